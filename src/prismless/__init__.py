@@ -1,0 +1,5 @@
+"""Spectrum reconstruction for computational spectrometers, and its reproducible benchmark."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Spectral axes, resampling and the netCDF schema."""

@@ -1,0 +1,71 @@
+"""Moving spectra between axes, keeping the area of fine lines and extrapolating nothing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prismless.arrays.axis import NM_TIMES_PER_CM, SpectralAxis
+from prismless.arrays.types import Floats, finite_array
+from prismless.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Quantity = Literal["density", "ratio"]
+
+
+def resample(
+    values: Floats, source: SpectralAxis, target: SpectralAxis, quantity: Quantity | None = None
+) -> Floats:
+    """The mean of each row of `values` over each band of `target`.
+
+    Between nm and cm-1 a density takes the Jacobian and a ratio does not, so `quantity` is needed there.
+    """
+    from scipy.interpolate import PchipInterpolator
+
+    if source.matches(target):
+        return values
+    if source.kind != target.kind:
+        if quantity not in ("density", "ratio"):
+            raise InputError(
+                f"converting {source.units} to {target.units} depends on whether the spectra are a "
+                "'density' (such as radiance) or a 'ratio' (such as reflectance): give their quantity"
+            )
+        if quantity == "density":
+            values = values * source.values**2 / NM_TIMES_PER_CM
+        source = SpectralAxis(source.expressed_as(target.kind), target.kind)
+    order = slice(None, None, 1 if source.values[0] < source.values[-1] else -1)
+    edges = source.edges[order]
+    if target.values.min() <= edges[0] or target.values.max() >= edges[-1]:
+        raise InputError(f"the spectra have {source}, which does not cover the instrument's {target}")
+    area = np.cumulative_sum((values * source.widths)[..., order], axis=-1, include_initial=True)
+    limits = np.clip(target.edges, edges[0], edges[-1])
+    # A monotone interpolant of the running area cannot ring below zero beside a sharp line.
+    return np.diff(PchipInterpolator(edges, area, axis=-1)(limits), axis=-1) / np.diff(limits)
+
+
+def spectra_on(axis: SpectralAxis, spectra: ArrayLike | xr.Dataset, what: str = "spectra") -> Floats:
+    """Users' spectra as (sample, band) on `axis`. xarray objects are resampled; arrays must match."""
+    import xarray as xr
+
+    if isinstance(spectra, xr.Dataset):
+        if "spectrum" not in spectra:
+            raise InputError(f"{what}: the dataset has no variable `spectrum`")
+        spectra = spectra["spectrum"]
+    if isinstance(spectra, xr.DataArray):
+        source = SpectralAxis.of(spectra)
+        if source is not None:
+            coordinate = next(
+                spectra[name] for name in ("wavelength", "wavenumber") if name in spectra.coords
+            )
+            values = finite_array(spectra.transpose(..., *coordinate.dims), what)
+            spectra = resample(values, source, axis, spectra.attrs.get("quantity"))
+        elif "band" in spectra.dims:
+            spectra = spectra.transpose(..., "band")
+    values = finite_array(spectra, what)
+    if values.shape[-1:] != (len(axis),):
+        raise InputError(f"{what} have shape {values.shape}, but the instrument has {axis}; samples are rows")
+    return values.reshape(-1, len(axis))

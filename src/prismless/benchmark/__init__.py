@@ -1,0 +1,1 @@
+"""The steps of the benchmark workflow, its config, metrics and comparison."""

@@ -1,0 +1,1 @@
+from .instrument import Instrument as Instrument

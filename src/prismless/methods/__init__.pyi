@@ -1,0 +1,9 @@
+from .contract import Batch as Batch
+from .contract import Estimate as Estimate
+from .contract import Method as Method
+from .contract import Preset as Preset
+from .contract import Solver as Solver
+from .contract import State as State
+from .contract import Training as Training
+from .registry import presets as presets
+from .sensing import Sensing as Sensing

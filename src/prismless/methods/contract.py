@@ -1,0 +1,177 @@
+"""The Method contract: what a reconstruction method is given, and what it returns.
+
+Methods never meet units, backgrounds or offsets. The Model removes those, scales every reading to a
+root mean square of 1, and scales the answer back.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from prismless.arrays.types import Flags, Floats, rms
+from prismless.instruments.instrument import Instrument
+from prismless.methods.sensing import Sensing
+
+# Readings are never taken to be cleaner than this (120 dB), so a penalty may scale with the noise.
+NOISE_FLOOR = 1e-6
+
+State = dict[str, NDArray[Any]]
+"""What a method has learned: numeric arrays, which are saved as they are."""
+
+Progress = Callable[[str, float], None]
+"""Called with the name of a long step and the fraction of it that is done."""
+
+
+def no_progress(step: str, fraction: float) -> None:
+    """The Progress that shows nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Readings (sample, row) with a root mean square of 1 each.
+
+    noise: (sample,) the expected standard deviation of the noise on a row, at least NOISE_FLOOR.
+    noise_spread: the standard deviation of the logarithm of the true noise about that; inf if unknown.
+    """
+
+    readings: Floats
+    noise: Floats
+    noise_spread: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def __getitem__(self, samples: Any) -> Batch:
+        return Batch(self.readings[samples], self.noise[samples], self.noise_spread)
+
+
+@dataclass(frozen=True, eq=False)
+class Extra:
+    """A further output (sample, *dims). `scales_with` names what it is proportional to, if anything."""
+
+    values: NDArray[Any]
+    dims: tuple[str, ...] = ()
+    scales_with: str | None = None  # "spectrum" or "readings"
+    units: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Spectra (sample, band), with a 95% interval and a flag for readings that fit badly, where known."""
+
+    spectrum: Floats
+    converged: Flags | bool = True
+    lower: Floats | None = None
+    upper: Floats | None = None
+    misfit: Flags | None = None
+    extras: Mapping[str, Extra] = field(default_factory=dict)
+
+
+Solver = Callable[[Batch], Estimate]
+"""Reconstructs a batch. It is called from several threads, and no row may depend on the others."""
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What a method may learn from. Spectra share one scale, at which a typical reading is 1.
+
+    spectra: (sample, band), or None when the user has no examples.
+    validation: held-out examples, or generic spectra when there are none.
+    groups: an integer for each of `spectra`, equal for repeats of one material.
+    """
+
+    sensing: Sensing
+    spectra: Floats | None
+    validation: Floats
+    groups: NDArray[np.intp] | None = None
+    seed: int = 0
+    device: str = "cpu"
+    progress: Progress = no_progress
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Validation pairs at one noise level, scaled like any batch.
+
+    weight: (sample,) undoes that scaling, up to a common factor.
+    scored: (band,) the bands on which errors count.
+    """
+
+    sensing: Sensing
+    batch: Batch
+    truth: Floats
+    weight: Floats
+    scored: Flags
+
+    def error(self, spectrum: Floats) -> float:
+        """Mean RMSE. A non-finite spectrum counts as zeros."""
+        spectrum = np.where(np.isfinite(spectrum).all(axis=1, keepdims=True), spectrum, 0)
+        return float(np.mean(self.weight * rms((spectrum - self.truth)[:, self.scored])))
+
+
+class Method(BaseModel):
+    """A way to reconstruct spectra. Its fields are its settings.
+
+    needs_spectra: it cannot work without example spectra.
+    estimates_noise: it finds the noise of each reading itself, so one tuning serves all noise levels.
+    knobs: for each setting that is tuned for a noise level, its values in order, the default among them.
+        A setting that a preset or the user gives is not tuned.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    needs_spectra: ClassVar[bool] = False
+    estimates_noise: ClassVar[bool] = False
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {}
+
+    def unsuitable(self, instrument: Instrument) -> str | None:
+        """Why the method has no meaning on this instrument, if so."""
+        return None
+
+    def learn(self, training: Training) -> State:
+        """Everything that does not depend on the noise level."""
+        return {}
+
+    @abstractmethod
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        """Do the work that all readings share. `sensing` has fewer rows than in training if masked."""
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        """The settings to use at the trial's noise level."""
+        from prismless.methods.search import climb
+
+        def error(settings: dict[str, Any]) -> float:
+            return trial.error(
+                self.model_copy(update=settings).solver(state, trial.sensing)(trial.batch).spectrum
+            )
+
+        free = {name: values for name, values in self.knobs.items() if name not in self.model_fields_set}
+        return climb(error, free, {name: getattr(self, name) for name in free})
+
+    def absorb(self, state: State, validation: Floats) -> State:
+        """The state once tuning no longer needs the validation spectra held out."""
+        return state
+
+
+class LinearMethod(Method):
+    """A method that is one matrix at a given noise level, which lets cubes run at the speed of BLAS."""
+
+    @abstractmethod
+    def operator(self, state: State, sensing: Sensing, noise: float) -> Floats:
+        """The (row, band) matrix that turns readings into spectra."""
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A named method: a class, the settings that make the variant, and one line that describes it."""
+
+    method: type[Method]
+    summary: str
+    settings: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,45 @@
+"""An instrument as methods see it: no background, no offset, white noise and no units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prismless.arrays.types import Flags, Floats
+from prismless.instruments.instrument import Instrument
+from prismless.instruments.noise import complement, whitening
+
+
+@dataclass(frozen=True, eq=False)
+class Sensing:
+    """`readings = matrix @ spectrum + white noise`, where the unmasked matrix has spectral norm 1.
+
+    instrument: for its axis and physics only.
+    matrix: (row, band).
+    projection: (row, channel), from the device's channels to the rows.
+    gain: the spectral norm that `matrix` was divided by.
+    kept: None, or orthonormal rows with `matrix = kept @ unmasked matrix` when channels are masked.
+    """
+
+    instrument: Instrument
+    matrix: Floats
+    projection: Floats
+    gain: float
+    kept: Floats | None = None
+
+    @classmethod
+    def of(cls, instrument: Instrument) -> Sensing:
+        projection = whitening(instrument)
+        matrix = projection @ instrument.response
+        gain = float(np.linalg.norm(matrix, 2))
+        return cls(instrument, matrix / gain, projection, gain)
+
+    def ignoring(self, channels: Flags) -> Floats:
+        """Orthonormal rows that map this sensing's readings to ones that `channels` do not affect."""
+        return complement(self.projection[:, channels])
+
+    def restricted(self, rows: Floats) -> Sensing:
+        """The sensing of the readings `readings @ rows.T`, for orthonormal `rows`."""
+        kept = rows if self.kept is None else rows @ self.kept
+        return replace(self, matrix=rows @ self.matrix, projection=rows @ self.projection, kept=kept)

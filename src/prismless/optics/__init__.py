@@ -1,0 +1,1 @@
+"""Materials, the transfer-matrix routine and Planck's law."""
