@@ -9,7 +9,7 @@ _RATIOS = np.geomspace(NOISE_FLOOR, 3.0, 40)
 
 
 def unit_readings(matrix: Floats, spectra: Floats) -> Floats:
-    """`spectra`, each scaled so that its readings have a root mean square of 1. Invisible ones are left out."""
+    """`spectra`, each scaled so that its readings have a root mean square of 1. Unseen ones are dropped."""
     size = rms(spectra @ matrix.T)
     return spectra[size > 0] / size[size > 0, None]
 
