@@ -1,1 +1,3 @@
 from .instrument import Instrument as Instrument
+from .fabry_perot import sfpi as sfpi
+from .filter_array import thin_film as thin_film

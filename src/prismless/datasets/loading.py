@@ -1,0 +1,149 @@
+"""Named datasets and users' own, in one form: distinct spectra on an axis, with groups and a hash."""
+
+from __future__ import annotations
+
+import hashlib
+import zipfile
+import zlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.netcdf import read_netcdf
+from prismless.arrays.resample import spectra_on
+from prismless.arrays.seeds import named_rng
+from prismless.arrays.types import Floats, finite_array
+from prismless.datasets.catalog import CATALOG
+from prismless.datasets.download import locate
+from prismless.datasets.libraries import READERS
+from prismless.datasets.synthetic import GENERATORS
+from prismless.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_SYNTHETIC_COUNT = 12_000
+_DRAWN_AT_ONCE = 250
+_SFPI_SCORED_PER_CM = (658.0, 1289.0)
+# Far coarser than the rounding that differs between CPUs, and irrational so that no round number is a tie.
+_LEVELS = np.pi * 2**16
+
+
+def load(name: str, axis: SpectralAxis, count: int | None = None, seed: int = 0) -> xr.Dataset:
+    """The named dataset on `axis`: `spectrum(sample, band)`, `group(sample)`, and any real `measurement`.
+
+    count: how many spectra to generate (12,000 by default), or the most to take from a measured library.
+    """
+    if name not in CATALOG:
+        raise unknown_name("dataset", name, CATALOG)
+    entry = CATALOG[name]
+    if reason := entry.unsuitable(axis):
+        raise InputError(f"dataset {name} does not apply: {reason}")
+    if entry.synthetic:
+        count = _SYNTHETIC_COUNT if count is None else count
+        spectra = _generated(name, axis, _checked_count(count), seed)
+        return _assemble(axis, spectra, np.arange(count), None, None, seed, synthetic=1)
+    path = locate(entry.sources)
+    if name == "sfpi_measured":
+        return from_user(read_netcdf(path).assign_attrs(scored_range=_SFPI_SCORED_PER_CM), axis, count, seed)
+    try:
+        spectra, groups = READERS[name](path, axis, seed)
+        spectra = finite_array(spectra, "the library")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (zipfile.BadZipFile, zlib.error, OSError, ValueError, LookupError, StopIteration) as error:
+        raise InputError(
+            f"{path}: damaged, or not the file of dataset {name} ({error!r}); replace it"
+        ) from None
+    return _assemble(axis, spectra, groups, None, count, seed, synthetic=0)
+
+
+def from_user(dataset: xr.Dataset, axis: SpectralAxis, count: int | None = None, seed: int = 0) -> xr.Dataset:
+    """A user's spectra or pairs in the form that `load` gives, unnormalised. No split will cut a group."""
+    spectra = spectra_on(axis, dataset)
+    measurements = None
+    if "measurement" in dataset:
+        readings = dataset["measurement"].transpose(..., "channel", missing_dims="ignore")
+        measurements = finite_array(readings, "measurement").reshape(-1, readings.shape[-1])
+        if len(measurements) != len(spectra):
+            raise InputError(f"there are {len(measurements)} measurements for {len(spectra)} spectra")
+    # Without labels, repeated readings of one spectrum still belong together.
+    groups = dataset["group"].values.ravel() if "group" in dataset else _first_equal(spectra)
+    if len(groups) != len(spectra):
+        raise InputError(f"there are {len(groups)} group labels for {len(spectra)} spectra")
+    attrs: dict[str, Any] = {"synthetic": 0, "keep_groups": 1}
+    if "scored_range" in dataset.attrs:
+        limits = finite_array(dataset.attrs["scored_range"], "scored_range")
+        if limits.shape != (2,) or not np.any((limits.min() <= axis.values) & (axis.values <= limits.max())):
+            raise InputError(f"scored_range must be two limits in {axis.units} with a band between them")
+        attrs["scored_range"] = np.sort(limits)
+    result = _assemble(axis, spectra, groups, measurements, count, seed, **attrs)
+    for name in ("spectrum", "measurement"):
+        if name in result and "units" in dataset[name].attrs:
+            result[name].attrs["units"] = dataset[name].attrs["units"]
+    return result
+
+
+def _checked_count(count: int) -> int:
+    if count < 1:
+        raise InputError(f"count must be at least 1; it is {count}")
+    return count
+
+
+def _generated(name: str, axis: SpectralAxis, count: int, seed: int) -> Floats:
+    """Spectra with one line repeat often, so drawing goes on until enough are distinct."""
+    rng = named_rng(seed, name)
+    distinct: dict[bytes, Floats] = {}
+    for _ in range(10 + 10 * count // _DRAWN_AT_ONCE):
+        drawn = GENERATORS[name](axis, _DRAWN_AT_ONCE, rng)
+        for key, spectrum in zip(_fingerprints(drawn), drawn, strict=True):
+            if spectrum.any():
+                distinct.setdefault(key, spectrum)
+        if len(distinct) >= count:
+            return np.array(list(distinct.values())[:count])
+    raise InputError(f"{axis} are too few for {count} distinct {name} spectra")
+
+
+def _fingerprints(rows: Floats) -> list[bytes]:
+    peaks = np.abs(rows).max(axis=1, keepdims=True) + np.finfo(float).tiny
+    levels = np.rint(_LEVELS * np.hstack([rows / peaks, np.log(peaks)])).astype("<i4")
+    return [row.tobytes() for row in levels]
+
+
+def _first_equal(rows: Floats) -> NDArray[np.intp]:
+    seen: dict[bytes, int] = {}
+    return np.array([seen.setdefault(key, number) for number, key in enumerate(_fingerprints(rows))])
+
+
+def _assemble(
+    axis: SpectralAxis,
+    spectra: Floats,
+    groups: NDArray[Any],
+    measurements: Floats | None,
+    count: int | None,
+    seed: int,
+    **attrs: Any,
+) -> xr.Dataset:
+    import xarray as xr
+
+    variables = {"spectrum": ("band", spectra)}
+    if measurements is not None:
+        variables["measurement"] = ("channel", measurements)
+    keys = [
+        b"".join(parts)
+        for parts in zip(*(_fingerprints(rows) for _, rows in variables.values()), strict=True)
+    ]
+    kept = np.array(sorted({keys[row]: row for row in np.flatnonzero(spectra.any(axis=1))[::-1]}.values()))
+    if not len(kept):
+        raise InputError("every spectrum is zero")
+    if count is not None:
+        kept = np.sort(named_rng(seed, "subset").permutation(kept)[: _checked_count(count)])
+    groups = groups[kept].astype(str)
+    digest = hashlib.sha256(b"".join(keys[row] for row in kept) + "\0".join(groups).encode())
+    return xr.Dataset(
+        {name: (("sample", dim), rows[kept], {"units": "1"}) for name, (dim, rows) in variables.items()},
+        coords={"group": ("sample", groups), **axis.coords()},
+        attrs={"data_hash": digest.hexdigest()[:16], **attrs},
+    )

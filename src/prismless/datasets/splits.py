@@ -1,0 +1,52 @@
+"""Training, validation and test parts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.seeds import named_rng
+from prismless.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_PARTS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Indices along `sample`."""
+
+    train: NDArray[np.intp]
+    validation: NDArray[np.intp]
+    test: NDArray[np.intp]
+
+
+def split(dataset: xr.Dataset, folds: int = 1, seed: int = 0) -> list[Split]:
+    """One random 4:1:1 split, or folds by group in which every sample is tested once.
+
+    The single split ignores groups, as the paper does, unless the dataset has the attribute `keep_groups`.
+    """
+    if folds != 1 and folds < 3:
+        raise InputError(f"folds must be 1, or at least 3 so that each can validate and train; it is {folds}")
+    groups = np.arange(dataset.sizes["sample"])
+    if "group" in dataset and (folds > 1 or dataset.attrs.get("keep_groups")):
+        groups = np.unique(dataset["group"].values, return_inverse=True)[1]
+    sizes = np.bincount(groups)
+    parts = folds if folds > 1 else int(np.clip(len(sizes), 3, _PARTS))
+    if len(sizes) < parts:
+        raise InputError(f"{len(sizes)} groups of spectra are too few to split into {parts} parts")
+
+    # The largest groups go first, each to the part that is smallest so far.
+    shuffled = named_rng(seed, "split").permutation(len(sizes))
+    part_of, filled = np.empty_like(sizes), np.zeros(parts)
+    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        part_of[group] = filled.argmin()
+        filled[part_of[group]] += sizes[group]
+    # Counting back from the last part keeps the largest group in training when there is one split.
+    roles = ((parts - 1 - part_of[groups] - fold) % parts for fold in range(folds))
+    return [Split(*map(np.flatnonzero, (role > 1, role == 1, role == 0))) for role in roles]

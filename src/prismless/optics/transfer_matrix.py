@@ -1,0 +1,107 @@
+"""Reflectance and transmittance of layer stacks, and the transmittance's gradient."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prismless.arrays.types import Floats, finite_array
+from prismless.errors import InputError, unknown_name
+from prismless.optics.materials import Indices
+
+Polarisation = Literal["TE", "TM", "unpolarised"]
+# Exactly at a critical angle the admittance is 0, and a layer's matrix is 0 / 0.
+_GRAZING = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Power:
+    """Fractions of the incident power (..., band), and d transmittance / d thickness (..., layer, band)."""
+
+    reflectance: Floats
+    transmittance: Floats
+    gradient: Floats | None = None
+
+
+def stack_power(
+    indices: ArrayLike,
+    thickness_nm: ArrayLike,
+    wavelength_nm: ArrayLike,
+    angle_deg: float = 0.0,
+    polarisation: Polarisation = "unpolarised",
+    gradient: bool = False,
+    from_air: bool = False,
+) -> Power:
+    """Coherent stacks that share their materials and differ in their thicknesses (..., layer).
+
+    indices: (layer + 2, band) or (layer + 2,) values of n + ik, from the lossless entrance to the exit.
+    angle_deg: from the normal, in the entrance medium, or in air if `from_air`: parts of one device share that.
+    """
+    thickness, wavelength = finite_array(thickness_nm, "thickness"), finite_array(wavelength_nm, "wavelength")
+    index = _checked_indices(indices, thickness, wavelength)
+    if not abs(angle_deg) < 90:
+        raise InputError(f"the angle of incidence must be under 90°; it is {angle_deg}")
+    if polarisation not in ("TE", "TM", "unpolarised"):
+        raise unknown_name("polarisation", polarisation, ["TE", "TM", "unpolarised"])
+
+    normal = index
+    if angle_deg:
+        normal = np.sqrt(index**2 - ((1 if from_air else index[0].real) * np.sin(np.radians(angle_deg))) ** 2)
+        # The wave must decay into the stack, whatever the sign of a zero imaginary part.
+        normal = np.where(normal == 0, _GRAZING, normal.real + 1j * np.abs(normal.imag))
+    # TM is solved for the magnetic field, whose "admittance" stays finite at the critical angle.
+    admittances = [normal] if polarisation != "TM" or not angle_deg else []
+    if polarisation != "TE" and angle_deg:
+        admittances.append(normal / index**2)
+    stacks = thickness.reshape(-1, thickness.shape[-1])
+    results = [_solve(stacks, normal[1:-1] / wavelength, admittance, gradient) for admittance in admittances]
+    means = (
+        parts[0] if len(parts) == 1 else (parts[0] + parts[1]) / 2 for parts in zip(*results, strict=True)
+    )
+    return Power(*(mean.reshape(thickness.shape[:-1] + mean.shape[1:]) for mean in means))
+
+
+def _checked_indices(indices: ArrayLike, thickness: Floats, wavelength: Floats) -> Indices:
+    index = np.asarray(indices, dtype=np.complex128)
+    if wavelength.ndim != 1 or not thickness.ndim or wavelength.min() <= 0 or thickness.min() < 0:
+        raise InputError("give a list of positive wavelengths, and thicknesses that are not negative")
+    shape = (thickness.shape[-1] + 2, len(wavelength))
+    if index.shape not in (shape, shape[:1]):
+        raise InputError(f"indices have shape {index.shape}, but entrance, layers and exit need {shape}")
+    if not (np.all((index.real > 0) & (index.imag >= 0)) and np.isfinite(index).all()) or index[0].imag.any():
+        raise InputError("indices must be n + ik with n > 0 and k >= 0, and k = 0 at the entrance")
+    return np.broadcast_to(index.reshape(len(index), -1), shape)
+
+
+def _solve(thickness: Floats, turns: Indices, admittance: Indices, gradient: bool) -> list[Floats]:
+    entrance, inner, leaving = admittance[0].real, admittance[1:-1], admittance[-1]
+    layers = np.stack([part for value in (turns, inner, 1 / inner) for part in (value.real, value.imag)], 1)
+    first, second, surviving = _fields(thickness[:, ::-1], layers[::-1], leaving, gradient)
+    incident, reflected = entrance * first[:, -1] + second[:, -1], entrance * first[:, -1] - second[:, -1]
+    power = incident.real**2 + incident.imag**2
+    transmittance = 4 * entrance * leaving.real * surviving / power
+    results = [(reflected.real**2 + reflected.imag**2) / power, transmittance]
+    if gradient:
+        # By reciprocity, the adjoint is the field of the same stack lit from the other side.
+        dual_first, dual_second, _ = _fields(thickness, layers, admittance[0], True)
+        overlap = first[:, :0:-1] * dual_first[:, :-1] * (turns * inner)
+        overlap += second[:, :0:-1] * dual_second[:, :-1] * (turns / inner)
+        overlap *= (-4 * np.pi * transmittance / incident)[:, None]
+        results.append(overlap.imag)
+    return results
+
+
+def _fields(
+    thickness: Floats, layers: Floats, start: Indices, every: bool
+) -> tuple[Indices, Indices, Floats]:
+    """Both fields (stack, interface, band) of a wave that leaves into the medium `start`."""
+    from prismless.optics.sweep import sweep
+
+    fields = np.empty((len(thickness), len(layers) + 1 if every else 1, 4, len(start)))
+    fields[:, 0] = np.broadcast_arrays(1.0, 0.0, start.real, start.imag)
+    surviving = np.ones((len(thickness), len(start)))
+    sweep(thickness.copy(), layers.copy(), fields, surviving)
+    first, second = np.empty((2, *fields[:, :, 0].shape), dtype=np.complex128)
+    first.real, first.imag, second.real, second.imag = np.moveaxis(fields, 2, 0)
+    return first, second, surviving
