@@ -1,0 +1,88 @@
+"""An off-grid Bayesian fit of lines on a continuum."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.seeds import named_rng
+from prismless.methods.contract import Batch, Estimate, Extra, Method, Preset, Solver, State, Training
+from prismless.methods.sensing import Sensing
+
+if TYPE_CHECKING:
+    from prismless.methods.lines.posterior import Posterior
+    from prismless.methods.lines.prior import Prior
+
+_Z_95 = 1.96
+
+
+class Peaks(Method):
+    """effort: multiplies the most work that is spent on one reading."""
+
+    estimates_noise: ClassVar[bool] = True
+    effort: float = Field(1.0, gt=0, le=100)
+
+    def learn(self, training: Training) -> State:
+        from prismless.methods.lines.learning import learn_prior
+
+        if training.spectra is None:
+            return {}
+        sensing, rng = training.sensing, named_rng(training.seed, "peaks")
+        return dict(vars(learn_prior(_prior({}, sensing), sensing, training.spectra, rng)))
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        from prismless.methods.lines.posterior import infer
+        from prismless.methods.lines.prior import noise_prior
+        from prismless.methods.lines.problem import prepare
+
+        problem = prepare(_prior(state, sensing), sensing)
+
+        def solve(batch: Batch) -> Estimate:
+            pairs = zip(batch.readings, noise_prior(batch.noise, batch.noise_spread), strict=True)
+            found = [infer(problem, reading, noise, self.effort) for reading, noise in pairs]
+            mean = np.array([each.mean for each in found])
+            margin = _Z_95 * np.sqrt([each.variance for each in found])
+            extras = _line_table(found, sensing.instrument.axis) | {
+                "noise_std": Extra(np.array([each.noise for each in found]), scales_with="readings"),
+                "log_evidence": Extra(np.array([each.log_evidence for each in found])),
+            }
+            return Estimate(mean, lower=mean - margin, upper=mean + margin, extras=extras)
+
+        return solve
+
+
+def _prior(state: State, sensing: Sensing) -> Prior:
+    from prismless.methods.lines.atlas import Grid
+    from prismless.methods.lines.prior import Prior
+
+    bands = sensing.instrument.bands
+    return Prior(**state) if state else Prior.vague(Grid.over(bands), bands)
+
+
+def _line_table(found: list[Posterior], axis: SpectralAxis) -> dict[str, Extra]:
+    """The lines of each likeliest fit, by rising position in the axis' units, padded with NaN."""
+    from prismless.methods.lines.prior import MOST_LINES
+    from prismless.methods.lines.problem import PER_LINE, SHAPE, SHARED
+
+    step = (axis.values[-1] - axis.values[0]) / (len(axis) - 1)
+    table = np.full((4, len(found), MOST_LINES), np.nan)
+    for sample, each in enumerate(found):
+        area, place, log_width = each.fit[SHARED:].reshape(-1, PER_LINE).T
+        width, shape = np.exp(log_width), np.full(len(area), each.fit[SHAPE])
+        columns = np.array([axis.values[0] + step * place, abs(step) * width, area / width, shape])
+        table[:, sample, : len(area)] = columns[:, np.argsort(columns[0])]
+    return {
+        "line_position": Extra(table[0], ("line",), units=axis.units),
+        "line_width": Extra(table[1], ("line",), units=axis.units),
+        "line_height": Extra(table[2], ("line",), "spectrum"),
+        "line_shape": Extra(table[3], ("line",)),
+        "line_count": Extra(np.isfinite(table[0]).sum(axis=1)),
+    }
+
+
+PRESETS = {
+    "peaks": Preset(Peaks, "Off-grid Bayesian fit of lines on a continuum, with their number and shape")
+}

@@ -1,0 +1,1 @@
+"""The Bayesian fit of lines on a continuum, behind the method `peaks`."""
