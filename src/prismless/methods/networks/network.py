@@ -1,0 +1,65 @@
+"""What a network is: named arrays, a function of them, and a loss."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from prismless.errors import InputError
+from prismless.methods.contract import State
+
+WEIGHT = "weight."
+"""The prefix of the arrays that training changes."""
+
+
+class Network(ABC):
+    """The arrays of a State as tensors. Nothing here reads or changes torch's global state."""
+
+    def __init__(self, state: State, dtype: torch.dtype = torch.float64, device: str = "cpu") -> None:
+        if device != "cpu" and not (device.startswith("cuda") and torch.cuda.is_available()):
+            found = "'cpu' or 'cuda'" if torch.cuda.is_available() else "'cpu': torch finds no CUDA device"
+            raise InputError(f"device {device!r} is not available; use {found}")
+        self._dtype, self._device = dtype, device
+        self.arrays: Mapping[str, Tensor] = {name: self.tensor(values) for name, values in state.items()}
+
+    def tensor(self, values: NDArray) -> Tensor:
+        return torch.tensor(np.ascontiguousarray(values), dtype=self._dtype, device=self._device)
+
+    def layer(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.arrays[f"{WEIGHT}{name}.matrix"], self.arrays[f"{WEIGHT}{name}.bias"]
+
+    @abstractmethod
+    def recover(self, spectra: Tensor, rng: np.random.Generator, learning: bool) -> Tensor:
+        """The reconstruction of `spectra` from simulated readings of them."""
+
+    @abstractmethod
+    def loss(self, errors: Tensor) -> Tensor:
+        """What training lowers, for the errors (sample, band) of `recover`."""
+
+    def score(self, errors: Tensor) -> Tensor:
+        """The RMSE by which the best epoch is chosen."""
+        return row_rms(errors).mean()
+
+
+def new_layer(name: str, shape: tuple[int, ...], gain: float, rng: np.random.Generator) -> State:
+    """Random weights (output, ...) that multiply the variance of their input by `gain`."""
+    matrix = rng.standard_normal(shape) * np.sqrt(gain / np.prod(shape[1:]))
+    return {f"{WEIGHT}{name}.matrix": matrix, f"{WEIGHT}{name}.bias": np.zeros(shape[0])}
+
+
+def row_rms(rows: Tensor) -> Tensor:
+    """(sample, 1), never quite zero."""
+    return (rows.square().mean(dim=1, keepdim=True) + 1e-20).sqrt()
+
+
+def convolve(features: Tensor, matrix: Tensor, bias: Tensor, dilation: int = 1) -> Tensor:
+    """Features (sample, channel, 1, place) through kernels (output, tap, channel), keeping their length.
+
+    On a CPU this channels-last 2-D form is about twice as fast as conv1d or an unfolded matrix product.
+    """
+    kernels = matrix[:, None].permute(0, 3, 1, 2)
+    padding = (0, dilation * (matrix.shape[1] // 2))
+    return torch.conv2d(features, kernels, bias, padding=padding, dilation=(1, dilation))
