@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import files as files
 from . import instruments as instruments
 from . import methods as methods
 from . import solvers as solvers

@@ -1,0 +1,82 @@
+"""Reading an instrument's readings, from one to a cube of them."""
+
+import numpy as np
+import xarray as xr
+
+from prismless.arrays.netcdf import PathLike
+from prismless.errors import InputError
+from prismless.files.cubes import in_blocks
+from prismless.files.formats import has_dimensions, open_file, pick
+from prismless.files.guards import MAX_TABLE_CELLS, reading
+from prismless.files.layout import layouts, only
+from prismless.files.options import DEFAULTS, Options
+from prismless.files.table import Table
+
+
+def read_measurements(path: PathLike, channels: int, options: Options = DEFAULTS) -> xr.DataArray:
+    """Readings (..., channel) of an instrument with that many channels. Large ones are a lazy dask array.
+
+    Empty cells become NaN, which flags those readings later and spares the others.
+    """
+    with reading(path) as file:
+        content = open_file(file, options)
+        if isinstance(content, Table):
+            return _from_table(content, channels, options)
+        array = pick(content, "measurement", options)
+        if not has_dimensions(array):
+            if array.ndim <= 2 and array.size <= MAX_TABLE_CELLS:
+                return _from_table(Table.of_array(array.values, options), channels, options)
+            array = _with_usual_dimensions(array, channels, options)
+        channel = _channel_dimension(array, channels, options)
+        array = array.rename({channel: "channel"}) if channel != "channel" else array
+        readings = in_blocks(array).transpose(..., "channel")
+        # Single precision holds camera counts exactly, and halves a cube's memory and file.
+        return readings.astype(np.float32) if readings.dtype.itemsize <= 2 else readings
+
+
+def _from_table(table: Table, channels: int, options: Options) -> xr.DataArray:
+    every = list(layouts(table, options))
+    fitting = [layout for layout in every if layout.values.shape[1] == channels]
+    if not fitting:
+        shape = min((layout.values.shape for layout in every[:1]), default=table.values.shape)
+        size = " x ".join(map(str, shape[:: -1 if options.layout == "columns" else 1]))
+        raise InputError(
+            f"its {size} table of data does not fit an instrument with {channels} channels; "
+            f"{options.flag('column', 'NUMBERS')} picks columns, and {options.flag('header', 'yes')} or "
+            f"{options.flag('labels', 'yes')} sets the first row or column aside"
+        )
+    layout = only(fitting, "reading", options)
+    labels = {"sample": layout.down.values, "channel": layout.across.values}
+    coords = {name: _whole(values) for name, values in labels.items() if values is not None}
+    return xr.DataArray(np.array(layout.values, dtype=float), coords, ("sample", "channel"))
+
+
+def _whole(labels: np.ndarray) -> np.ndarray:
+    exact = labels.dtype.kind == "f" and np.all(np.abs(labels) < 2**53) and not np.any(labels % 1)
+    return labels.astype(int) if exact else labels
+
+
+def _with_usual_dimensions(array: xr.DataArray, channels: int, options: Options) -> xr.DataArray:
+    channel = _channel_dimension(array, channels, options)
+    others = [name for name in array.dims if name != channel]
+    usual = {1: ["sample"], 2: ["y", "x"]}.get(len(others)) or [f"dim_{n}" for n in range(len(others))]
+    return array.rename({channel: "channel", **dict(zip(others, usual, strict=True))})
+
+
+def _channel_dimension(array: xr.DataArray, channels: int, options: Options) -> str:
+    dims = array.dims
+    if "channel" in dims:
+        dims = ("channel",)
+    elif options.layout is not None:
+        dims = dims[-1:] if options.layout == "rows" else dims[:1]
+    fitting = [str(name) for name in dims if array.sizes[name] == channels]
+    if len(fitting) > 1:
+        fitting = [name for name in fitting if name not in ("sample", "time", "x", "y")] or fitting
+    if not fitting:
+        raise InputError(f"its shape {array.shape} does not fit an instrument with {channels} channels")
+    if len(fitting) > 1:
+        raise InputError(
+            f"several dimensions of its shape {array.shape} may be the channels: give "
+            f"{options.flag('layout', 'rows')} for the last or {options.flag('layout', 'columns')} for the first"
+        )
+    return fitting[0]

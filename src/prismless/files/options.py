@@ -1,0 +1,45 @@
+"""What a user can say about a file that the file does not say itself."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+
+
+class Options(BaseModel):
+    """How to read one file. Each field is the command-line option of the same name.
+
+    axis: the bands, as START:STOP, START:STOP:COUNT, a file or a variable. It replaces the file's own.
+    unit: nm, um, cm-1 or um-1, for an axis that states none.
+    quantity: whether spectra take the Jacobian between nm and cm-1 (density) or not (ratio).
+    column: names, numbers from 1 or ranges such as 2-37, separated by commas.
+    sheet: a workbook's sheet, by name or by number from 1.
+    variable: the array in a netCDF, .npz or .mat file.
+    layout: whether each spectrum, reading or channel's response is a row or a column.
+    header, labels: whether the first row, or the first column, of numbers is labels rather than data.
+    skip: lines to ignore at the top.
+    role: what the command line calls this file, so that messages can spell out the option.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    axis: str | None = None
+    unit: str | None = None
+    quantity: Literal["density", "ratio"] | None = None
+    column: str | None = None
+    sheet: str | None = None
+    variable: str | None = None
+    layout: Literal["rows", "columns"] | None = None
+    header: bool | None = None
+    labels: bool | None = None
+    skip: NonNegativeInt = 0
+    decimal: Literal["point", "comma"] | None = None
+    encoding: str = "utf-8-sig"
+    role: str | None = Field(None, exclude=True)
+
+    def flag(self, name: str, *values: str) -> str:
+        """The option as it is typed, once for each of `values`."""
+        prefix = f"{self.role}=" if self.role else ""
+        return " or ".join(f"--{name} {prefix}{value}" for value in values)
+
+
+DEFAULTS = Options()

@@ -1,0 +1,42 @@
+"""Reading example or reference spectra."""
+
+import xarray as xr
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.netcdf import PathLike
+from prismless.arrays.resample import resample
+from prismless.errors import InputError
+from prismless.files.bands import over_bands
+from prismless.files.formats import open_file
+from prismless.files.guards import reading
+from prismless.files.options import DEFAULTS, Options
+
+
+def read_spectra(path: PathLike, options: Options = DEFAULTS, grid: SpectralAxis | None = None) -> xr.Dataset:
+    """`spectrum(sample, band)` and any `group(sample)`, on the file's axis or resampled to `grid`.
+
+    A file that has no axis is taken to be on `grid` already.
+    """
+    with reading(path) as file:
+        content = open_file(file, options)
+        if isinstance(content, xr.Dataset) and "group" in content:
+            content = content.set_coords("group")
+        spectra = over_bands(content, "spectrum", options, grid).rename(row="sample")
+        if options.quantity:
+            spectra.attrs["quantity"] = options.quantity
+        if grid is not None:
+            spectra = _on_grid(spectra, grid, options)
+    return spectra.to_dataset(name="spectrum")
+
+
+def _on_grid(spectra: xr.DataArray, grid: SpectralAxis, options: Options) -> xr.DataArray:
+    source, quantity = SpectralAxis.of(spectra), spectra.attrs.get("quantity")
+    assert source is not None
+    if source.kind != grid.kind and quantity is None:
+        raise InputError(
+            f"from {source.units} to the instrument's {grid.units}, a density (such as radiance) converts "
+            f"otherwise than a ratio (such as reflectance): give {options.flag('quantity', 'density', 'ratio')}"
+        )
+    values = resample(spectra.values, source, grid, quantity)
+    coords = {**spectra.isel(band=0, drop=True).coords, **grid.coords()}
+    return xr.DataArray(values, coords, spectra.dims, attrs=spectra.attrs)

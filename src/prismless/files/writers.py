@@ -1,0 +1,84 @@
+"""Writing results as netCDF or CSV. A file appears only once it is complete."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.netcdf import PathLike, replacing, stamped
+from prismless.errors import InputError
+from prismless.files.guards import MAX_TABLE_CELLS
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+def as_text(name: object) -> str:
+    """`name` as a CSV cell that a spreadsheet will not run as a formula."""
+    formula = isinstance(name, str) and (name.lstrip().startswith(tuple("=+-@")) or name[:1] in ("\t", "\r"))
+    return f"'{name}" if formula else str(name)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse, before any work is done, outputs that would replace an input or each other."""
+    taken = {Path(path).resolve(): "an input" for path in inputs if path is not None}
+    for output in filter(None, outputs):
+        if output.exists() and not output.is_file():
+            raise InputError(f"{output}: not a regular file, so it cannot be an output")
+        for path, role in taken.items():
+            if output.resolve() == path or (output.exists() and path.exists() and output.samefile(path)):
+                raise InputError(f"{output}: it is also {role}; choose another name")
+        taken[output.resolve()] = "another output"
+
+
+def write_result(result: xr.Dataset, path: PathLike, intervals: bool = False) -> None:
+    """Everything as netCDF, block by block if it is lazy; or the spectra as the columns of a CSV file."""
+    suffix = Path(path).suffix.lower()
+    if suffix == ".csv":
+        write_table(_spectra_table(result, path, intervals), path)
+    elif suffix == ".nc":
+        # With one chunk for each block, the file is written once rather than filled first.
+        encoding = {
+            name: {"chunksizes": array.data.chunksize} for name, array in result.items() if array.chunks
+        }
+        with replacing(path) as partial:
+            stamped(result).to_netcdf(partial, engine="netcdf4", encoding=encoding)
+    else:
+        raise InputError(f"{path}: the output must end in .nc or .csv")
+
+
+def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    with replacing(path) as partial:
+        table.rename(columns=as_text).to_csv(partial, index=False, na_rep="NaN")
+
+
+def sample_names(array: xr.DataArray) -> list[str]:
+    """A name for each element of `array`, in order: its text labels, or such as `y=3 x=5`."""
+    parts = [
+        [label if isinstance(label, str) else f"{name}={label}" for label in array[name].values]
+        for name in array.dims
+    ]
+    return [" ".join(map(str, labels)) or "spectrum" for labels in product(*parts)]
+
+
+def _spectra_table(result: xr.Dataset, path: PathLike, intervals: bool) -> pd.DataFrame:
+    import pandas as pd
+
+    if intervals and "lower" not in result:
+        raise InputError(f"{result.attrs.get('method')} gives no intervals")
+    parts = {"spectrum": ""} | ({"lower": " lower", "upper": " upper"} if intervals else {})
+    if result["spectrum"].size * len(parts) > MAX_TABLE_CELLS:
+        raise InputError(f"{path}: the result is over the limit of {MAX_TABLE_CELLS:,} cells; write .nc")
+    axis = SpectralAxis.of(result)
+    assert axis is not None
+    values = np.stack([result[part].values.reshape(-1, len(axis)) for part in parts], axis=1)
+    names = [name + ending for name in sample_names(result["converged"]) for ending in parts.values()]
+    table = pd.DataFrame(values.reshape(-1, len(axis)).T, columns=names)
+    table.insert(0, f"{axis.kind} ({axis.units})", axis.values, allow_duplicates=True)
+    return table
