@@ -10,11 +10,12 @@ import numpy as np
 import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis, parse_unit
+from prismless.arrays.labels import counts
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
 from prismless.files.formats import axis_variables, has_dimensions, open_file, pick
 from prismless.files.guards import check_loadable, reading
-from prismless.files.layout import Labels, Layout, counts, layouts, only
+from prismless.files.layout import Labels, Layout, layouts, only
 from prismless.files.names import band_in, names_axis, unit_in
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.table import Table, monotonic

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from prismless.arrays.labels import counts
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.files.names import names_labels
@@ -56,12 +57,6 @@ class Layout:
             places = sorted((f"{side.word} {side.places[index]}" for side, index in sides), reverse=True)
             found = "is infinite" if np.isinf(self.values[row, column]) else "is empty or NaN"
             raise InputError(f"{', '.join(places)} {found}")
-
-
-def counts(values: Floats) -> bool:
-    """Whether `values` are 0, 1, 2, ... or 1, 2, 3, ..., in any order."""
-    ordered = np.sort(values)
-    return ordered[0] in (0, 1) and bool(np.all(np.diff(ordered) == 1))
 
 
 def layouts(table: Table, options: Options, has_axis: bool = False) -> Iterator[Layout]:

@@ -1,0 +1,5 @@
+"""`python -m prismless`."""
+
+from prismless.cli.main import main
+
+main()

@@ -1,0 +1,194 @@
+"""The `reconstruct` and `fit` commands."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from prismless.arrays.netcdf import open_netcdf
+from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.options import Device, Fitting, Reading
+from prismless.cli.terminal import note, progress_bars
+from prismless.errors import InputError
+from prismless.files.writers import sample_names, write_result
+from prismless.instruments.instrument import Instrument
+from prismless.methods import fitting as fitter
+from prismless.methods import registry, storage
+from prismless.methods.contract import Progress
+from prismless.methods.model import Model
+from prismless.methods.raw import frame_mean, reconstruct_raw
+
+_CONNECT_SECONDS = 10
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Files:
+    readings: Path
+    model: Path | None
+    reference: Path | None
+    output: Path
+    plot: Path | None
+
+
+def fit(output: Path, device: Device, fitting: Fitting, reading: Reading) -> None:
+    check_files(output, (".nc",), None, _sources(device, fitting), reading)
+    inputs = Inputs(reading, "spectra" if fitting.spectra else "response")
+    with progress_bars() as progress:
+        _fitted(inputs, inputs.instrument(device), fitting, progress).save(output)
+    note(f"wrote {output}")
+
+
+def reconstruct(
+    files: Files,
+    device: Device,
+    fitting: Fitting,
+    reading: Reading,
+    saturation: float | None,
+    noise_std: float | None,
+    intervals: bool,
+    scheduler: str | None,
+) -> None:
+    sources = [files.readings, files.model, files.reference, *_sources(device, fitting)]
+    check_files(files.output, (".nc", ".csv"), files.plot, sources, reading)
+    inputs = Inputs(reading, "readings")
+    model = None if files.model is None else _saved(files.model, inputs, device, fitting)
+    if model is None and device.response is None:
+        raise InputError("give the instrument's matrix with --response, or a fitted model with --model")
+    instrument = inputs.instrument(device, with_background=False) if model is None else model.instrument
+    readings = inputs.readings(files.readings, "readings", instrument)
+    background = inputs.background(device, instrument)
+    if background is not None and device.dark:
+        background = frame_mean(background, readings, f"dark in {device.dark}")
+    reference = files.reference and inputs.readings(files.reference, "reference", instrument, finite=True)
+    with progress_bars() as progress, _computing(scheduler, bool(readings.chunks), progress):
+        if model is None:
+            if background is not None:
+                instrument = instrument.replace(background=background.mean(background.dims[:-1]).values)
+            model = _fitted(inputs, instrument, fitting, progress)
+        result = reconstruct_raw(
+            model,
+            readings,
+            background=background,
+            reference=reference,
+            saturation=saturation,
+            noise_std=noise_std,
+            progress=progress,
+        )
+        if files.output.suffix.lower() == ".csv" and not readings.ndim > 2:
+            result = result.compute()
+        write_result(result.assign_attrs(source=files.readings.name), files.output, intervals)
+        # A cube's flags and plot come from its file, so that it is computed once.
+        with open_netcdf(files.output) if files.output.suffix.lower() == ".nc" else result as written:
+            _report(written, files)
+
+
+def _sources(device: Device, fitting: Fitting) -> list[Any]:
+    return [device.response, device.dark, device.background, fitting.spectra, fitting.measurements]
+
+
+def _fitted(inputs: Inputs, instrument: Instrument, fitting: Fitting, progress: Progress) -> Model:
+    name, settings = fitting.method or "auto", _settings(fitting.settings or [])
+    if registry.create(name, **settings).needs_spectra and fitting.spectra is None:
+        raise InputError(f"{name} needs example spectra: give --spectra")
+    if fitting.spectra is None and fitting.measurements is not None:
+        raise InputError("--measurements are readings of the example spectra: give --spectra too")
+    library = fitting.spectra and inputs.library(
+        fitting.spectra, instrument, fitting.measurements, fitting.seed
+    )
+    spectra, measurements = (library, library.get("measurement")) if library else (None, None)
+    return fitter.fit(
+        name,
+        instrument,
+        spectra,
+        measurements,
+        fitting.snr_db,
+        fitting.seed,
+        device=fitting.device,
+        progress=progress,
+        **settings,
+    )
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set {pair}: write it as KEY=VALUE")
+        try:
+            settings[key] = json.loads(value)
+        except ValueError:
+            settings[key] = value
+    return settings
+
+
+def _saved(path: Path, inputs: Inputs, device: Device, fitting: Fitting) -> Model:
+    if fitting != Fitting() or device.offset:
+        raise InputError(
+            f"{path} is fitted already: give --offset and the fitting options to `prismless fit`"
+        )
+    model = storage.load(path)
+    if device.response is not None:
+        given, own = inputs.instrument(device, with_background=False), model.instrument
+        alike = given.axis.matches(own.axis) and given.channels == own.channels
+        if not alike or np.abs(given.response - own.response).max() > 1e-6 * np.abs(own.response).max():
+            raise InputError(f"{path}: the model was made for another instrument than {device.response}")
+    return model
+
+
+@contextmanager
+def _computing(scheduler: str | None, lazy: bool, progress: Progress) -> Iterator[None]:
+    """Where a cube's blocks are computed: on a cluster, or here one at a time, each on all cores."""
+    if scheduler is not None:
+        try:
+            from distributed import Client
+
+            client = Client(scheduler, timeout=_CONNECT_SECONDS)
+        except ImportError:
+            raise InputError("--scheduler needs dask.distributed: pip install 'prismless[cluster]'") from None
+        except (OSError, ValueError) as error:
+            raise InputError(f"--scheduler {scheduler}: {error}") from None
+        with client:
+            yield
+    elif lazy:
+        import dask.config
+        from dask.callbacks import Callback
+
+        def advance(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+            left = sum(len(state[part]) for part in ("ready", "waiting", "running"))
+            progress("reconstructing", len(state["finished"]) / (len(state["finished"]) + left))
+
+        with dask.config.set(scheduler="synchronous"), Callback(posttask=advance):
+            yield
+    else:
+        yield
+
+
+def _report(result: xr.Dataset, files: Files) -> None:
+    flags = result[[name for name in ("converged", "misfit", "saturated") if name in result]].compute()
+    total, axis = flags["converged"].size, result.sizes["band"]
+    note(f"wrote {files.output}: {total:,} spectra of {axis} bands, by {result.attrs['method']}")
+    for flagged, meaning in (
+        (~flags["converged"], "failed or did not converge"),
+        (flags.get("misfit", False) & flags["converged"], "fit the instrument or the examples badly"),
+        (flags.get("saturated", 0) * flags["converged"] > 0, "had saturated channels, which were ignored"),
+    ):
+        if count := int(flagged.sum()):
+            names = np.array(sample_names(flagged))[flagged.values.ravel()] if flagged.ndim < 2 else []
+            listed = ", ".join([*names[:_MOST_NAMED], *["..."] * (len(names) > _MOST_NAMED)])
+            note(f"warning: {count:,} of {total:,} spectra {meaning}{': ' if listed else ''}{listed}")
+    if files.plot is not None:
+        from prismless.report import plots
+
+        plots.save(plots.spectra(result), files.plot)
+        note(f"wrote {files.plot}")
+    if not flags["converged"].any() and not np.isfinite(result["spectrum"].isel(band=axis // 2)).any():
+        raise InputError(
+            f"{files.readings}: no reading is usable; each is saturated, or holds NaN or infinity"
+        )
