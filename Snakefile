@@ -1,0 +1,28 @@
+from snakemake.utils import min_version
+
+min_version("9.0")
+
+
+report: "workflow/report/workflow.rst"
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/methods.smk"
+include: "workflow/rules/scores.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.aggregate.output,
+
+
+rule scores:
+    input:
+        rules.aggregate.output,
+
+
+rule readings:
+    input:
+        plan.case_files("readings.nc"),

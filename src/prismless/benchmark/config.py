@@ -1,0 +1,256 @@
+"""The config file's models. Every key and name is checked before any job runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from prismless.datasets.catalog import CATALOG
+from prismless.errors import InputError, unknown_name
+from prismless.files.options import Options
+from prismless.instruments.scenarios import Scenario
+from prismless.methods import registry
+
+BUILT_IN_INSTRUMENTS = ("thin_film", "sfpi")
+NAME = "[A-Za-z0-9][A-Za-z0-9_.-]*"
+
+
+def _known(kind: str, names: Iterable[str], valid: Iterable[str]) -> None:
+    choices = list(valid)
+    for name in names:
+        if name not in choices:
+            raise unknown_name(kind, str(name), choices)
+
+
+def _with_keys(valid: Iterable[str]) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        _known("key", value if isinstance(value, Mapping) else (), valid)
+        return value
+
+    return BeforeValidator(check)
+
+
+def _one_of(kind: str, *valid: str) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        _known(kind, [value], valid)
+        return value
+
+    return BeforeValidator(check)
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"{value} is listed twice")
+    return values
+
+
+def _existing(path: str, info: ValidationInfo) -> str:
+    found = Path((info.context or {}).get("folder", ""), Path(path).expanduser()).absolute()
+    if not found.is_file():
+        raise ValueError(f"there is no file {found}")
+    if {"{", "}"} & set(str(found)):
+        raise ValueError(f"Snakemake takes braces in a path for a wildcard; rename {found}")
+    return str(found)
+
+
+Name = Annotated[str, Field(pattern=f"^{NAME}$")]
+Names = Annotated[list[Name], AfterValidator(_distinct)]
+Levels = Annotated[list[Annotated[float, Field(ge=-100)]], AfterValidator(_distinct), Field(min_length=1)]
+File = Annotated[str, AfterValidator(_existing)]
+Reading = Annotated[Options, _with_keys(Options.model_fields)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_are_known(cls, value: Any) -> Any:
+        _known("key", value if isinstance(value, Mapping) else (), cls.model_fields)
+        return {} if value is None else value
+
+
+class Design(Section):
+    """Layer thicknesses optimised for the training part of a named dataset."""
+
+    dataset: Annotated[str, _one_of("dataset", *CATALOG)]
+    snr_db: float = 50.0
+    tolerance_nm: NonNegativeFloat = 0.0
+    steps: PositiveInt | None = None
+
+
+class InstrumentSpec(Section):
+    kind: Annotated[Literal["thin_film", "sfpi"], _one_of("instrument", *BUILT_IN_INSTRUMENTS)] | None = None
+    filters: PositiveInt = 36
+    rounds: NonNegativeInt | None = None
+    design: Design | None = None
+    path: File | None = None
+    reading: Reading = Options()
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if self.path and self.kind:
+            raise ValueError("give a path or a kind, not both")
+        return self
+
+
+class Calibration(Section):
+    fit: Annotated[str, _one_of("calibration", "auto", "response", "matrix", "blend", "none")] = "auto"
+    blend: Annotated[float, Field(ge=0, le=1)] | None = None
+    smoothness: NonNegativeFloat | None = None
+
+
+class DatasetSpec(Section):
+    kind: Annotated[str, _one_of("dataset", *CATALOG)] | None = None
+    count: PositiveInt | None = None
+    folds: Literal[1] | Annotated[int, Field(ge=3)] = 1
+    optional: bool = False
+    path: File | None = None
+    reading: Reading = Options()
+    measurements: File | None = None
+    measurements_reading: Reading = Options()
+    scored_range: tuple[float, float] | None = None
+    calibration: Calibration = Field(default_factory=Calibration)
+    without: dict[Name, list[str]] = {}
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if self.path and self.kind:
+            raise ValueError("give a path or a kind, not both")
+        if self.measurements and not self.path:
+            raise ValueError("measurements need the path of their spectra")
+        return self
+
+
+class Resolution(Section):
+    """Pairs of Gaussian lines. Spacings and the width (FWHM) are counted in bands."""
+
+    spacings: Annotated[list[PositiveFloat], Field(min_length=1)] = [4, 5, 6, 8, 10, 13, 16, 20, 26, 32]
+    width: PositiveFloat = 3.0
+    places: PositiveInt = 8
+    methods: Names | None = None
+
+
+class Shared(Section):
+    """What a case takes from the top level unless it gives its own."""
+
+    methods: Names = []
+    settings: dict[Name, dict[str, Any]] = {}
+    snr_db: Levels = [math.inf]
+    scenario_snr_db: Levels = [50.0]
+    scenario_methods: Names | None = None
+    max_validation: PositiveInt = 192
+    max_test: PositiveInt | None = None
+    max_scenario_test: PositiveInt | None = None
+
+
+class CaseSpec(Shared):
+    instruments: Annotated[Names, Field(min_length=1)]
+    datasets: Annotated[Names, Field(min_length=1)]
+    scenarios: Names = []
+    test_on: Names = []
+    resolution: Resolution | None = None
+    supplied: dict[Name, File] = {}
+    inspect: bool = False
+
+
+class Config(Shared):
+    name: Name
+    seeds: Annotated[list[NonNegativeInt], AfterValidator(_distinct), Field(min_length=1)] = [0]
+    device: Annotated[str, Field(pattern=r"^(cpu|mps|cuda(:\d+)?)$")] = "cpu"
+    snr_reference: Annotated[str, _one_of("snr_reference", "readings", "spectrum")] = "readings"
+    instruments: dict[Name, InstrumentSpec] = {}
+    datasets: dict[Name, DatasetSpec] = {}
+    scenarios: dict[Name, Annotated[Scenario, _with_keys(Scenario.model_fields)]] = {}
+    variants: dict[Name, Name] = {}
+    pairs: list[tuple[Name, Name]] = []
+    cases: Annotated[list[CaseSpec], Field(min_length=1)]
+
+    def instrument(self, name: str) -> InstrumentSpec:
+        spec = self.instruments.get(name) or InstrumentSpec()
+        return spec if spec.kind or spec.path else spec.model_copy(update={"kind": name})
+
+    def dataset(self, name: str) -> DatasetSpec:
+        spec = self.datasets.get(name) or DatasetSpec()
+        return spec if spec.kind or spec.path else spec.model_copy(update={"kind": name})
+
+    def completed(self, case: CaseSpec) -> CaseSpec:
+        """The case with what it inherits. Settings are merged one by one."""
+        inherited = {key: getattr(self, key) for key in Shared.model_fields.keys() - case.model_fields_set}
+        settings = {
+            name: self.settings.get(name, {}) | case.settings.get(name, {})
+            for name in self.settings | case.settings
+        }
+        return case.model_copy(update=inherited | {"settings": settings})
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        if self.name == "reference":
+            raise ValueError("results/reference/ holds the committed results; choose another name")
+        if reserved := self.scenarios.keys() & {"nominal", "two_lines"}:
+            raise ValueError(f"the scenario name {reserved.pop()!r} is taken")
+        for name in self.instruments:
+            self._check_instrument(name)
+        for name, spec in self.datasets.items():
+            _known("dataset", [] if spec.kind or spec.path else [name], CATALOG)
+        built_in = registry.names()
+        _known("method", self.variants.values(), built_in)
+        methods = [*built_in, *self.variants]
+        supplied = [name for case in self.cases for name in case.supplied]
+        _known("method", [*self.methods, *(name for pair in self.pairs for name in pair)], methods + supplied)
+        for case in map(self.completed, self.cases):
+            self._check_case(case, methods)
+        cases = [f"{i} with {d}" for case in self.cases for i in case.instruments for d in case.datasets]
+        _distinct(cases)
+        return self
+
+    def _check_instrument(self, name: str) -> None:
+        spec = self.instrument(name)
+        _known("instrument", [spec.kind] if spec.kind else [], BUILT_IN_INSTRUMENTS)
+        if spec.kind != "thin_film" and (keys := spec.model_fields_set & {"filters", "rounds", "design"}):
+            raise ValueError(f"instrument {name}: {keys.pop()} is for thin_film only")
+
+    def _check_case(self, case: CaseSpec, methods: list[str]) -> None:
+        _known("instrument", case.instruments, {*BUILT_IN_INSTRUMENTS, *self.instruments})
+        _known("dataset", case.datasets + case.test_on, {*CATALOG, *self.datasets})
+        _known("scenario", case.scenarios, self.scenarios)
+        subsets = (case.scenario_methods or []) + (case.resolution and case.resolution.methods or [])
+        _known("method", [*case.methods, *case.settings, *subsets], methods)
+        for name, settings in case.settings.items():
+            registry.create(self.variants.get(name, name), **settings)
+        if not _distinct([*case.methods, *case.supplied]):
+            raise ValueError(f"the case of {case.instruments[0]} with {case.datasets[0]} has no methods")
+        if case.supplied and len(case.instruments) * len(case.datasets) * len(self.seeds) > 1:
+            raise ValueError("a supplied file answers one instrument, one dataset and one seed")
+
+
+def parse_config(values: Any, source: Path | None = None) -> Config:
+    """The checked config. `source` is its file, from whose folder relative paths count."""
+    if not isinstance(values, Mapping):
+        raise InputError(f"{source}: a config is a mapping of keys to values")
+    named = {"name": source.stem if source else "benchmark", **values}
+    try:
+        return Config.model_validate(named, context={"folder": source.parent if source else Path()})
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = [".".join(map(str, first["loc"]))] if first["loc"] else []
+        message = first["msg"].removeprefix("Value error, ")
+        raise InputError(": ".join([str(source or "config"), *place, message])) from None

@@ -1,0 +1,121 @@
+"""What a workflow step is handed: its files, their provenance, and a way to show progress."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from prismless.arrays.netcdf import read_netcdf, replacing, stamped, write_netcdf
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+_LIBRARIES = ("prismless", "numpy", "scipy", "numba", "torch", "xarray", "pandas", "snakemake")
+_SECONDS_BETWEEN_REPORTS = 20
+
+
+class Skipped(Exception):
+    """The step has no meaning here, for the reason given. Steps that read its output are skipped too."""
+
+
+@dataclass
+class Job:
+    """One run of a step. `inputs` and `outputs` map the rule's names to paths."""
+
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+    params: dict[str, Any]
+    log: Path
+    _reported: float = field(default=0.0, repr=False)
+
+    def read(self, name: str) -> xr.Dataset:
+        return read_result(self.inputs[name])
+
+    def read_folds(self, name: str) -> list[xr.Dataset]:
+        return read_folds(self.inputs[name])
+
+    def write(self, name: str, dataset: xr.Dataset) -> None:
+        write_netcdf(dataset, self.outputs[name], **self.provenance())
+
+    def write_folds(self, name: str, folds: Sequence[xr.Dataset]) -> None:
+        """One file, with the netCDF groups fold0, fold1, ..."""
+        import xarray as xr
+
+        groups = {f"fold{index}": fold.drop_encoding() for index, fold in enumerate(folds)}
+        tree = xr.DataTree.from_dict({"/": stamped(xr.Dataset(), **self.provenance()), **groups})
+        with replacing(self.outputs[name]) as partial:
+            tree.to_netcdf(partial, engine="netcdf4")
+
+    def write_text(self, name: str, text: str) -> None:
+        write_text(self.outputs[name], text)
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        write_table(self.outputs[name], table)
+
+    def skip(self, reason: str) -> None:
+        import xarray as xr
+
+        for name in self.outputs:
+            self.write(name, xr.Dataset(attrs={"skipped": reason}))
+
+    def provenance(self) -> dict[str, Any]:
+        digest = hashlib.sha256()
+        for path in self.inputs.get("sources", ()):
+            digest.update(Path(path).read_bytes())
+        return {
+            "config": json.dumps(self.params, default=str),
+            "versions": json.dumps(versions()),
+            "source_hash": digest.hexdigest()[:16],
+        } | ({"seed": self.params["seed"]} if "seed" in self.params else {})
+
+    def progress(self, step: str, fraction: float) -> None:
+        """Long steps report to the log and to the terminal."""
+        now = time.monotonic()
+        self._reported = self._reported or now
+        if now - self._reported > _SECONDS_BETWEEN_REPORTS:
+            self._reported = now
+            for stream in (sys.stdout, sys.__stderr__):
+                print(f"{self.log.with_suffix('')}: {step} {fraction:.0%}", file=stream, flush=True)
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
+def read_result(path: str) -> xr.Dataset:
+    """A step's output. Raises Skipped if that step was."""
+    return _unless_skipped(read_netcdf(path))
+
+
+def read_folds(path: str) -> list[xr.Dataset]:
+    import xarray as xr
+
+    with xr.open_datatree(path, engine="netcdf4") as tree:
+        _unless_skipped(tree.to_dataset())
+        return [tree.children[f"fold{index}"].to_dataset().load() for index in range(len(tree.children))]
+
+
+def _unless_skipped(dataset: xr.Dataset) -> xr.Dataset:
+    if "skipped" in dataset.attrs:
+        raise Skipped(dataset.attrs["skipped"])
+    return dataset
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_table(path: str | Path, table: pd.DataFrame) -> None:
+    write_text(path, table.to_csv(index=False, float_format="%.6g", lineterminator="\n"))

@@ -1,0 +1,63 @@
+"""Errors of each spectrum, and bootstrap intervals on their means."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.types import Floats, rms
+
+PSNR_CAP_DB = 100.0
+_MISS_RATE = 0.05
+_RESAMPLES = 1000
+_TINY = np.finfo(np.float64).tiny
+
+
+def zeroed(values: Floats) -> Floats:
+    """`values` (sample, band), with zeros for each row that is not finite."""
+    return np.where(np.isfinite(values).all(axis=1, keepdims=True), values, 0.0)
+
+
+def errors(truth: Floats, estimate: Floats) -> dict[str, Floats]:
+    """Each spectrum's RMSE, PSNR against its true peak, relative L2 error and spectral angle."""
+    estimate = zeroed(estimate)
+    rmse, size, estimated_size = rms(estimate - truth), rms(truth), rms(estimate)
+    peak = np.maximum(np.abs(truth).max(axis=1), _TINY)
+    cosine = np.mean(truth * estimate, axis=1) / np.maximum(size * estimated_size, _TINY)
+    return {
+        "rmse": rmse,
+        "psnr_db": -20 * np.log10(np.maximum(rmse / peak, 10 ** (-PSNR_CAP_DB / 20))),
+        "relative_l2": rmse / np.maximum(size, _TINY),
+        "angle_deg": np.degrees(np.arccos(np.clip(cosine, -1, 1))),
+    }
+
+
+def interval_quality(truth: Floats, estimate: Floats, lower: Floats, upper: Floats) -> dict[str, Floats]:
+    """Each spectrum's coverage, width and interval score, and that score for the best constant width."""
+    estimate, lower, upper = zeroed(estimate), zeroed(lower), zeroed(upper)
+    # This quantile minimises the score, so the rival is told more than any method is.
+    half_width = np.quantile(np.abs(estimate - truth), 1 - _MISS_RATE)
+    return {
+        "coverage": np.mean((lower <= truth) & (truth <= upper), axis=1),
+        "width": np.mean(upper - lower, axis=1),
+        "interval_score": interval_score(truth, lower, upper),
+        "constant_interval_score": interval_score(truth, estimate - half_width, estimate + half_width),
+    }
+
+
+def interval_score(truth: Floats, lower: Floats, upper: Floats) -> Floats:
+    """The width plus 40 times the distance by which the truth lies outside, averaged over bands."""
+    outside = np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)
+    return np.mean(upper - lower + 2 / _MISS_RATE * outside, axis=1)
+
+
+class Bootstrap:
+    """Resamples whole groups. All values get the same resamples, so a difference is a paired one."""
+
+    def __init__(self, groups: NDArray[np.generic], rng: np.random.Generator) -> None:
+        distinct, member = np.unique(groups, return_inverse=True)
+        counts = rng.multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)), _RESAMPLES)
+        self._weights = counts[:, member] / counts[:, member].sum(axis=1, keepdims=True)
+
+    def summary(self, name: str, values: Floats) -> dict[str, float]:
+        """The mean as `name`, and its 95% interval as `name`_low and `name`_high."""
+        low, high = np.quantile(self._weights @ values, [_MISS_RATE / 2, 1 - _MISS_RATE / 2])
+        return {name: float(values.mean()), f"{name}_low": float(low), f"{name}_high": float(high)}

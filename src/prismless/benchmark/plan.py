@@ -1,0 +1,194 @@
+"""From a config to jobs: for each rule, the files that it reads and the settings that it is given.
+
+A rule reruns when either changes, so each gets no more than it needs.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from importlib.metadata import entry_points
+from typing import Any
+
+from prismless.benchmark.config import CaseSpec, Config
+from prismless.benchmark.resolution import SCENARIO as TWO_LINES
+from prismless.benchmark.sources import sources
+from prismless.datasets.catalog import CATALOG
+from prismless.datasets.download import local_file
+from prismless.methods import registry
+
+STEPS = "prismless.benchmark.steps"
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    """An instrument, a dataset and a seed."""
+
+    instrument: str
+    dataset: str
+    seed: int
+
+    @property
+    def folder(self) -> str:
+        return f"cases/{self.instrument}/{self.dataset}/seed{self.seed}"
+
+
+class Plan:
+    """Methods that take `wildcards` answer for one job."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.root = f"results/{config.name}"
+        self.cases = {
+            Case(instrument, dataset, seed): spec
+            for spec in map(config.completed, config.cases)
+            for instrument in spec.instruments
+            for dataset in spec.datasets
+            for seed in config.seeds
+        }
+
+    def instrument_inputs(self, wildcards: Any) -> dict[str, list[str]]:
+        spec = self.config.instrument(wildcards.instrument)
+        data = self._data_files(spec.design.dataset) if spec.design else [spec.path] if spec.path else []
+        return {"files": data, "sources": sources(f"{STEPS}.make_instrument")}
+
+    def instrument_settings(self, wildcards: Any) -> Settings:
+        spec = self.config.instrument(wildcards.instrument)
+        library = self._dataset(spec.design.dataset) if spec.design else None
+        return {"spec": spec.model_dump(), "library": library, "seed": int(wildcards.seed)}
+
+    def dataset_inputs(self, wildcards: Any) -> dict[str, list[str]]:
+        return {"files": self._data_files(wildcards.dataset), "sources": sources(f"{STEPS}.make_dataset")}
+
+    def dataset_settings(self, wildcards: Any) -> Settings:
+        return {"spec": self._dataset(wildcards.dataset), "seed": int(wildcards.seed)}
+
+    def measure_inputs(self, wildcards: Any) -> dict[str, list[str]]:
+        files = [path for name in self._spec(wildcards).test_on for path in self._data_files(name)]
+        return {"files": files, "sources": sources(f"{STEPS}.measure")}
+
+    def measure_settings(self, wildcards: Any) -> Settings:
+        spec = self._spec(wildcards)
+        return self._noise(wildcards) | {
+            "snr_db": spec.snr_db,
+            "scenarios": {name: self.config.scenarios[name].model_dump() for name in spec.scenarios},
+            "test_on": {name: self._dataset(name) for name in spec.test_on if name != wildcards.dataset},
+            "scenario_snr_db": spec.scenario_snr_db,
+            "probes": spec.resolution and spec.resolution.model_dump(exclude={"methods"}),
+            "max_test": spec.max_test,
+            "max_scenario_test": spec.max_scenario_test,
+        }
+
+    def method_sources(self, step: str, method: str) -> list[str]:
+        name = self.config.variants.get(method, method)
+        plugins = [entry.module for entry in entry_points(group=registry.ENTRY_POINT_GROUP, name=name)]
+        return sources(f"{STEPS}.{step}", registry.preset(name).method.__module__, *plugins)
+
+    def fit_settings(self, wildcards: Any) -> Settings:
+        name = self.config.variants.get(wildcards.method, wildcards.method)
+        # A preset's settings are among these, because it may lie in another module than its class.
+        settings = {
+            **registry.preset(name).settings,
+            **self._spec(wildcards).settings.get(wildcards.method, {}),
+        }
+        return {
+            "method": name,
+            "settings": settings,
+            "seed": int(wildcards.seed),
+            "device": self.config.device,
+        }
+
+    def tune_settings(self, wildcards: Any) -> Settings:
+        spec = self._spec(wildcards)
+        perturbed = (spec.scenarios or spec.test_on) and _among(wildcards.method, spec.scenario_methods)
+        levels = {*spec.snr_db, *(spec.scenario_snr_db if perturbed else ())}
+        return self._noise(wildcards) | {"snr_db": sorted(levels), "pairs": spec.max_validation}
+
+    def reconstruct_settings(self, wildcards: Any) -> Settings:
+        spec, scenarios = self._spec(wildcards), ["nominal"]
+        if _among(wildcards.method, spec.scenario_methods):
+            scenarios += [*spec.scenarios, *(f"tested_on_{name}" for name in spec.test_on)]
+        if spec.resolution and _among(wildcards.method, spec.resolution.methods):
+            scenarios.append(TWO_LINES)
+        return {"scenarios": scenarios, "seed": int(wildcards.seed)}
+
+    def score_inputs(self, wildcards: Any) -> dict[str, list[str]]:
+        return {
+            "reconstructions": self._method_files(wildcards, "reconstruction.nc"),
+            "supplied": list(self._spec(wildcards).supplied.values()),
+            "sources": sources(f"{STEPS}.score"),
+        }
+
+    def score_settings(self, wildcards: Any) -> Settings:
+        spec = self._spec(wildcards)
+        return self._noise(wildcards) | {
+            "instrument": wildcards.instrument,
+            "methods": spec.methods,
+            "supplied": list(spec.supplied),
+            "snr_db": spec.snr_db,
+            "without": self.config.dataset(wildcards.dataset).without,
+            "pairs": [list(pair) for pair in self.config.pairs],
+        }
+
+    def inspect_inputs(self, wildcards: Any) -> dict[str, list[str]]:
+        return {"models": self._method_files(wildcards, "model.nc"), "sources": sources(f"{STEPS}.inspect")}
+
+    def inspect_settings(self, wildcards: Any) -> Settings:
+        return {"methods": self._spec(wildcards).methods, "seed": int(wildcards.seed)}
+
+    def case_files(self, name: str, cases: Iterable[Case] | None = None) -> list[str]:
+        return [f"{self.root}/{case.folder}/{name}" for case in (self.cases if cases is None else cases)]
+
+    @property
+    def shown(self) -> list[Case]:
+        """The cases whose spectra are drawn: those of the first seed."""
+        return [case for case in self.cases if case.seed == self.config.seeds[0]]
+
+    @property
+    def inspected(self) -> list[Case]:
+        return [case for case in self.shown if self.cases[case].inspect]
+
+    def report_settings(self) -> Settings:
+        names = {case.instrument for case in self.cases}
+        instruments = {name: self.config.instrument(name) for name in sorted(names)}
+        return {
+            "shown": [asdict(case) for case in self.shown],
+            "inspected": [asdict(case) for case in self.inspected],
+            "arrays": {
+                name: {"filters": spec.filters, "designed": bool(spec.design)}
+                for name, spec in instruments.items()
+                if spec.kind == "thin_film"
+            },
+        }
+
+    def _spec(self, wildcards: Any) -> CaseSpec:
+        return self.cases[_case(wildcards)]
+
+    def _noise(self, wildcards: Any) -> Settings:
+        return {
+            "dataset": wildcards.dataset,
+            "reference": self.config.snr_reference,
+            "seed": int(wildcards.seed),
+        }
+
+    def _method_files(self, wildcards: Any, name: str) -> list[str]:
+        folder = f"{self.root}/{_case(wildcards).folder}"
+        return [f"{folder}/{method}/{name}" for method in self._spec(wildcards).methods]
+
+    def _dataset(self, name: str) -> Settings:
+        return self.config.dataset(name).model_dump(exclude={"without"})
+
+    def _data_files(self, name: str) -> list[str]:
+        """Files that are here already. One that is missing is for the job to download or to report."""
+        spec = self.config.dataset(name)
+        if spec.kind is None:
+            return [path for path in (spec.path, spec.measurements) if path]
+        found = None if CATALOG[spec.kind].synthetic else local_file(CATALOG[spec.kind].sources)
+        return [str(found.absolute())] if found else []
+
+
+def _case(wildcards: Any) -> Case:
+    return Case(wildcards.instrument, wildcards.dataset, int(wildcards.seed))
+
+
+def _among(method: str, chosen: list[str] | None) -> bool:
+    return chosen is None or method in chosen

@@ -1,0 +1,71 @@
+"""A config's datasets, named or from a user's files, on an instrument's axis."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.netcdf import open_netcdf
+from prismless.benchmark.job import Skipped
+from prismless.datasets.catalog import CATALOG
+from prismless.datasets.download import MissingData
+from prismless.datasets.loading import from_user, load
+from prismless.errors import InputError
+from prismless.instruments.instrument import Instrument
+
+
+def load_spectra(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Dataset:
+    """The dataset with `scored(band)`. Raises Skipped if it does not suit, or is optional and missing."""
+    dataset = _named(spec, instrument, seed) if spec["kind"] else _from_files(spec, instrument, seed)
+    limits = spec["scored_range"] or dataset.attrs.get("scored_range", (0, np.inf))
+    scored = (min(limits) <= instrument.axis.values) & (instrument.axis.values <= max(limits))
+    if not scored.any():
+        raise InputError(f"scored_range {list(limits)} holds none of the instrument's {instrument.axis}")
+    return dataset.assign(scored=("band", scored))
+
+
+def _named(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Dataset:
+    entry = CATALOG[spec["kind"]]
+    if entry.instrument and entry.instrument != instrument.physics.attrs.get("model"):
+        raise Skipped(f"{spec['kind']} holds real readings of the {entry.instrument} instrument")
+    if reason := entry.unsuitable(instrument.axis):
+        raise Skipped(f"{spec['kind']} does not apply: {reason}")
+    try:
+        return load(spec["kind"], instrument.axis, spec["count"], seed)
+    except MissingData:
+        if spec["optional"]:
+            # The error names a folder of this machine, which has no place in a table.
+            raise Skipped(f"optional, and its file {entry.sources[-1].path} is missing") from None
+        raise
+
+
+def _from_files(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Dataset:
+    from prismless.files.measurements import read_measurements
+    from prismless.files.options import Options
+    from prismless.files.spectra import read_spectra
+
+    dataset = read_spectra(spec["path"], Options(**spec["reading"]), instrument.axis)
+    paired = spec["measurements"]
+    if spec["path"].endswith(".nc"):
+        with open_netcdf(spec["path"]) as whole:
+            paired = paired or ("measurement" in whole and spec["path"])
+            dataset.attrs |= whole.attrs
+    if paired:
+        readings = read_measurements(paired, instrument.channels, Options(**spec["measurements_reading"]))
+        dataset["measurement"] = (("reading", "channel"), readings.values.reshape(-1, instrument.channels))
+    try:
+        return from_user(dataset, instrument.axis, spec["count"], seed)
+    except InputError as error:
+        raise InputError(f"{spec['path']}: {error}") from None
+
+
+def evenly(count: int, most: int | None) -> np.ndarray:
+    """At most `most` of `count` indices, evenly spread, because libraries are sorted by material."""
+    return np.linspace(0, count - 1, min(count, most or count)).round().astype(int)
+
+
+def axis_of(dataset: xr.Dataset) -> SpectralAxis:
+    axis = SpectralAxis.of(dataset)
+    assert axis is not None
+    return axis

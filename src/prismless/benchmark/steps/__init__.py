@@ -1,0 +1,1 @@
+"""The workflow's steps. Each module has one function `run(job, **settings)`."""

@@ -1,0 +1,38 @@
+"""An instrument from its physics, from a design, or from a user's file."""
+
+from typing import Any
+
+from prismless.benchmark.job import Job
+from prismless.instruments.fabry_perot import sfpi
+from prismless.instruments.filter_array import PAPER_AXIS, thin_film
+from prismless.instruments.instrument import Instrument
+
+
+def run(job: Job, spec: dict[str, Any], library: dict[str, Any] | None, seed: int) -> None:
+    if spec["path"]:
+        from prismless.files.instrument import read_instrument
+        from prismless.files.options import Options
+
+        instrument = read_instrument(spec["path"], Options(**spec["reading"]))
+    elif library:
+        instrument = _designed(job, spec, library, seed)
+    elif spec["kind"] == "sfpi":
+        instrument = sfpi()
+    else:
+        instrument = thin_film(seed, spec["filters"], **_given(rounds=spec["rounds"]))
+    job.write("instrument", instrument.to_dataset())
+
+
+def _designed(job: Job, spec: dict[str, Any], library: dict[str, Any], seed: int) -> Instrument:
+    from prismless.benchmark.spectra import load_spectra
+    from prismless.datasets.splits import split
+    from prismless.instruments.layer_design import design
+
+    dataset = load_spectra(library, thin_film(seed, 1, rounds=0), seed)
+    training = dataset["spectrum"].values[split(dataset, 1, seed)[0].train]
+    options = _given(**spec["design"] | {"dataset": None})
+    return design(training, PAPER_AXIS, spec["filters"], seed=seed, progress=job.progress, **options)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
