@@ -32,12 +32,13 @@ def recomputed(
         nominal = filter_array.transmission(design, axis).transmittance * axis.widths
         return instrument.replace(response=instrument.response + actual - nominal)
 
-    gaps, sensor = 1e3 * physics["gap"].values, physics["sensor_response"].values
+    gaps, sensor = physics["gap"].values, physics["sensor_response"].values
+    bow_nm, brightness = physics.attrs["bow_nm"], physics.attrs["emission"]
     errors = thickness_tolerance_nm * rng.standard_normal(fabry_perot.LAYERS)
-    moved = fabry_perot.interferometer(gaps + gap_drift_nm, fine, angle_deg, layer_error_nm=errors)
-    designed = fabry_perot.interferometer(gaps, axis)
+    moved = fabry_perot.interferometer(gaps + gap_drift_nm, fine, angle_deg, bow_nm, errors)
+    designed = fabry_perot.interferometer(gaps, axis, 0.0, bow_nm)
     response = moved.transmittance @ to_bands - designed.transmittance * axis.widths
-    emission = (
+    emission = brightness * (
         fabry_perot.self_emission(moved, fine) @ to_bands
         - fabry_perot.self_emission(designed, axis) * axis.widths
     )

@@ -25,28 +25,33 @@ _SCAN_STEP_NM = 40.0
 
 def sfpi() -> Instrument:
     """150 mirror gaps by 256 wavenumbers, for spectra in mW/m² per m⁻¹. Channels are gaps in µm."""
-    import xarray as xr
-
     axis = SpectralAxis(np.linspace(1350.0, 600.0, 256), "wavenumber")
     gap_um = np.linspace(3.0406, 13.112, 150)
-    optics = interferometer(1e3 * gap_um, axis)
     sensor = np.interp(axis.values, list(_SENSOR_RESPONSE), list(_SENSOR_RESPONSE.values()))
-    finesse, resolution = _resolving_power(axis, 1e3 * gap_um[-1])
+    return camera(axis, 1e3 * gap_um, sensor).replace(channel=gap_um)
+
+
+def camera(
+    axis: SpectralAxis, gap_nm: Floats, sensor: Floats, bow_nm: float = BOW_NM, emission: float = 1.0
+) -> Instrument:
+    """emission: the sensor's exitance over that of a black body at 25 °C, times the spectra's unit."""
+    import xarray as xr
+
+    optics = interferometer(gap_nm, axis, bow_nm=bow_nm)
+    finesse, resolution = _resolving_power(axis, gap_nm.max(), bow_nm)
     physics = xr.Dataset(
         {
             "transmission": (("channel", "band"), optics.transmittance, {"units": "1"}),
             "sensor_response": ("band", sensor, {"units": "1"}),
             "finesse": ("band", finesse, {"units": "1"}),
             "resolution": ("band", resolution, {"units": axis.units}),
-            "gap": ("channel", gap_um, {"units": "um"}),
+            "gap": ("channel", gap_nm, {"units": "nm"}),
         },
-        attrs={"model": MODEL},
+        attrs={"model": MODEL, "bow_nm": bow_nm, "emission": emission},
     )
     return Instrument(
-        optics.transmittance * sensor * axis.widths,
-        wavenumber=axis.values,
-        channel=gap_um,
-        background=self_emission(optics, axis) @ (sensor * axis.widths),
+        xr.DataArray(optics.transmittance * sensor * axis.widths, axis.coords(), ("channel", "band")),
+        background=emission * self_emission(optics, axis) @ (sensor * axis.widths),
         offset=True,
         physics=physics,
     )
@@ -99,10 +104,10 @@ def interferometer(
     return Power(*total / len(polarisations))
 
 
-def _resolving_power(axis: SpectralAxis, widest_gap_nm: float) -> tuple[Floats, Floats]:
+def _resolving_power(axis: SpectralAxis, widest_gap_nm: float, bow_nm: float) -> tuple[Floats, Floats]:
     """Each band's finesse, and its FWHM in cm⁻¹ at the widest gap that transmits it."""
     gaps = widest_gap_nm - np.arange(0, axis.nm.max() / 2 + _SCAN_STEP_NM, _SCAN_STEP_NM)
-    scans = interferometer(gaps, axis).transmittance.T
+    scans = interferometer(gaps, axis, bow_nm=bow_nm).transmittance.T
     period = widest_gap_nm - np.outer(axis.nm / 2, np.arange(4096) / 4096)
     fine = np.array([np.interp(-places, -gaps, scan) for places, scan in zip(period, scans, strict=True)])
     finesse = 1 / np.mean(fine > fine.max(axis=1, keepdims=True) / 2, axis=1)

@@ -20,6 +20,6 @@ def exitance(wavenumber_per_cm: ArrayLike, kelvin: ArrayLike) -> Floats:
 
 
 def exitance_on(axis: SpectralAxis, kelvin: ArrayLike) -> Floats:
-    """(temperature, band) densities in mW/m², per m⁻¹ on a wavenumber axis and per nm on a wavelength axis."""
+    """(temperature, band) densities in mW/m²: per m⁻¹ on a wavenumber axis, per nm on the other."""
     density = exitance(axis.per_cm, np.reshape(kelvin, (-1, 1)))
     return density if axis.kind == "wavenumber" else density * 1e9 / axis.nm**2

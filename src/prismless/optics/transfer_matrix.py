@@ -1,5 +1,6 @@
 """Reflectance and transmittance of layer stacks, and the transmittance's gradient."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,7 @@ from prismless.optics.materials import Indices
 Polarisation = Literal["TE", "TM", "unpolarised"]
 # Exactly at a critical angle the admittance is 0, and a layer's matrix is 0 / 0.
 _GRAZING = 1e-7
+_CACHED_VALUES = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ def stack_power(
     """Coherent stacks that share their materials and differ in their thicknesses (..., layer).
 
     indices: (layer + 2, band) or (layer + 2,) values of n + ik, from the lossless entrance to the exit.
-    angle_deg: from the normal, in the entrance medium, or in air if `from_air`: parts of one device share that.
+    angle_deg: from the normal, in the entrance medium, or in air if `from_air`.
     """
     thickness, wavelength = finite_array(thickness_nm, "thickness"), finite_array(wavelength_nm, "wavelength")
     index = _checked_indices(indices, thickness, wavelength)
@@ -54,12 +56,16 @@ def stack_power(
     admittances = [normal] if polarisation != "TM" or not angle_deg else []
     if polarisation != "TE" and angle_deg:
         admittances.append(normal / index**2)
-    stacks = thickness.reshape(-1, thickness.shape[-1])
-    results = [_solve(stacks, normal[1:-1] / wavelength, admittance, gradient) for admittance in admittances]
-    means = (
-        parts[0] if len(parts) == 1 else (parts[0] + parts[1]) / 2 for parts in zip(*results, strict=True)
-    )
-    return Power(*(mean.reshape(thickness.shape[:-1] + mean.shape[1:]) for mean in means))
+    stacks, turns = thickness.reshape(-1, thickness.shape[-1]), normal[1:-1] / wavelength
+    shapes = [wavelength.shape] * 2 + [turns.shape] * gradient
+    totals = [np.zeros((len(stacks), *shape)) for shape in shapes]
+    step = max(_CACHED_VALUES // np.prod(shapes[-1]), 1)
+    for admittance in admittances:
+        solve = _solver(turns, admittance, gradient)
+        for start in range(0, len(stacks), step):
+            for total, part in zip(totals, solve(stacks[start : start + step]), strict=True):
+                total[start : start + step] += part / len(admittances)
+    return Power(*(total.reshape(thickness.shape[:-1] + total.shape[1:]) for total in totals))
 
 
 def _checked_indices(indices: ArrayLike, thickness: Floats, wavelength: Floats) -> Indices:
@@ -74,22 +80,29 @@ def _checked_indices(indices: ArrayLike, thickness: Floats, wavelength: Floats) 
     return np.broadcast_to(index.reshape(len(index), -1), shape)
 
 
-def _solve(thickness: Floats, turns: Indices, admittance: Indices, gradient: bool) -> list[Floats]:
+def _solver(turns: Indices, admittance: Indices, gradient: bool) -> Callable[[Floats], list[Floats]]:
+    """The function from thicknesses (stack, layer) to the parts of a Power, for one polarisation."""
     entrance, inner, leaving = admittance[0].real, admittance[1:-1], admittance[-1]
-    layers = np.stack([part for value in (turns, inner, 1 / inner) for part in (value.real, value.imag)], 1)
-    first, second, surviving = _fields(thickness[:, ::-1], layers[::-1], leaving, gradient)
-    incident, reflected = entrance * first[:, -1] + second[:, -1], entrance * first[:, -1] - second[:, -1]
-    power = incident.real**2 + incident.imag**2
-    transmittance = 4 * entrance * leaving.real * surviving / power
-    results = [(reflected.real**2 + reflected.imag**2) / power, transmittance]
-    if gradient:
-        # By reciprocity, the adjoint is the field of the same stack lit from the other side.
-        dual_first, dual_second, _ = _fields(thickness, layers, admittance[0], True)
-        overlap = first[:, :0:-1] * dual_first[:, :-1] * (turns * inner)
-        overlap += second[:, :0:-1] * dual_second[:, :-1] * (turns / inner)
-        overlap *= (-4 * np.pi * transmittance / incident)[:, None]
-        results.append(overlap.imag)
-    return results
+    inverse = 1 / inner
+    layers = np.stack([part for value in (turns, inner, inverse) for part in (value.real, value.imag)], 1)
+    backwards, rates = layers[::-1].copy(), (turns * inner, turns * inverse)
+
+    def solve(thickness: Floats) -> list[Floats]:
+        first, second, surviving = _fields(thickness[:, ::-1], backwards, leaving, gradient)
+        incident, reflected = entrance * first[:, -1] + second[:, -1], entrance * first[:, -1] - second[:, -1]
+        power = incident.real**2 + incident.imag**2
+        transmittance = 4 * entrance * leaving.real * surviving / power
+        results = [(reflected.real**2 + reflected.imag**2) / power, transmittance]
+        if gradient:
+            # By reciprocity, the adjoint is the field of the same stack lit from the other side.
+            dual_first, dual_second, _ = _fields(thickness, layers, admittance[0], True)
+            overlap = first[:, :0:-1] * dual_first[:, :-1] * rates[0]
+            overlap += second[:, :0:-1] * dual_second[:, :-1] * rates[1]
+            overlap *= (-4 * np.pi * transmittance / incident)[:, None]
+            results.append(overlap.imag)
+        return results
+
+    return solve
 
 
 def _fields(
@@ -101,7 +114,7 @@ def _fields(
     fields = np.empty((len(thickness), len(layers) + 1 if every else 1, 4, len(start)))
     fields[:, 0] = np.broadcast_arrays(1.0, 0.0, start.real, start.imag)
     surviving = np.ones((len(thickness), len(start)))
-    sweep(thickness.copy(), layers.copy(), fields, surviving)
+    sweep(thickness.copy(), layers, fields, surviving)
     first, second = np.empty((2, *fields[:, :, 0].shape), dtype=np.complex128)
     first.real, first.imag, second.real, second.imag = np.moveaxis(fields, 2, 0)
     return first, second, surviving

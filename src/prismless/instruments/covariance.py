@@ -1,0 +1,90 @@
+"""The covariance of a calibration's errors, from fewer residuals than there are channels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.types import Floats, rms
+from prismless.instruments.instrument import Instrument
+from prismless.instruments.noise import complement
+
+# Correlation lengths, as fractions of all channels and of all bands.
+_CHANNEL_LENGTHS = (0.01, 0.03, 0.08)
+_FINE_REFERENCE, _BROAD_REFERENCE = 0.03, 0.15
+_LEAST_WHITE = 3e-3
+_MOST_SEARCHED = 200
+_SEARCH_STEPS = (3.0, 1.5, 1.5, 0.75)
+_LOG_WEIGHT_LIMIT = 9.0
+
+
+def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArray[np.intp]) -> Floats | None:
+    """(channel, channel) with a mean variance of 1: the residuals' own scatter plus a structured prior.
+
+    The prior's weights maximise the likelihood of each group's residuals given the other groups.
+    """
+    rows = complement(np.ones((instrument.channels, 1))) if instrument.offset else np.eye(instrument.channels)
+    residuals = residuals @ rows.T
+    usable = residuals.any(axis=1)
+    if not usable.any():
+        return None
+    groups = groups[usable]
+    # Only directions count, so one bad pair cannot take over, and repeats of a material count for less.
+    shares = np.bincount(groups)[groups] ** -0.5
+    searched = np.unique(np.linspace(0, len(groups) - 1, _MOST_SEARCHED).astype(int))
+    shares /= shares[searched].sum()
+    scatter = residuals[usable] * (np.sqrt(shares) / rms(residuals[usable]))[:, None]
+    priors = rows @ _priors(instrument) @ rows.T
+    priors /= np.maximum(np.trace(priors, axis1=1, axis2=2), np.finfo(float).tiny)[:, None, None] / len(rows)
+
+    def prior(log_weights: Floats) -> Floats:
+        return np.tensordot(np.exp(log_weights), priors, 1) + _LEAST_WHITE * priors[0]
+
+    def cost(log_weights: Floats) -> float:
+        return _held_out_cost(prior(log_weights), scatter[searched], groups[searched], shares[searched])
+
+    best = np.full(len(priors), -1.0)
+    lowest = cost(best)
+    for step in _SEARCH_STEPS:
+        for direction in (np.ones(len(best)), *np.eye(len(best))):
+            for sign in (1, -1):
+                while np.abs(trial := best + sign * step * direction).max() <= _LOG_WEIGHT_LIMIT:
+                    if (value := cost(trial)) > lowest - 0.02:
+                        break
+                    best, lowest = trial, value
+    covariance = prior(best) + scatter.T @ scatter
+    covariance /= np.trace(covariance) / len(rows)
+    return rows.T @ covariance @ rows + np.eye(instrument.channels) - rows.T @ rows
+
+
+def _priors(instrument: Instrument) -> Floats:
+    """White noise, errors that are smooth across channels, and readings of errors in the reference spectra."""
+    channels, bands = np.linspace(0, 1, instrument.channels), instrument.axis.in_steps / instrument.bands
+    across_channels, across_bands = (np.abs(places[:, None] - places) for places in (channels, bands))
+    response = instrument.response / np.abs(instrument.response).max()
+    references = (
+        np.exp(-across_bands / _FINE_REFERENCE),
+        np.exp(-((across_bands / _BROAD_REFERENCE) ** 2) / 2),
+    )
+    return np.array(
+        [
+            np.eye(instrument.channels),
+            *(np.exp(-((across_channels / length) ** 2) / 2) for length in _CHANNEL_LENGTHS),
+            *(response @ kernel @ response.T for kernel in references),
+        ]
+    )
+
+
+def _held_out_cost(prior: Floats, scatter: Floats, groups: NDArray[np.intp], shares: Floats) -> float:
+    """−2 log likelihood of each row's direction under `prior` plus the scatter of the other groups.
+
+    Blocks of one inverse Gram matrix give the result of leaving out every group in turn.
+    """
+    from scipy.linalg import solve_triangular
+
+    root = np.linalg.cholesky(prior)
+    white = solve_triangular(root, scatter.T, lower=True)
+    gram, same = np.eye(len(scatter)) + white.T @ white, groups[:, None] == groups
+    blocks = np.linalg.inv(gram) * same
+    distance = np.diag(np.linalg.inv(blocks)) - 1
+    volume = 2 * np.log(np.diag(root)).sum() + np.linalg.slogdet(gram)[1]
+    volume += same @ (2 * np.log(np.diag(np.linalg.cholesky(blocks))))
+    return float(shares @ (len(prior) * np.log(distance) + volume))
