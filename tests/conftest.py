@@ -5,6 +5,7 @@ import pytest
 
 # Tests run side by side, and results depend on the thread count.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["PRISMLESS_OFFLINE"] = "1"
 
 
 @pytest.fixture(scope="session")
