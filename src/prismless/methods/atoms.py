@@ -1,0 +1,69 @@
+"""Fixed dictionaries (band, atom)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.types import Floats
+from prismless.instruments.instrument import Instrument
+
+_PAPER_BANDS = 350
+_THERMAL_NM = (2_500, 100_000)
+# In bands. Narrower Gaussians fall between the bands of an uneven grid.
+_NARROWEST = 0.5
+_WIDTH_IN_CHANNELS = 0.75
+
+
+def unit_columns(atoms: Floats) -> Floats:
+    """Columns of unit norm. Empty ones stay empty."""
+    norms = np.linalg.norm(atoms, axis=0)
+    return atoms / np.where(norms > 0, norms, 1)
+
+
+def gaussians(axis: SpectralAxis, centres: Floats, widths: Floats) -> Floats:
+    """Unit peaks. Centres and full widths at half maximum are in mean band spacings."""
+    exponent = np.square(2 * (axis.in_steps[:, None] - centres) / np.maximum(widths, _NARROWEST))
+    # Cutting the far tails avoids subnormal numbers, which are slow.
+    return np.where(exponent < 100, np.exp2(-np.minimum(exponent, 100)), 0)
+
+
+def line_shapes(axis: SpectralAxis, widths: Sequence[float]) -> Floats:
+    """The paper's basis: evenly spaced Gaussians of each width, as many in all as there are bands.
+
+    widths: in bands of a 350-band grid, and scaled in proportion on any other.
+    """
+    bands, sizes = len(axis), np.sort(widths) * len(axis) / _PAPER_BANDS
+    # Spacing is in proportion to width, so that all widths overlap their neighbours alike.
+    counts = np.diff(np.round(np.cumulative_sum(bands / sizes, include_initial=True) / (1 / sizes).sum()))
+    centres = [np.linspace(0, bands - 1, max(int(count), 2)) for count in counts]
+    return np.hstack([gaussians(axis, *row) for row in zip(centres, sizes, strict=True)])
+
+
+def resolution_elements(instrument: Instrument, factor: float) -> Floats:
+    """The post's dictionary: a Gaussian on each band, `factor` times as wide as the resolution there."""
+    axis = instrument.axis
+    if "resolution" in instrument.physics:
+        widths = instrument.physics["resolution"].values / np.abs(np.diff(axis.values).mean())
+    else:
+        widths = np.full(len(axis), max(_WIDTH_IN_CHANNELS * len(axis) / instrument.channels, 1))
+    return unit_columns(gaussians(axis, axis.in_steps, factor * widths))
+
+
+def transmissions(instrument: Instrument) -> Floats:
+    """Each channel's transmission without the sensor's response, where that is known, or else its row."""
+    known = "transmission" in instrument.physics
+    return unit_columns((instrument.physics["transmission"].values if known else instrument.response).T)
+
+
+def black_bodies(axis: SpectralAxis, kelvin: Floats) -> Floats:
+    from prismless.optics.planck import exitance_on
+
+    return unit_columns(exitance_on(axis, kelvin).T)
+
+
+def not_thermal(axis: SpectralAxis) -> str | None:
+    """Why Planck curves of everyday temperatures have no meaning on this axis, if so."""
+    if _THERMAL_NM[0] <= np.median(axis.nm) <= _THERMAL_NM[1]:
+        return None
+    return f"Planck curves model the thermal infrared, and the instrument has {axis}"

@@ -1,0 +1,171 @@
+"""The post's methods: a spectrum is W h, for a dictionary W, a constraint and a penalty on h."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from prismless.arrays.types import Floats
+from prismless.instruments.instrument import Instrument
+from prismless.methods.atoms import black_bodies, not_thermal, resolution_elements, transmissions
+from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
+from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
+from prismless.methods.sensing import Sensing
+from prismless.methods.shortcuts import powers_of_ten, tune_quickly
+from prismless.solvers.differences import difference, second_difference
+from prismless.solvers.gradient import clip, compound_projection, early_stopping, projected_gradient
+from prismless.solvers.problem import Solution
+
+_TUNING_PAIRS = 48
+_BLACK_BODY_KELVIN = np.geomspace(250, 1000, 128)
+# Under the compound constraint, this much ridge picks one of the many h that give the same spectrum.
+_LEAST_RIDGE = 1e-11
+
+
+class Nmf(DictionaryMethod):
+    """dictionary: "blackbody" is the Gaussians with Planck curves added.
+
+    constraint: h >= 0 ("coefficients"), W h >= 0 ("spectrum"), or none.
+    penalty: `strength/2 |M h|²` ("smooth") or `strength/2 |h|²` ("ridge"), where A W has Frobenius norm 1.
+    ends: "zero" is the post's M; "free" leaves out its first and last rows, which pull the ends to zero.
+    width: of the Gaussians, in units of the instrument's resolution.
+    algorithm: "optimum" solves exactly; "post" takes `steps` of the post's update rule.
+    steps: with neither constraint nor penalty, stopping early is the only regulariser, so this is tuned.
+    coupling: the λ of the post's compound scheme.
+    """
+
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "strength": powers_of_ten(-11, 4),
+        "steps": [round(steps) for steps in powers_of_ten(0, 14)],
+        "ends": ["zero", "free"],
+        "width": [2 ** (step / 2) for step in range(-6, 7)],
+    }
+    dictionary: Literal["none", "gaussian", "tmm", "blackbody"] = "none"
+    constraint: Literal["coefficients", "spectrum", "none"] = "coefficients"
+    penalty: Literal["none", "smooth", "ridge"] = "none"
+    strength: NonNegativeFloat = 1e-4
+    ends: Literal["zero", "free"] = "free"
+    width: PositiveFloat = 1.0
+    algorithm: Literal["optimum", "post"] = "optimum"
+    steps: PositiveInt = 1000
+    coupling: NonNegativeFloat = 10.0
+
+    def unsuitable(self, instrument: Instrument) -> str | None:
+        return not_thermal(instrument.axis) if self.dictionary == "blackbody" else None
+
+    def atoms_for(self, state: State, instrument: Instrument) -> Floats | None:
+        if self.dictionary == "none":
+            return None
+        if self.dictionary == "tmm":
+            return transmissions(instrument)
+        atoms = resolution_elements(instrument, self.width)
+        if self.dictionary == "blackbody":
+            return np.hstack([atoms, black_bodies(instrument.axis, _BLACK_BODY_KELVIN)])
+        return atoms
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        atoms = self.atoms_for(state, sensing.instrument)
+        atoms = np.eye(sensing.instrument.bands) if atoms is None else atoms
+        return self._fitter(sensing.matrix, atoms)
+
+    def represent(self, atoms: Floats, spectra: Floats) -> Floats:
+        if self.constraint == "none":
+            return super().represent(atoms, spectra)
+        fit = self.model_copy(update={"penalty": "none"})._fitter(np.eye(len(atoms)), atoms)
+        return fit(Batch(spectra, np.zeros(len(spectra)))).spectrum
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        relevant = {
+            "strength": self.penalty != "none",
+            "steps": self._stops_early,
+            "ends": self.penalty == "smooth",
+            "width": self.dictionary in ("gaussian", "blackbody"),
+        }
+        variance = float(np.median(trial.batch.noise)) ** 2 + 1e-8
+        near = {"strength": variance * (1 if self.penalty == "smooth" else 0.01), "steps": 100 / variance}
+        exact = self.model_copy(update={"algorithm": "optimum"})
+        return tune_quickly(exact, state, trial, _TUNING_PAIRS, filter(relevant.get, self.knobs), near)
+
+    @property
+    def _stops_early(self) -> bool:
+        return self.constraint == self.penalty == "none"
+
+    def _fitter(self, response: Floats, atoms: Floats) -> Solver:
+        matrix = response @ atoms
+        size = np.linalg.norm(matrix) or 1
+        coefficients = self._coefficients(matrix / size, atoms)
+
+        def solve(batch: Batch) -> Estimate:
+            x, converged = coefficients(batch.readings / size)
+            return Estimate(x @ atoms.T, converged)
+
+        return solve
+
+    def _coefficients(self, matrix: Floats, atoms: Floats) -> Callable[[Floats], tuple[Floats, Any]]:
+        count = matrix.shape[1]
+        penalty = np.sqrt(self.strength) * self._roughness(count)
+        stacked = np.vstack([matrix, penalty])
+        solve: Callable[[Floats], Solution]
+        if self._stops_early:
+            operator = early_stopping(matrix, self.steps)
+            return lambda readings: (readings @ operator, True)
+        if self.algorithm == "post":
+            project = {"coefficients": clip, "none": None}.get(self.constraint)
+            project = compound_projection(atoms, self.coupling) if self.constraint == "spectrum" else project
+            weighting = penalty if len(penalty) else np.zeros((1, count))
+            solve = lambda readings: projected_gradient(matrix, readings, self.steps, 1, project, weighting)  # noqa: E731
+        elif self.constraint == "none":
+            operator = np.linalg.pinv(stacked)[:, : len(matrix)].T
+            return lambda readings: (readings @ operator, True)
+        else:
+            from prismless.solvers.nonnegative import Compound, NonNegative
+
+            if self.constraint == "spectrum":
+                solve = Compound(np.vstack([stacked, np.sqrt(_LEAST_RIDGE) * np.eye(count)]), atoms)
+            else:
+                solve = NonNegative(stacked)
+        return lambda readings: ((found := solve(readings)).x, found.converged)
+
+    def _roughness(self, count: int) -> Floats:
+        if self.penalty == "smooth":
+            return second_difference(count) if self.ends == "zero" else difference(count, 2)
+        return np.eye(count if self.penalty == "ridge" else 0, count)
+
+
+class LearnedNmf(Nmf):
+    """The dictionary is a non-negative factor of the examples. The rest is as for `l1_odl`."""
+
+    needs_spectra: ClassVar[bool] = True
+    dictionary: Literal["learned"] = "learned"  # type: ignore[assignment]
+    atoms: PositiveInt = 96
+    sparsity: NonNegativeFloat = 0.01
+    passes: PositiveInt = 10
+
+    def learn(self, training: Training) -> State:
+        return learned_atoms(training, "nmf", self.atoms, self.sparsity, self.passes)
+
+    def atoms_for(self, state: State, instrument: Instrument) -> Floats:
+        return state["atoms"]
+
+
+def _preset(summary: str, dictionary: str, constraint: str, penalty: str) -> Preset:
+    return Preset(Nmf, summary, {"dictionary": dictionary, "constraint": constraint, "penalty": penalty})
+
+
+PRESETS = {
+    "nmf_direct": _preset("Smooth, non-negative least squares", "none", "coefficients", "smooth"),
+    "nmf_gaussian": _preset("Non-negative sum of Gaussians", "gaussian", "coefficients", "none"),
+    "nmf_gaussian_smooth": _preset(
+        "Smooth, non-negative sum of Gaussians", "gaussian", "coefficients", "smooth"
+    ),
+    "nmf_gaussian_free": _preset("Any sum of Gaussians, stopped early", "gaussian", "none", "none"),
+    "nmf_tmm": _preset("Non-negative sum of the channels' transmissions", "tmm", "coefficients", "none"),
+    "nmf_tmm_smooth": _preset("Smooth, non-negative sum of transmissions", "tmm", "coefficients", "smooth"),
+    "nmf_tmm_free": _preset("Any sum of transmissions, stopped early", "tmm", "none", "none"),
+    "nmf_tmm_compound": _preset("Any sum of transmissions that is not negative", "tmm", "spectrum", "ridge"),
+    "nmf_blackbody_compound": _preset(
+        "Any sum of Gaussians and Planck curves that is not negative", "blackbody", "spectrum", "ridge"
+    ),
+    "nmf_learned": Preset(LearnedNmf, "Non-negative sum of atoms learned by NMF", {"penalty": "ridge"}),
+}

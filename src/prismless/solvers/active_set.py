@@ -1,0 +1,220 @@
+"""The one exact kernel behind the lasso, non-negative least squares and sparse coding.
+
+It minimises `1/2 x'Gx - b'x + penalty |x|_1`, optionally with `x >= 0`, as Lawson and Hanson do: the
+variable that breaks optimality most joins the support, and any that reaches zero on the way to the new
+minimum leaves it. The support's Cholesky factor is updated, never rebuilt. Its diagonal holds reciprocals.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit, uint64
+
+from prismless.arrays.types import Floats
+
+# A column that depends on the support gets this pivot. The step is then so long that it ends in a swap.
+_SMALLEST_PIVOT = 1e-15
+# A guessed support keeps only columns that are clearly independent.
+_SMALLEST_GUESSED_PIVOT = 1e-10
+_ROUNDING = 1e-15
+_STEPS_A_VARIABLE = 30
+_STAGE = 0.25
+_LAST_STAGE = 1e-12
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+kernel = njit(cache=True, **_OPTIONS)
+_helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+class Quadratic:
+    """A positive semi-definite `gram`, prepared for many right-hand sides."""
+
+    def __init__(self, gram: Floats) -> None:
+        norms = np.sqrt(np.diag(gram))
+        self._scale = np.divide(1, norms, out=np.zeros(len(gram)), where=norms > 0)
+        self._gram = np.ascontiguousarray(gram * self._scale * self._scale[:, None], dtype=np.float64)
+
+    def minimise(
+        self,
+        linear: Floats,
+        penalty: Floats | float = 0.0,
+        *,
+        signed: bool = False,
+        staged: bool = False,
+        guess: Floats | None = None,
+    ) -> Floats:
+        """The minimiser for each row of `linear`. Neither `staged` nor `guess` changes it.
+
+        staged: come down to the penalty from the one at which x is zero. On coherent columns this takes a
+            third of the steps, and slightly fewer than following every kink of the path.
+        guess: a feasible start.
+        """
+        x = np.zeros(linear.shape)
+        if guess is not None:
+            np.divide(guess, self._scale, out=x, where=self._scale > 0)
+        start = _STAGE * np.abs(linear).max(axis=1) if staged else np.zeros(len(x))
+        scaled = np.ascontiguousarray(linear * self._scale, dtype=np.float64)
+        _minimise(self._gram, scaled, self._scale, penalty + np.zeros(len(x)), start, signed, x)
+        x *= self._scale
+        return x
+
+
+# Loops count in unsigned integers, which spares the test for negative indices and lets them vectorise.
+
+
+@_helper
+def _forward(factor: Any, size: int, values: Any) -> None:
+    for i in range(uint64(size)):
+        value = values[i] * factor[i, i]
+        values[i] = value
+        for j in range(i + uint64(1), uint64(size)):
+            values[j] -= value * factor[i, j]
+
+
+@_helper
+def _backward(factor: Any, size: int, values: Any, out: Any) -> None:
+    for back in range(size):
+        i = uint64(size - 1 - back)
+        total = values[i]
+        for j in range(i + uint64(1), uint64(size)):
+            total -= factor[i, j] * out[j]
+        out[i] = total * factor[i, i]
+
+
+@_helper
+def _append(factor: Any, size: int, gram: Any, support: Any, new: int, work: Any) -> float:
+    """Add a column to the factor, and return its squared distance from the others."""
+    for i in range(uint64(size)):
+        work[i] = gram[uint64(new), support[i]]
+    _forward(factor, size, work)
+    pivot = 1.0
+    for i in range(uint64(size)):
+        factor[i, uint64(size)] = work[i]
+        pivot -= work[i] * work[i]
+    factor[size, size] = 1 / np.sqrt(max(pivot, _SMALLEST_PIVOT))
+    support[size] = new
+    return pivot
+
+
+@_helper
+def _remove(factor: Any, size: int, place: int, pull: Any) -> None:
+    """Delete a column and restore the triangle by Givens rotations, which also turn `pull`."""
+    one = uint64(1)
+    for i in range(uint64(place)):
+        for j in range(uint64(place), uint64(size - 1)):
+            factor[i, j] = factor[i, j + one]
+    for i in range(uint64(place), uint64(size - 1)):
+        below = i + one
+        upper, lower = factor[i, below], 1 / factor[below, below]
+        factor[i, i] = 1 / np.sqrt(upper * upper + lower * lower)
+        cos, sin = upper * factor[i, i], lower * factor[i, i]
+        for j in range(below, uint64(size - 1)):
+            upper, lower = factor[i, j + one], factor[below, j + one]
+            factor[i, j] = cos * upper + sin * lower
+            factor[below, j + one] = cos * lower - sin * upper
+        pull[i], pull[below] = cos * pull[i] + sin * pull[below], cos * pull[below] - sin * pull[i]
+
+
+@_helper
+def _descent(gram: Any, linear: Any, size: int, support: Any, values: Any, out: Any) -> None:
+    """The negative gradient of the quadratic. Four rows a pass save loads and stores."""
+    count = uint64(len(out))
+    for j in range(count):
+        out[j] = linear[j]
+    for i in range(0, size - 3, 4):
+        a, b, c, d = support[i], support[i + 1], support[i + 2], support[i + 3]
+        p, q, r, s = values[i], values[i + 1], values[i + 2], values[i + 3]
+        for j in range(count):
+            out[j] -= p * gram[a, j] + q * gram[b, j] + r * gram[c, j] + s * gram[d, j]
+    for i in range(size - size % 4, size):
+        a, p = support[i], values[i]
+        for j in range(count):
+            out[j] -= p * gram[a, j]
+
+
+@_helper
+def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, pull: Any, step: Any) -> int:
+    """Walk to the minimum on the support, dropping what reaches zero. Returns the support's new size."""
+    while True:
+        _backward(factor, size, pull, step)
+        length, leaving = 1.0, -1
+        for i in range(uint64(size)):
+            # After a tie, a value can be past zero by rounding and yet be moving the right way.
+            if signs[i] * (values[i] + length * step[i]) < 0 and signs[i] * step[i] < 0:
+                length, leaving = max(-values[i] / step[i], 0.0), np.int64(i)
+        for i in range(uint64(size)):
+            values[i] += length * step[i]
+            pull[i] *= 1 - length
+        if leaving < 0:
+            return size
+        _remove(factor, size, leaving, pull)
+        size -= 1
+        for i in range(uint64(leaving), uint64(size)):
+            after = i + uint64(1)
+            support[i], values[i], signs[i] = support[after], values[after], signs[after]
+
+
+@_helper
+def _largest_positive(bits: Any) -> int:
+    """Its place among floats given as their bits, or 0. Unlike a maximum of floats, this one vectorises."""
+    most, place = 0, 0
+    for j in range(uint64(len(bits))):
+        most = max(most, bits[j])
+    while most and bits[uint64(place)] != most:
+        place += 1
+    return place
+
+
+@kernel
+def _minimise(gram: Any, linear: Any, weight: Any, penalty: Any, start: Any, signed: bool, x: Any) -> None:
+    count = len(gram)
+    factor = np.empty((count, count + 1))
+    support = np.empty(count, np.uint64)
+    values, signs, pull = np.empty(count), np.empty(count), np.empty(count)
+    work, descent, excess = np.empty(count), np.empty(count), np.empty(count)
+    excess_bits = excess.view(np.int64)
+    mirror = -1.0 if signed else 1.0
+    for row in range(len(x)):
+        size, largest = np.int64(0), 0.0
+        for j in range(count):
+            largest = max(largest, abs(linear[row, j]))
+            if x[row, j] != 0 and _append(factor, size, gram, support, j, work) > _SMALLEST_GUESSED_PIVOT:
+                values[size], signs[size] = x[row, j], 1.0 if x[row, j] > 0 else -1.0
+                size += 1
+            x[row, j] = 0
+        level, guessed, refined = max(penalty[row], start[row]), size > 0, False
+        for _ in range(_STEPS_A_VARIABLE * count + 100):
+            _descent(gram, linear[row], size, support, values, descent)
+            for j in range(uint64(count)):
+                excess[j] = max(descent[j], mirror * descent[j]) - level * weight[j]
+            rounding = _ROUNDING * largest
+            for i in range(uint64(size)):
+                excess[support[i]] = 0
+                rounding += _ROUNDING * abs(values[i])
+            if not rounding < np.inf:
+                break
+            new = _largest_positive(excess_bits)
+            optimal = not excess[new] > rounding
+            lowered = optimal and level > penalty[row]
+            if lowered:
+                level = max(penalty[row], level * _STAGE if level > _LAST_STAGE * start[row] else 0.0)
+            # Between stages this is the pull of the new penalty; otherwise it is rounding error.
+            drift = 0.0
+            for i in range(uint64(size)):
+                pull[i] = descent[support[i]] - level * weight[support[i]] * signs[i]
+                drift = max(drift, abs(pull[i]))
+            if optimal and not lowered and (refined or drift <= rounding):
+                break
+            if guessed or optimal or (drift > 0.1 * excess[new] and not refined):
+                _forward(factor, size, pull)
+                guessed, refined = False, not (guessed or lowered)
+            else:
+                _append(factor, size, gram, support, new, work)
+                for i in range(uint64(size)):
+                    pull[i] = 0
+                values[size], signs[size] = 0, 1.0 if descent[new] > 0 else -1.0
+                pull[size] = signs[size] * excess[new] * factor[size, size]
+                size, refined = size + 1, False
+            size = _descend(factor, size, support, values, signs, pull, work)
+        for i in range(size):
+            x[row, support[i]] = values[i] if signs[i] * values[i] > 0 else 0

@@ -1,0 +1,167 @@
+"""Dictionaries D that minimise the mean of `1/2 |x - D s|² + penalty |s|_1` over spectra x.
+
+Atoms have unit norm. The four algorithms share the exact sparse coding, and differ in how atoms move.
+Inside this module atoms are rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from prismless.arrays.types import Floats
+from prismless.errors import InputError, unknown_name
+from prismless.solvers.active_set import Quadratic, kernel
+from prismless.solvers.problem import checked_matrix, checked_weight, dots
+
+Algorithm = Literal["mod", "ksvd", "odl", "nmf"]
+
+_BATCH = 256
+# Statistics of batch t weigh t to this power, since early codes come from a poor dictionary.
+_FORGETTING = 4
+_SETTLED = 1e-3
+_BLOCK = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """x: the dictionary (band, atom). objective: its mean over each pass through the spectra.
+
+    criterion: how much the last pass lowered the objective, relative to it.
+    """
+
+    x: Floats
+    converged: bool
+    criterion: float
+    objective: Floats
+
+
+def learn_dictionary(
+    X: ArrayLike,
+    atoms: int,
+    penalty: float,
+    algorithm: Algorithm = "odl",
+    passes: int = 10,
+    seed: int = 0,
+    progress: Callable[[float], None] | None = None,
+) -> Learned:
+    """Learn from the rows of `X`, starting from randomly chosen ones.
+
+    algorithm: "mod" (all atoms by least squares), "ksvd" (each atom with its coefficients), "odl" (online,
+        in small batches), or "nmf" (online, with atoms and coefficients that are never negative).
+    """
+    spectra, penalty = checked_matrix(X, "X"), checked_weight(penalty, "penalty")
+    if algorithm not in get_args(Algorithm):
+        raise unknown_name("algorithm", algorithm, get_args(Algorithm))
+    if not all(isinstance(count, int | np.integer) and count > 0 for count in (atoms, passes)):
+        raise InputError(f"atoms and passes must be whole numbers, at least 1; they are {atoms} and {passes}")
+    if not spectra.any():
+        raise InputError("X is zero everywhere")
+    rng, size = np.random.default_rng(seed), np.abs(spectra).max()
+    # Far tails of lines would make subnormal products, which are slow.
+    spectra = np.where(np.abs(spectra) > 1e-30 * size, spectra / size, 0)
+    learner = _Learner(
+        spectra, _first_atoms(spectra, atoms, algorithm != "nmf", rng), penalty / size, algorithm
+    )
+    objective = np.zeros(passes)
+    for done in range(passes):
+        total = learner.alternate() if algorithm in ("mod", "ksvd") else learner.stream(rng)
+        objective[done] = total / len(spectra) * size**2
+        if progress:
+            progress((done + 1) / passes)
+    change = abs(objective[-2] - objective[-1]) / (objective[-1] or 1) if passes > 1 else np.inf
+    return Learned(learner.dictionary.T.copy(), bool(change <= _SETTLED), float(change), objective)
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+def _first_atoms(spectra: Floats, count: int, signed: bool, rng: np.random.Generator) -> Floats:
+    """Spectra, with a trace of noise so that repeats of one can part."""
+    chosen = np.resize(rng.permutation(np.flatnonzero(spectra.any(axis=1))), count)
+    atoms = _unit(spectra[chosen]) + 1e-4 * _unit(rng.standard_normal((count, spectra.shape[1])))
+    return _unit(atoms if signed else np.abs(atoms))
+
+
+class _Learner:
+    """Each pass improves `dictionary` in place, and returns the summed objective that it met on the way."""
+
+    def __init__(self, spectra: Floats, dictionary: Floats, penalty: float, algorithm: Algorithm) -> None:
+        self.dictionary = dictionary
+        self._spectra, self._penalty, self._algorithm = spectra, penalty, algorithm
+        self._signed = algorithm != "nmf"
+        self._codes = np.zeros((len(spectra), len(dictionary)))
+        self._usage, self._overlap = np.zeros((len(dictionary),) * 2), np.zeros(dictionary.shape)
+        self._batches = 0
+
+    def alternate(self) -> float:
+        codes, objective = self._encode(np.arange(len(self._spectra)))
+        update = _least_squares if self._algorithm == "mod" else _rank_one_fits
+        update(self.dictionary, codes, self._spectra - codes @ self.dictionary)
+        return objective
+
+    def stream(self, rng: np.random.Generator) -> float:
+        total, count = 0.0, len(self._spectra)
+        for rows in np.array_split(rng.permutation(count), -(-count // _BATCH)):
+            codes, objective = self._encode(rows)
+            total += objective
+            self._batches += 1
+            for sums, new in ((self._usage, codes), (self._overlap, self._spectra[rows])):
+                sums *= (1 - 1 / self._batches) ** _FORGETTING
+                sums += codes.T @ new
+            for at in range(0, len(self.dictionary), _BLOCK):
+                block = slice(at, at + _BLOCK)
+                pull = self._overlap[block] - self._usage[block] @ self.dictionary
+                _move_in_turn(self.dictionary[block], self._usage[block, block].copy(), pull, self._signed)
+        return total
+
+    def _encode(self, rows: NDArray[np.intp]) -> tuple[Floats, float]:
+        spectra, guess = self._spectra[rows], self._codes[rows]
+        linear, fresh = spectra @ self.dictionary.T, not guess.any()
+        codes = self._codes[rows] = Quadratic(self.dictionary @ self.dictionary.T).minimise(
+            linear, self._penalty, signed=self._signed, staged=fresh, guess=None if fresh else guess
+        )
+        # At the optimum the objective follows from what is already at hand.
+        twice = np.vdot(spectra, spectra) - np.vdot(codes, linear) + self._penalty * np.abs(codes).sum()
+        return codes, float(twice) / 2
+
+
+def _least_squares(dictionary: Floats, codes: Floats, residual: Floats) -> None:
+    usage = codes.T @ codes
+    # A trace of damping leaves unused atoms where they are.
+    usage += (1e-9 * np.trace(usage) / len(usage) or 1) * np.eye(len(usage))
+    dictionary[:] = _unit(dictionary + np.linalg.solve(usage, codes.T @ residual))
+
+
+def _rank_one_fits(dictionary: Floats, codes: Floats, residual: Floats) -> None:
+    """K-SVD's update, with one power iteration from the present coefficients in place of each SVD."""
+    for atom, weights in zip(dictionary, codes.T.copy(), strict=True):
+        if len(users := np.flatnonzero(weights)):
+            share = residual[users] + np.outer(weights[users], atom)
+            atom[:] = _unit(weights[users] @ share)
+            residual[users] = share - np.outer(share @ atom, atom)
+
+
+@kernel
+def _move_in_turn(atoms: Any, usage: Any, pull: Any, signed: bool) -> None:
+    """Move each atom to its best place, and correct the pull on those that follow."""
+    count, bands = atoms.shape
+    moved = np.empty(bands)
+    for atom in range(count):
+        norm = 0.0
+        for band in range(bands):
+            value = pull[atom, band] + usage[atom, atom] * atoms[atom, band]
+            moved[band] = value if signed or value > 0 else 0.0
+            norm += moved[band] * moved[band]
+        if norm > 0:
+            scale = 1 / np.sqrt(norm)
+            for band in range(bands):
+                moved[band] = moved[band] * scale - atoms[atom, band]
+                atoms[atom, band] += moved[band]
+            for later in range(atom + 1, count):
+                weight = usage[later, atom]
+                for band in range(bands):
+                    pull[later, band] -= weight * moved[band]

@@ -1,0 +1,91 @@
+"""What the solvers share: checked input, the result, and the measure of convergence."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prismless.arrays.types import Flags, Floats, finite_array
+from prismless.errors import InputError
+
+TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """One solution for each row of `Y`, or a single one if `Y` is a vector.
+
+    criterion: what `converged` was judged by. For the exact solvers and `l1_ls` it is the duality gap,
+        relative to the objective.
+    """
+
+    x: Floats
+    converged: Flags
+    criterion: Floats
+
+
+def checked_matrix(values: ArrayLike, what: str) -> Floats:
+    matrix = finite_array(values, what)
+    if matrix.ndim != 2:
+        raise InputError(f"{what} must be a matrix; its shape is {matrix.shape}")
+    return matrix
+
+
+def checked_weight(value: float, what: str) -> float:
+    weight = finite_array(value, what)
+    if weight.ndim or weight < 0:
+        raise InputError(f"{what} must be one number, zero or more")
+    return float(weight)
+
+
+def checked_penalties(penalty: ArrayLike, targets: Floats) -> Floats:
+    """One penalty for each row of `targets`."""
+    penalties = finite_array(penalty, "penalty")
+    if penalties.shape not in ((), targets.shape[:-1]) or penalties.min() < 0:
+        raise InputError("penalty must be zero or more: one number, or one for each row of Y")
+    return penalties + np.zeros(targets.shape[:-1])
+
+
+def checked_targets(values: ArrayLike, matrix: Floats) -> Floats:
+    targets = finite_array(values, "Y")
+    if targets.ndim not in (1, 2) or targets.shape[-1] != len(matrix):
+        raise InputError(f"Y has shape {targets.shape}, but each of its rows must hold {len(matrix)} values")
+    return targets
+
+
+def in_chunks(
+    solve: Callable[..., tuple[Floats, Floats]],
+    targets: Floats,
+    *others: Floats,
+    tolerance: float = TOLERANCE,
+    size: int = 128,
+) -> Solution:
+    """Run `solve(targets, *others) -> (x, criterion)` on as many rows at a time as stay in the cache."""
+    arrays = [values if targets.ndim == 2 else values[None] for values in (targets, *others)]
+    parts = [solve(*(rows[at : at + size] for rows in arrays)) for at in range(0, len(arrays[0]), size)]
+    x, criterion = (
+        np.concatenate(part) if targets.ndim == 2 else part[0][0] for part in zip(*parts, strict=True)
+    )
+    return Solution(x, criterion <= tolerance, criterion)
+
+
+def dots(left: Floats, right: Floats) -> Floats:
+    """The inner product of each pair of rows."""
+    return np.einsum("...i,...i", left, right)
+
+
+def relative_gap(gap: Floats, objective: Floats, targets: Floats, exact_fit: float = 1e-7) -> Floats:
+    """An objective below `exact_fit` times its value at zero has no relative error, so that is the floor."""
+    size = objective + exact_fit * dots(targets, targets) / 2
+    return np.maximum(gap, 0) / np.where(size > 0, size, 1)
+
+
+def lasso_gap(matrix: Floats, targets: Floats, penalties: Floats, x: Floats) -> tuple[Floats, Floats]:
+    """The lasso's duality gap and objective. The dual point is the residual, shrunk until it is feasible."""
+    residual = targets - x @ matrix.T
+    misfit = dots(residual, residual) / 2
+    largest = np.abs(residual @ matrix).max(axis=1)
+    shrink = np.divide(penalties, largest, out=np.ones(len(x)), where=largest > penalties)
+    objective = misfit + penalties * np.abs(x).sum(axis=1)
+    return objective - shrink * (dots(residual, targets) - shrink * misfit), objective
