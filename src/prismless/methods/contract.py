@@ -110,10 +110,18 @@ class Trial:
     weight: Floats
     scored: Flags
 
-    def error(self, spectrum: Floats) -> float:
-        """Mean RMSE. A non-finite spectrum counts as zeros."""
+    def errors(self, spectrum: Floats) -> Floats:
+        """Each sample's RMSE. A non-finite spectrum counts as zeros."""
         spectrum = np.where(np.isfinite(spectrum).all(axis=1, keepdims=True), spectrum, 0)
-        return float(np.mean(self.weight * rms((spectrum - self.truth)[:, self.scored])))
+        return self.weight * rms((spectrum - self.truth)[:, self.scored])
+
+    def error(self, spectrum: Floats) -> float:
+        return float(self.errors(spectrum).mean())
+
+    @property
+    def distinct(self) -> int:
+        """How many different spectra there are: a few are repeated with other noise."""
+        return len(np.unique((self.truth / rms(self.truth)[:, None]).round(6), axis=0))
 
 
 class Method(BaseModel):

@@ -50,7 +50,7 @@ class Bumps:
         return closeness / closeness.sum(axis=1, keepdims=True) * narrow[:, None]
 
     def variances(self, spectra: Floats) -> Floats:
-        """Weights' variances that give the bumps of each width the detail that typical `spectra` have at it."""
+        """Variances that give the bumps of each width the detail that typical `spectra` have at it."""
         from scipy.ndimage import gaussian_filter1d
 
         bands = spectra.shape[1]
@@ -72,7 +72,7 @@ class Bumps:
 
 
 def example_variances(example_readings: Floats, bump_moment: Floats) -> Floats:
-    """A variance for each example, smaller for unusual ones, so that a few rough ones cannot set the prior."""
+    """A variance for each example: less for unusual ones, so that a few cannot set the prior."""
     count = len(example_readings)
     variances = np.full(count, 1 / count)
     for _ in range(3):

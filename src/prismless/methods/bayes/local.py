@@ -40,17 +40,20 @@ class Posterior:
 
 
 class LocalProcess:
-    """atoms: (atom, band). variances: their starting values. groups: (atom, group) memberships."""
+    """atoms: (atom, band). variances: their starting values. groups: (atom, group) memberships.
+
+    `power` and `directions` are the eigenvalues and eigenvectors of the readings' starting covariance.
+    """
 
     def __init__(self, matrix: Floats, atoms: Floats, variances: Floats, groups: Floats) -> None:
         atoms = atoms * np.sqrt(variances)[:, None]
         seen = atoms @ matrix.T
         power, directions = np.linalg.eigh(seen.T @ seen)
-        self._power, self._directions = np.maximum(power[::-1], 0), directions[:, ::-1]
-        seen = seen @ self._directions
+        self.power, self.directions = np.maximum(power[::-1], 0), directions[:, ::-1]
+        seen = seen @ self.directions
         self._rows = min(len(matrix), _ADAPTING_ROWS)
         self._atoms, self._seen = atoms, np.ascontiguousarray(seen[:, : self._rows])
-        self._matrix = self._directions.T @ matrix
+        self._matrix = self.directions.T @ matrix
         self._cross = seen.T @ atoms
         self._groups = groups
         self._upper = np.triu_indices(self._rows)
@@ -63,7 +66,7 @@ class LocalProcess:
 
     def steps(self, batch: Batch) -> Iterator[Posterior]:
         """The posterior under the starting prior, then after each further step."""
-        readings = batch.readings @ self._directions
+        readings = batch.readings @ self.directions
         size, noise, firmness, base_evidence = self._start(readings, batch)
         leading, rows = readings[:, : self._rows], self._rows
         variances = np.repeat(size[:, None], len(self._atoms), axis=1)
@@ -120,16 +123,16 @@ class LocalProcess:
             np.sum(posterior.weighted * posterior.readings[:, :rows], axis=1)
             - np.linalg.slogdet(posterior.precision)[1]
             + np.sum(posterior.readings[:, rows:] ** 2 / rest + np.log(rest), axis=1)
-            + len(self._power) * np.log(2 * np.pi)
+            + len(self.power) * np.log(2 * np.pi)
         )
 
     def _base_variance(self, posterior: Posterior) -> Floats:
-        return self._power + (posterior.noise**2 / posterior.size)[:, None]
+        return self.power + (posterior.noise**2 / posterior.size)[:, None]
 
     def _start(self, readings: Floats, batch: Batch) -> tuple[Floats, Floats, Floats, Floats]:
-        """The prior's size and the noise, averaged over their posterior, and how many readings vouch for that noise."""
-        rows = len(self._power)
-        variances = self._power[:, None] + _RATIOS**2
+        """The prior's likely size, the likely noise, how many rows vouch for it, and the log density."""
+        rows = len(self.power)
+        variances = self.power[:, None] + _RATIOS**2
         scatter = np.square(readings) @ (1 / variances)
         stated = batch.noise[:, None]
 
@@ -157,7 +160,7 @@ class LocalProcess:
         belief, log_size = belief[chosen] / belief[chosen].sum(axis=1, keepdims=True), np.log(sizes)[chosen]
         size = np.exp(np.sum(belief * log_size, axis=1))
         noise = np.sum(belief * np.exp(log_size / 2) * _RATIOS, axis=1)
-        rest = np.sum(1 / (1 + self._power[self._rows :] * (size / noise**2)[:, None]) ** 2, axis=1)
+        rest = np.sum(1 / (1 + self.power[self._rows :] * (size / noise**2)[:, None]) ** 2, axis=1)
         return (
             size,
             np.maximum(noise, NOISE_FLOOR),

@@ -1,13 +1,14 @@
 """`gp`: a Gaussian process whose prior comes from the examples and adapts to each reading."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Flags, Floats
 from prismless.methods.bayes import intervals
 from prismless.methods.bayes.atoms import Bumps, example_variances
 from prismless.methods.bayes.local import LocalProcess
@@ -16,48 +17,78 @@ from prismless.methods.noise_level import unit_readings
 from prismless.methods.sensing import Sensing
 
 _MOST_EXAMPLES = 1280
-_STEPS = (0, 1, 2, 3, 4, 6, 8, 10)
-_BUMP_WEIGHTS = (0.1, 0.6)
+_STEPS = (0, 1, 2, 4, 6, 8, 11)
+_BUMP_WEIGHTS = (0.1, 0.7)
 
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """What the process makes of a batch. Evidences are log densities: adapted, and for each row before adapting."""
+    """What a method makes of a batch, before its interval and its flag are calibrated.
+
+    evidence: the log density of each reading. typicality: that for each row, before the prior adapts.
+    """
 
     spectrum: Floats
     std: Floats
     noise: Floats
     evidence: Floats
     typicality: Floats
+    unexplained: Flags
+    extras: dict[str, Extra] = field(default_factory=dict)
+
+
+Believer = Callable[[Batch], Belief]
 
 
 class GaussianProcess(Method):
-    """steps: how often the prior adapts to a reading. bump_weight: the share of the prior that is not examples.
+    """steps: how often the prior adapts to a reading. bump_weight: the weight of bumps beside examples.
 
     nonnegative: cut spectra at zero, unless the examples go below it.
-    interval_scale, least_evidence: set by tuning, for the interval and the misfit flag.
+    interval_scale, least_typicality: set by tuning, for the interval and the misfit flag.
     """
 
     estimates_noise: ClassVar[bool] = True
-    steps: NonNegativeInt = 6
-    bump_weight: PositiveFloat = 0.6
+    steps: NonNegativeInt = 8
+    bump_weight: PositiveFloat = 0.7
     nonnegative: bool = True
     interval_scale: PositiveFloat = 1.96
-    least_evidence: float = -1e9
+    least_typicality: float = -1e9
 
     def learn(self, training: Training) -> State:
-        matrix = training.sensing.matrix
         typical = training.validation if training.spectra is None else training.spectra
         chosen = np.random.default_rng(training.seed).permutation(len(typical))[:_MOST_EXAMPLES]
-        examples = unit_readings(matrix, typical[chosen])
+        examples = unit_readings(training.sensing.matrix, typical[chosen])
         state = {
             "bump_variances": Bumps.on(training.sensing.instrument.axis).variances(examples[:400]),
-            "signed": np.array(int(np.mean(-examples.min(axis=1) > 0.1 * examples.max(axis=1)) > 0.02)),
+            "signed": np.array(int(np.mean(-examples.min(axis=1) > 0.1 * examples.max(axis=1)) > 0.05)),
         }
         return state if training.spectra is None else state | {"examples": examples}
 
     def absorb(self, state: State, validation: Floats) -> State:
+        if "examples" not in state:
+            return state
         return state | {"examples": np.vstack([state["examples"], validation])[:_MOST_EXAMPLES]}
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        believe, floor = self.believer(state, sensing), self.floor(state)
+
+        def solve(batch: Batch) -> Estimate:
+            belief = believe(batch)
+            half_width = self.interval_scale * belief.std
+            return Estimate(
+                belief.spectrum,
+                lower=np.maximum(belief.spectrum - half_width, floor),
+                upper=belief.spectrum + half_width,
+                misfit=belief.unexplained | (belief.typicality < self.least_typicality),
+                extras={"noise_std": Extra(belief.noise, scales_with="readings"), **belief.extras},
+            )
+
+        return solve
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        settings = self.best_prior(state, trial)
+        belief = self.model_copy(update=settings).believer(state, trial.sensing)(trial.batch)
+        return settings | self.calibration(belief, trial)
 
     def floor(self, state: State) -> float:
         return 0.0 if self.nonnegative and not state["signed"] else -np.inf
@@ -67,61 +98,53 @@ class GaussianProcess(Method):
         atoms, variances, family = bumps.shapes, state["bump_variances"] * self.bump_weight, bumps.scale
         if "examples" in state:
             examples, seen = unit_readings(matrix, state["examples"]), atoms @ matrix.T
-            atoms = np.vstack([atoms, examples])
-            variances = np.append(
-                variances, example_variances(examples @ matrix.T, (seen.T * variances) @ seen)
-            )
+            shares = example_variances(examples @ matrix.T, (seen.T * variances) @ seen)
+            atoms, variances = np.vstack([atoms, examples]), np.append(variances, shares)
             family = np.append(family, np.full(len(examples), family.max() + 1))
         windows = np.pad(bumps.windows(), ((0, len(atoms) - len(bumps.shapes)), (0, 0)))
         return LocalProcess(matrix, atoms, variances, np.hstack([np.eye(family.max() + 1)[family], windows]))
 
-    def believe(self, process: LocalProcess, batch: Batch, floor: float) -> Belief:
+    def believer(self, state: State, sensing: Sensing) -> Believer:
+        process = self.process(state, sensing)
+        return lambda batch: self.believe(state, sensing, process, batch)
+
+    def believe(self, state: State, sensing: Sensing, process: LocalProcess, batch: Batch) -> Belief:
         posterior = next(islice(process.steps(batch), self.steps, None))
+        spectrum = np.maximum(process.mean(posterior), self.floor(state))
         return Belief(
-            np.maximum(process.mean(posterior), floor),
+            spectrum,
             process.std(posterior),
             posterior.noise,
             process.evidence(posterior),
             posterior.base_evidence / batch.readings.shape[1],
+            intervals.unexplained(batch, sensing.matrix, spectrum),
         )
 
-    def solver(self, state: State, sensing: Sensing) -> Solver:
-        process, floor = self.process(state, sensing), self.floor(state)
-
-        def solve(batch: Batch) -> Estimate:
-            belief = self.believe(process, batch, floor)
-            half_width = self.interval_scale * belief.std
-            return Estimate(
-                belief.spectrum,
-                lower=np.maximum(belief.spectrum - half_width, floor),
-                upper=belief.spectrum + half_width,
-                misfit=intervals.unexplained(batch, sensing.matrix, belief.spectrum)
-                | (belief.typicality < self.least_evidence),
-                extras={"noise_std": Extra(belief.noise, scales_with="readings")},
-            )
-
-        return solve
-
     def best_prior(self, state: State, trial: Trial) -> dict[str, Any]:
-        """The steps and bump weight with the least validation error. One run gives every step count."""
+        """The steps and bump weight that beat the defaults by most, less a standard error of that gain."""
         given, errors = self.model_fields_set, {}
         counts = (self.steps,) if "steps" in given else _STEPS
-        for weight in (self.bump_weight,) if "bump_weight" in given else _BUMP_WEIGHTS:
+        for weight in (
+            _BUMP_WEIGHTS if "examples" in state and "bump_weight" not in given else (self.bump_weight,)
+        ):
             process = self.model_copy(update={"bump_weight": weight}).process(state, trial.sensing)
             for count, posterior in enumerate(islice(process.steps(trial.batch), max(counts) + 1)):
                 if count in counts:
-                    errors[count, weight] = trial.error(
+                    errors[count, weight] = trial.errors(
                         np.maximum(process.mean(posterior), self.floor(state))
                     )
-        return dict(zip(("steps", "bump_weight"), min(errors, key=errors.__getitem__), strict=True))
+        default, distinct = errors[self.steps, self.bump_weight], trial.distinct
+        losses = {
+            key: np.mean(own - default) + np.std(own - default) / distinct**0.5 for key, own in errors.items()
+        }
+        return dict(zip(("steps", "bump_weight"), min(losses, key=losses.__getitem__), strict=True))
 
-    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        settings = self.best_prior(state, trial)
-        tuned = self.model_copy(update=settings)
-        belief = tuned.believe(tuned.process(state, trial.sensing), trial.batch, self.floor(state))
-        settings["interval_scale"] = intervals.interval_scale(trial, belief.spectrum, belief.std)
-        settings["least_evidence"] = intervals.least_evidence(belief.typicality)
-        return {name: value for name, value in settings.items() if name not in self.model_fields_set}
+    def calibration(self, belief: Belief, trial: Trial) -> dict[str, Any]:
+        found = {
+            "interval_scale": intervals.interval_scale(trial, belief.spectrum, belief.std),
+            "least_typicality": intervals.least_typicality(belief.typicality),
+        }
+        return {name: value for name, value in found.items() if name not in self.model_fields_set}
 
 
 PRESETS = {
