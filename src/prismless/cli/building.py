@@ -60,9 +60,7 @@ def calibrate(
     errors = rms((fitted.measure(pairs["spectrum"].values) - readings) @ visible)
     typical = np.median(errors) / np.median(rms(readings @ visible))
     chosen = json.loads(fitted.physics.attrs["calibration"])["fit"]
-    note(
-        f"wrote {output}: the {chosen} fit is off by {typical:.2%} on a typical one of its {len(readings)} pairs"
-    )
+    note(f"wrote {output}: the {chosen} fit has a median error of {typical:.2%} on its {len(readings)} pairs")
     if plot is not None:
         from prismless.report import plots
 
@@ -162,7 +160,7 @@ def _split(library: xr.Dataset, axis: SpectralAxis, seed: int) -> tuple[Any, Any
 
 
 def _error(instrument: Instrument, training: Any, held_out: Any, settings: dict[str, Any]) -> float:
-    """Mean RMSE over several builds of the array, each within the tolerance and read with its nominal matrix."""
+    """Mean RMSE over several builds within the tolerance, each read with the nominal matrix."""
     scenario, rng = (
         Scenario(thickness_tolerance_nm=settings["tolerance_nm"]),
         named_rng(settings["seed"], "sweep"),

@@ -35,7 +35,7 @@ _PLOTS = (".png", ".pdf", ".svg")
 
 
 class Inputs:
-    """Reads one command's files. An option without a role is for the `main` file, but `axis` for the response."""
+    """Reads one command's files. An option that names no file is for `main`, or `axis_for` if an axis."""
 
     def __init__(self, reading: Reading, main: str, axis_for: str = "response") -> None:
         given = asdict(reading)

@@ -15,7 +15,7 @@ from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Device, Fitting, Reading
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
-from prismless.files.writers import sample_names, write_result
+from prismless.files.writers import check_fits_csv, sample_names, write_result
 from prismless.instruments.instrument import Instrument
 from prismless.methods import fitting as fitter
 from prismless.methods import registry, storage
@@ -80,8 +80,11 @@ def reconstruct(
             noise_std=noise_std,
             progress=progress,
         )
-        if files.output.suffix.lower() == ".csv" and not readings.ndim > 2:
+        if files.output.suffix.lower() == ".csv":
+            check_fits_csv(result, files.output)
             result = result.compute()
+        if not result["spectrum"].chunks and result["spectrum"].isnull().all():
+            raise InputError(f"{files.readings}: no reading is usable; each is saturated or not finite")
         write_result(result.assign_attrs(source=files.readings.name), files.output, intervals)
         # A cube's flags and plot come from its file, so that it is computed once.
         with open_netcdf(files.output) if files.output.suffix.lower() == ".nc" else result as written:
@@ -188,7 +191,3 @@ def _report(result: xr.Dataset, files: Files) -> None:
 
         plots.save(plots.spectra(result), files.plot)
         note(f"wrote {files.plot}")
-    if not flags["converged"].any() and not np.isfinite(result["spectrum"].isel(band=axis // 2)).any():
-        raise InputError(
-            f"{files.readings}: no reading is usable; each is saturated, or holds NaN or infinity"
-        )

@@ -15,7 +15,7 @@ from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
 from prismless.files.formats import axis_variables, has_dimensions, open_file, pick
 from prismless.files.guards import check_loadable, reading
-from prismless.files.layout import Labels, Layout, layouts, only
+from prismless.files.layout import LONG_RUN, Labels, Layout, layouts, only
 from prismless.files.names import band_in, names_axis, unit_in
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.table import Table, monotonic
@@ -144,6 +144,9 @@ def _choose(
         and monotonic(values := np.asarray(layout.across.values))
         and values.min() > 0
     ]
+    # Across a few columns, falling numbers are chance: `500, 1.5, 0.3` is not an axis.
+    longest = max((layout.values.shape[1] for layout in plain), default=0)
+    plain = [layout for layout in plain if layout.values.shape[1] >= min(longest - 1, LONG_RUN)]
     if isinstance(given, slice):
         # Nothing but the labels gives the length of a range, so only the usual wide matrix is assumed.
         wide = [layout for layout in possible if len(layout.values) < layout.values.shape[1]]
@@ -161,8 +164,9 @@ def _choose(
         if given is not None and not isinstance(given, slice):
             raise InputError(f"its {size} table does not fit an axis of {len(given)} bands")
         raise InputError(
-            f"no spectral axis was found in its {size} table: give {options.flag('axis', 'START:STOP', 'FILE')}"
-            f", or {options.flag('unit', 'UNIT')} if the first row or column is the axis"
+            f"no spectral axis was found in its {size} table: give "
+            f"{options.flag('axis', 'START:STOP', 'FILE')}, or "
+            f"{options.flag('unit', 'UNIT')} if the first row or column is the axis"
         )
     return only(fitting, _EACH[kind], options)
 

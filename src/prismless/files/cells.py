@@ -8,6 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,14 @@ from numpy.typing import NDArray
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError, unknown_name
 from prismless.files.guards import MAX_TABLE_CELLS, MAX_TEXT_BYTES, check_size, parsing
+from prismless.files.names import names_labels
 from prismless.files.options import Options
 
 _SEPARATORS = ("\t", ";", ",", " ")
 _MISSING = frozenset({"na", "n/a", "#n/a", "null"})
 _WITH_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+_UNSPLIT = re.compile(r".*[;\t] ?[-+−.\d].*|[-+−\d.eE]+[, ][-+−\d.,eE ]+")
 _GROUPED = {
     "point": re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     "comma": re.compile(r"[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -52,6 +55,8 @@ def text_cells(path: Path, options: Options) -> Cells:
             f"for UTF-16 give {options.flag('encoding', 'utf-16')}"
         )
     lines = text.split("\n")[options.skip :]
+    for index, line in enumerate(takewhile(lambda line: line.startswith("# "), lines)):
+        lines[index] = re.sub(r"^#\s+(?=[^\W\d])", "", line)  # The header, as numpy.savetxt writes it.
     filled = [line for line in lines if line.strip()]
     sample = [line[:2000] for line in filled[:: len(filled) // 50 + 1]]
     separators = [mark for mark in _SEPARATORS if (mark, options.decimal) != (",", "comma") or '"' in text]
@@ -100,21 +105,21 @@ def _sheet_name(sheets: dict[str, Any], options: Options) -> str:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    line = re.sub(r"^#\s+(?=[^\W\d])", "", line)
     if separator == " ":
         line = re.sub(r"(\S+ [(\[]\S*[)\]])", r'"\1"', " ".join(line.split()))  # wavelength (nm)
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def _score(lines: list[str], separator: str) -> int:
-    """The right separator leaves many numbers and few scraps in the lines that hold numbers."""
+def _score(lines: list[str], separator: str) -> float:
+    """The right separator leaves many numbers, and few cells in which another separator still joins some."""
     total = 0
     for line in lines:
         cells = [cell for cell in _split(line, separator) if cell]
         numbers = sum(map(_is_number, cells))
-        scraps = sum(not _is_number(cell) and bool(re.fullmatch(r"[-+−\d.,;\seE]+", cell)) for cell in cells)
+        scraps = sum(not _is_number(cell) and bool(_UNSPLIT.fullmatch(cell)) for cell in cells)
         total += numbers - 2 * scraps
-    return total
+    # Names such as `run 3` fall apart into numbers too, so spaces must win clearly.
+    return total / 3 if separator == " " else total
 
 
 def _is_number(cell: str) -> bool:
@@ -133,9 +138,12 @@ def _number(cell: str) -> float | None:
 
 def _refuse_split_decimals(lines: list[str], options: Options) -> None:
     """`1,5` on each line is one column or two. It is two if the first is an axis or an index."""
+    if lines and lines[len(lines) // 2].count(",") > 1:
+        return
     data = [line.strip() for line in lines if not re.search(r"[^-+−\d.,\seE]", line)]
     pairs = [line for line in data if "," in line]
-    if pairs and all(map(_WITH_COMMA.fullmatch, pairs)):
+    headed = any("," in line and names_labels(line.split(",")[0]) for line in lines[:100])
+    if pairs and not headed and all(map(_WITH_COMMA.fullmatch, pairs)):
         steps = np.diff([_number(line.split(",")[0]) or 0 for line in data])
         if len(steps) < 2 or np.ptp(steps) or not steps[0]:
             raise InputError(

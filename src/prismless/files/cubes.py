@@ -24,7 +24,7 @@ _ENVI_DATA = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip")
 
 @dataclass
 class _OnDisk(BackendArray):
-    """Raw values in a file. It is mapped anew for each block, since pages that stay mapped count as memory."""
+    """Raw values in a file. Each block maps it anew, since pages that stay mapped count as memory."""
 
     path: Path
     stored: np.dtype[Any]

@@ -18,12 +18,12 @@ from numpy.typing import NDArray
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
-from prismless.files.names import names_labels
+from prismless.files.names import names_labels, unit_in
 from prismless.files.options import Options
 from prismless.files.table import Side, Table, monotonic
 
 # Measured values do not run in equal steps for this long by chance.
-_LONG_RUN = 8
+LONG_RUN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,7 @@ def _may_be(labels: bool, told: bool | None, table: Table, skip: bool, has_axis:
     name = _title(table)
     if name is not None and names_labels(name) and table.rows.names:
         return labels
-    if name == "" and table.rows.names and any(table.rows.names[1:]):
+    if table.rows.names and _stands_out(table.rows.names) and monotonic(table.values[0, int(skip) :]):
         return labels
     corner = table.rows.first[0] if table.rows.first else "0"
     if table.columns.names and not np.isnan(table.values[0, 0]):
@@ -118,7 +118,7 @@ def _may_be(labels: bool, told: bool | None, table: Table, skip: bool, has_axis:
         line, rest = line[1:], rest[:, 1:]
         if counts(line) or (len(line) > 2 and monotonic(line)):
             return False  # An empty corner goes with labels on both sides.
-    long = len(line) >= _LONG_RUN
+    long = len(line) >= LONG_RUN
     if counts(line):
         return labels or (not long and not (skip and np.isnan(table.values[0, 0])))
     if not monotonic(line) or len(line) < 2:
@@ -129,6 +129,11 @@ def _may_be(labels: bool, told: bool | None, table: Table, skip: bool, has_axis:
     low, high = np.fmin.reduce(rest, axis=None), np.fmax.reduce(rest, axis=None)
     apart = line.min() < low - (high - low) / 2 or line.max() > high + (high - low) / 2
     return not labels or has_axis or bool(apart and (long or (skip and np.isnan(table.values[0, 0]))))
+
+
+def _stands_out(names: list[str]) -> bool:
+    """Whether only the first of `names` is blank, or only the first has a spectral unit."""
+    return (not names[0] and any(names[1:])) or (bool(unit_in(names[0])) and not unit_in(names[1]))
 
 
 def _title(table: Table) -> str | None:

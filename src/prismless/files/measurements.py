@@ -77,6 +77,7 @@ def _channel_dimension(array: xr.DataArray, channels: int, options: Options) -> 
     if len(fitting) > 1:
         raise InputError(
             f"several dimensions of its shape {array.shape} may be the channels: give "
-            f"{options.flag('layout', 'rows')} for the last or {options.flag('layout', 'columns')} for the first"
+            f"{options.flag('layout', 'rows')} for the last, "
+            f"or {options.flag('layout', 'columns')} for the first"
         )
     return fitting[0]

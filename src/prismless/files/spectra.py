@@ -35,7 +35,8 @@ def _on_grid(spectra: xr.DataArray, grid: SpectralAxis, options: Options) -> xr.
     if source.kind != grid.kind and quantity is None:
         raise InputError(
             f"from {source.units} to the instrument's {grid.units}, a density (such as radiance) converts "
-            f"otherwise than a ratio (such as reflectance): give {options.flag('quantity', 'density', 'ratio')}"
+            f"otherwise than a ratio (such as reflectance): "
+            f"give {options.flag('quantity', 'density', 'ratio')}"
         )
     values = resample(spectra.values, source, grid, quantity)
     coords = {**spectra.isel(band=0, drop=True).coords, **grid.coords()}

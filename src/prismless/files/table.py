@@ -121,6 +121,9 @@ def _extent(cells: Cells) -> tuple[int, int]:
         first -= 1
     while last + 1 < len(found) and (damaged[last + 1] or _is_cut(cells, last + 1, last)):
         last += 1
+    # So does one whose first cell is damaged, when it lies between the header and the rest.
+    if first > 1 and numbers[first - 1, 1:].any() and names_axis(cells.text[first - 2, typical][0]):
+        first -= 1
     return int(first), int(last)
 
 
@@ -184,7 +187,8 @@ def _check_body(
     wrong = ~cells.numeric[np.ix_(body, numeric)] & (text != "")
     # In `channel,500,510` the first cell is a heading, unless the table has had its header already.
     headed = body[0] > 0 and (cells.text[body[0] - 1, numeric] != "").all()
-    wrong[0, 0] &= headed and not names_labels(text[0, 0])
+    named_rows = any(column < numeric[0] for column in labels)
+    wrong[0, 0] &= named_rows or (headed and not names_labels(text[0, 0]))
     for row, column in np.argwhere(wrong)[:1]:
         raise InputError(_describe(cells, body[row:], numeric[column], options))
     for row in body[cells.length[body] <= numeric.max()][:1]:

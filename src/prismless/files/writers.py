@@ -37,6 +37,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[PathLike | No
         taken[output.resolve()] = "another output"
 
 
+def check_fits_csv(result: xr.Dataset, path: PathLike) -> None:
+    if result["spectrum"].size > MAX_TABLE_CELLS:
+        raise InputError(f"{path}: the result is over the limit of {MAX_TABLE_CELLS:,} cells; write .nc")
+
+
 def write_result(result: xr.Dataset, path: PathLike, intervals: bool = False) -> None:
     """Everything as netCDF, block by block if it is lazy; or the spectra as the columns of a CSV file."""
     suffix = Path(path).suffix.lower()
@@ -73,8 +78,7 @@ def _spectra_table(result: xr.Dataset, path: PathLike, intervals: bool) -> pd.Da
     if intervals and "lower" not in result:
         raise InputError(f"{result.attrs.get('method')} gives no intervals")
     parts = {"spectrum": ""} | ({"lower": " lower", "upper": " upper"} if intervals else {})
-    if result["spectrum"].size * len(parts) > MAX_TABLE_CELLS:
-        raise InputError(f"{path}: the result is over the limit of {MAX_TABLE_CELLS:,} cells; write .nc")
+    check_fits_csv(result, path)
     axis = SpectralAxis.of(result)
     assert axis is not None
     values = np.stack([result[part].values.reshape(-1, len(axis)) for part in parts], axis=1)

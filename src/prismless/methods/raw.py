@@ -32,7 +32,11 @@ def reconstruct_raw(
         raw = channels_last(model.instrument, raw)
         mask = None if saturation is None else raw >= saturation
         result = model.reconstruct(raw, noise_std, dark, mask=mask, progress=progress)
-        return result if mask is None else result.assign(saturated=mask.variable.sum("channel"))
+        return (
+            result
+            if mask is None
+            else result.assign(saturated=mask.variable.sum("channel", keep_attrs=False))
+        )
 
     result = spectra(readings, background)
     if reference is None:

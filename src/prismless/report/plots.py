@@ -41,7 +41,7 @@ def spectra(result: xr.Dataset) -> Figure:
             flags.isel({name: [index] for name, index in place.items()}).assign_coords(labels)
         )[0]
         flagged = not one["converged"] or one.get("misfit", False)
-        label = _literal(name[:40]) + (" (flagged)" if flagged else "")
+        label = literal(name[:40]) + (" (flagged)" if flagged else "")
         (line,) = panels[-1].plot(axis.values, one["spectrum"], "--" if flagged else "-", lw=1.3, label=label)
         if "lower" in one:
             panels[-1].fill_between(
@@ -51,8 +51,8 @@ def spectra(result: xr.Dataset) -> Figure:
     quantity = "ratio to the reference" if result["spectrum"].attrs.get("quantity") == "ratio" else "spectrum"
     title = f"{result.attrs['method']}: {len(shown)} of {flags.size:,} spectra"
     panels[-1].set(
-        xlabel=_axis_label(axis),
-        ylabel=quantity if units == "1" else _literal(f"{quantity} ({units})"),
+        xlabel=axis_label(axis),
+        ylabel=quantity if units == "1" else literal(f"{quantity} ({units})"),
         title=title + (", with 95% intervals" if "lower" in result else ""),
     )
     panels[-1].margins(x=0)
@@ -74,7 +74,7 @@ def matrices(instruments: dict[str, Instrument]) -> Figure:
     for panel, (title, instrument) in zip(panels, instruments.items(), strict=True):
         rows = np.arange(instrument.channels + 1) + 0.5
         mesh = panel.pcolormesh(instrument.axis.edges, rows, instrument.response, rasterized=True)
-        panel.set(title=title, xlabel=_axis_label(instrument.axis))
+        panel.set(title=title, xlabel=axis_label(instrument.axis))
         figure.colorbar(mesh, label="response")
     panels[0].set_ylabel("channel")
     return figure
@@ -99,13 +99,13 @@ def _brightness(figure: Figure, panel: Any, cube: xr.DataArray, places: list[dic
     figure.colorbar(panel.imshow(image, "gray", extent=extent), label="root mean square of the spectrum")
     for place in places:
         panel.plot(place[across], place[down], "o", mec="white", clip_on=False)
-    panel.set(xlabel=_literal(f"{across} (pixel)"), ylabel=_literal(f"{down} (pixel)"))
+    panel.set(xlabel=literal(f"{across} (pixel)"), ylabel=literal(f"{down} (pixel)"))
 
 
-def _axis_label(axis: SpectralAxis) -> str:
+def axis_label(axis: SpectralAxis) -> str:
     return f"{axis.kind} ({axis.units.replace('-1', '⁻¹')})"
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """A user's name, which matplotlib must not read as mathematics."""
     return text.replace("$", r"\$")

@@ -1,0 +1,268 @@
+"""Tables as labs save them give the numbers that were written, or a message that names the cause."""
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import Phase, assume, given, settings
+from hypothesis import strategies as st
+
+from prismless import InputError
+from prismless.files import Options, cells, read_instrument, read_measurements, read_spectra
+
+UNITS = {
+    "wavelength (nm)": lambda nm: nm,
+    "Wavelength [µm]": lambda nm: nm / 1e3,
+    "wavenumber_cm-1": lambda nm: 1e7 / nm,
+    "Wavenumber in 1/µm": lambda nm: 1e3 / nm,
+}
+PREAMBLES = [[], [["Calibration of unit 7"], []], [["Exposure", 100], ["Date", "2024-01-02"], ["[DATA]"]]]
+styles = st.fixed_dictionaries(
+    {
+        "marks": st.sampled_from([",.", ";.", ";,", "\t.", "\t,"]),
+        "ending": st.sampled_from(["\n", "\r\n"]),
+        "bom": st.booleans(),
+        "preamble": st.sampled_from(PREAMBLES),
+        "blank": st.booleans(),
+        "trailing": st.integers(0, 2),
+        "transposed": st.booleans(),
+        "workbook": st.sampled_from([False] * 7 + [True]),
+    }
+)
+seeded = settings(max_examples=80, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+
+
+def save(folder, rows, marks, ending, bom, preamble, blank, trailing, transposed, workbook):
+    rows = [list(row) for row in (zip(*rows, strict=True) if transposed else rows)]
+    rows = [*preamble, *rows[:2], *[[]] * blank, *rows[2:], *[[]] * blank]
+    if workbook:
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(folder / "table.xlsx")
+        return folder / "table.xlsx"
+    typed = [[str(c).replace(".", marks[1]) for c in row] + [""] * trailing for row in rows]
+    text = "\ufeff" * bom + "".join(marks[0].join(row) + ending for row in typed)
+    (folder / "table.csv").write_bytes(text.encode())
+    return folder / "table.csv"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("tables")
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, encoding="utf-8"):
+        (tmp_path / "lab.csv").write_text(text, encoding)
+        return tmp_path / "lab.csv"
+
+    return write
+
+
+@seeded
+@given(
+    styles,
+    st.integers(2, 12),
+    st.integers(3, 30),
+    st.sampled_from(list(UNITS)),
+    st.booleans(),
+    st.integers(0, 99),
+)
+def test_a_response_survives_any_style(folder, style, channels, bands, title, descending, seed):
+    rng = np.random.default_rng(seed)
+    nm = 400 + np.cumsum(rng.uniform(1, 5, bands))[:: -1 if descending else 1]
+    matrix = rng.normal(size=(channels, bands)) * 10.0 ** rng.integers(-12, 12)
+    names = [f"F{number}" for number in range(channels)]
+    rows = [
+        [title, *UNITS[title](nm).tolist()],
+        *([name, *row] for name, row in zip(names, matrix.tolist(), strict=True)),
+    ]
+    instrument = read_instrument(save(folder, rows, **style))
+    assert np.all(np.diff(instrument.axis.values) > 0)
+    found, wanted = np.argsort(instrument.axis.nm), np.argsort(nm)
+    np.testing.assert_allclose(instrument.axis.nm[found], nm[wanted], rtol=1e-12)
+    np.testing.assert_allclose(instrument.response[:, found], matrix[:, wanted], rtol=1e-12)
+    assert list(instrument.channel) == names
+
+
+@seeded
+@given(
+    styles,
+    st.integers(1, 12),
+    st.sampled_from([None, "names", "numbers", "positions"]),
+    st.sampled_from([None, "names", "numbers"]),
+    st.integers(0, 99),
+)
+def test_readings_survive_any_style(folder, style, samples, header, labels, seed):
+    assume(samples > 1 or header or not style["transposed"])  # A bare column can be truly ambiguous.
+    values = np.random.default_rng(seed).normal(size=(samples, 16)).round(7)
+    heads = {
+        "names": [f"ch{n}" for n in range(16)],
+        "numbers": range(16),
+        "positions": [3 + n / 4 for n in range(16)],
+    }
+    rows = values.tolist()
+    if labels:
+        rows = [[f"run {n}" if labels == "names" else n + 1, *row] for n, row in enumerate(rows)]
+    if header:
+        rows = [["sample"] * bool(labels) + list(heads[header]), *rows]
+    path = save(folder, rows, **style)
+    try:
+        found = read_measurements(path, 16)
+    except InputError as error:
+        # `Exposure,100` above bare numbers can pass for a row of the table. It must not be read as one.
+        assert style["preamble"] == PREAMBLES[2], error
+        found = read_measurements(path, 16, Options(skip=3))
+    np.testing.assert_array_equal(found, values)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# wavelength_nm a b\n500 1.5 4\n510 0.5 5\n# lamp off\n525  2.5   3\n",
+        "wavelength (nm)  a  b\n500 1.5 4\n510 0.5 5\n525 2.5 3\n>>>>>End<<<<<\n",
+        "λ,a,b\nnm,W,W\n500,1.5,4\n510,0.5,5\n525,2.5,3\n",
+        "Wellenlänge (nm);a;b\n500;1,5;4\n510;0,5;5\n525;2,5;3\n",
+        'wavelength (nm),a,b\n500,"1,5",4\n510,"0,5",5\n525,"2,5",3\n',
+        "Date;2024-01-02\nwavelength (nm);500;510;525\na;1,5;0,5;2,5\nb;4;5;3\n",
+        "a,b,wavelength (nm)\n1.5,4,500\n0.5,5,510\n2.5,3,525\n",
+        ",wavelength (nm),a,b\n0,500,1.5,4\n1,510,0.5,5\n2,525,2.5,3\n",
+        "wavelength (nm),a,wavelength (nm),b\n500,1.5,500,4\n510,0.5,510,5\n525,2.5,525,3\n",
+        "wavelength (nm),1,2\n500,1.5,4\n510,0.5,5\n525,2.5,3\n",
+        "wavelength (nm),1,dark\n500,1.5,4\n510,0.5,5\n525,2.5,3\n",
+        "name,500 nm,510 nm,525 nm\na,1.5,0.5,2.5\nb,4,5,3\n",
+        "500nm,510nm,525nm\n1.5,0.5,2.5\n4,5,3\n",
+    ],
+)
+def test_other_forms_of_one_table(file, text):
+    library = read_spectra(file(text))
+    np.testing.assert_array_equal(library["wavelength"], [500, 510, 525])
+    np.testing.assert_array_equal(library["spectrum"], [[1.5, 0.5, 2.5], [4, 5, 3]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "500,1.5,4\n510,0.5,5\n525,2.5,3\n526,1,7\n540,2,2\n",
+        "500,510,525,526,540\n1.5,0.5,2.5,1,2\n4,5,3,7,2\n",
+        ",500,510,525,526,540\n0,1.5,0.5,2.5,1,2\n1,4,5,3,7,2\n",
+        ",500,510,525,526,540\na,1.5,0.5,2.5,1,2\nb,4,5,3,7,2\n",
+        "x,a,b\n500,1.5,4\n510,0.5,5\n525,2.5,3\n526,1,7\n540,2,2\n",
+    ],
+)
+def test_an_axis_without_a_unit_needs_one(file, text):
+    with pytest.raises(InputError, match="--unit"):
+        read_spectra(file(text))
+    library = read_spectra(file(text), Options(unit="nm"))
+    np.testing.assert_array_equal(library["wavelength"], [500, 510, 525, 526, 540])
+    np.testing.assert_array_equal(library["spectrum"], [[1.5, 0.5, 2.5, 1, 2], [4, 5, 3, 7, 2]])
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "answer", "expected"),
+    [
+        ("5,9,2\n7,1,4\n3,8,6\n", "layout", "columns", [[5, 7, 3], [9, 1, 8], [2, 4, 6]]),
+        ("1,2,3\n7,1,4\n", "header", True, [[7, 1, 4]]),
+        ("1,2,3\n7,1,4\n", "header", False, [[1, 2, 3], [7, 1, 4]]),
+        ("1,5\n7,25\n3,75\n", "decimal", "comma", [[1.5, 7.25, 3.75]]),
+        ("1,5\n7,25\n3,75\n", "decimal", "point", [[1, 7, 3], [5, 25, 75]]),
+        ("a;1,500\nb;2,250\nc;1,125\n", "decimal", "comma", [[1.5, 2.25, 1.125]]),
+        ("1,234;5;2,500\n", "decimal", "point", [[1234, 5, 2500]]),
+        ("1,234;5;2,500\n", "decimal", "comma", [[1.234, 5, 2.5]]),
+        ("1.234;5,5;2\n", "decimal", "comma", [[1234, 5.5, 2]]),
+        ("4,1,7\ncomment\n3,9,5\n8,2,6\n", "skip", 2, [[3, 9, 5], [8, 2, 6]]),
+    ],
+)
+def test_an_ambiguity_names_the_option_that_settles_it(file, text, option, answer, expected):
+    with pytest.raises(InputError, match=f"--{option}"):
+        read_measurements(file(text), 3)
+    np.testing.assert_array_equal(read_measurements(file(text), 3, Options(**{option: answer})), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("wavelength (nm),a\n", "no numbers"),
+        ("wavelength (nm),a,b\n500,1,2\n510,3,4\n520,5", "line 4 has 2 of 3 fields"),
+        ("wavelength (nm),a,b\n500,1,2\n510,nan,4\n520,5,6\n", "line 3, column 2 is empty or NaN"),
+        ("wavelength (nm),a,b\n500,,2\n510,3,4\n520,5,6\n", "line 2, column 2 is empty or NaN"),
+        ("wavelength (nm),500,510\na,1,2\nb,3,inf\n", "line 3, column 3 is infinite"),
+        ("wavelength (nm),a\n~500,1\n510,3\n520,5\n", "line 2, column 1: '~500'"),
+        ("wavelength (nm),a\n500,1\n510,3\n520,sat\n", "line 4, column 2: 'sat'"),
+        ("wavelength (nm),~500,510,520\na,1,2,4\nb,3,1,2\n", "line 1, column 2: '~500'"),
+        ("wavelength (nm),a\n500,1\n510,3\n510,5\n", "repeats"),
+        ("wl (nm),a,wl (nm),b\n500,1,600,2\n510,3,610,4\n", "2 different axes"),
+    ],
+)
+def test_bad_tables_are_refused_with_the_place(file, text, message):
+    with pytest.raises(InputError, match=rf"lab\.csv: .*{message}"):
+        read_spectra(file(text))
+
+
+def test_column_numbers_are_not_a_channel_and_a_tall_matrix_is_not_guessed(tmp_path):
+    matrix = np.random.default_rng(0).uniform(size=(4, 20))
+    np.savetxt(tmp_path / "wide.csv", [np.arange(20), *matrix], delimiter=",")
+    np.savetxt(tmp_path / "tall.csv", matrix.T, delimiter=",")
+    axis = {"axis": "600:505", "unit": "nm"}
+    np.testing.assert_array_equal(
+        read_instrument(tmp_path / "wide.csv", Options(**axis)).response, matrix[:, ::-1]
+    )
+    with pytest.raises(InputError, match="20 x 4 table: give --layout"):
+        read_instrument(tmp_path / "tall.csv", Options(**axis))
+    counted = read_instrument(tmp_path / "tall.csv", Options(axis="505:600:20", unit="nm"))
+    np.testing.assert_array_equal(counted.response, matrix)
+
+
+def test_monotonic_data_are_not_taken_for_labels(tmp_path):
+    bank = np.exp(-np.square((np.linspace(0, 1, 40) - np.linspace(0, 1, 12)[:, None]) / 0.3))
+    np.savetxt(tmp_path / "bank.txt", bank)
+    np.testing.assert_array_equal(
+        read_instrument(tmp_path / "bank.txt", Options(axis="400:700", unit="nm")).response, bank
+    )
+    long_pass = np.cumsum(bank, axis=1)[:3]
+    np.savetxt(tmp_path / "readings.txt", long_pass)
+    np.testing.assert_array_equal(read_measurements(tmp_path / "readings.txt", 40), long_pass)
+
+
+def test_an_index_or_a_spare_channel_does_not_make_readings_fit(file):
+    with pytest.raises(InputError, match="does not fit an instrument with 3 channels"):
+        read_measurements(file("sample,a,b\n1,5,7\n2,6,3\n"), 3)
+    with pytest.raises(InputError, match="does not fit an instrument with 3 channels"):
+        read_measurements(file("0.5,7,3,9\n0.7,2,8,1\n"), 3)
+
+
+def test_columns_are_picked_with_their_axis(file):
+    path = file("wavelength (nm),a,b,c\n500,1,2,3\n510,4,5,6\n")
+    for column, names in (("c", ["c"]), ("2,4", ["a", "c"]), ("3-4", ["b", "c"])):
+        assert list(read_spectra(path, Options(column=column))["sample"]) == names
+    with pytest.raises(InputError, match="unknown column"):
+        read_spectra(path, Options(column="d"))
+    bare = read_spectra(file("500,1,2\n510,4,5\n530,7,3\n"), Options(column=3, unit="nm"))
+    np.testing.assert_array_equal(bare["spectrum"], [[2, 5, 3]])
+
+
+def test_groups_names_and_gaps_are_kept(file):
+    library = read_spectra(file("name,group,500 nm,510 nm\n007,1,1,2\nb,1,3,4\n9,2,5,6\n"))
+    assert (list(library["sample"]), list(library["group"])) == (["007", "b", "9"], ["1", "1", "2"])
+    readings = read_measurements(file("a,b,c\n1,,3\n4,5,n/a\n"), 3)
+    np.testing.assert_array_equal(readings, [[1, np.nan, 3], [4, 5, np.nan]])
+
+
+def test_encodings(file):
+    text = "wavelength (µm)\ta\n0.5\t1\n0.6\t2\n"
+    for encoding, asks in (("utf-16", "--encoding"), ("cp1252", "--unit")):
+        with pytest.raises(InputError, match=asks):
+            read_spectra(file(text, encoding))
+        library = read_spectra(file(text, encoding), Options(encoding=encoding))
+        np.testing.assert_allclose(library["wavelength"], [500, 600])
+
+
+def test_size_limits(file, tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as huge:
+        huge.truncate(cells.MAX_TEXT_BYTES + 1)
+    with pytest.raises(InputError, match="over the limit"):
+        read_spectra(tmp_path / "huge.csv")
+    with pytest.raises(InputError, match="cells are over the limit"):
+        read_spectra(file("1," * 20_000 + "\n" + "1.5,2\n" * 2000))
