@@ -34,7 +34,7 @@ Fit = Literal["auto", "response", "matrix", "blend"]
 _BLENDS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _ALONG_CHANNELS = (0.0, 1e-4, 1e-2, 1.0)
 _ALONG_BANDS = (1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4)
-# A free matrix also absorbs errors of the reference spectra, which harms reconstruction. It must earn its place.
+# A free matrix also absorbs errors of the reference spectra, which harms reconstruction.
 _WORTHWHILE = 0.8
 
 

@@ -56,7 +56,7 @@ def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArr
 
 
 def _priors(instrument: Instrument) -> Floats:
-    """White noise, errors that are smooth across channels, and readings of errors in the reference spectra."""
+    """White noise, errors that are smooth across channels, and readings of errors in the references."""
     channels, bands = np.linspace(0, 1, instrument.channels), instrument.axis.in_steps / instrument.bands
     across_channels, across_bands = (np.abs(places[:, None] - places) for places in (channels, bands))
     response = instrument.response / np.abs(instrument.response).max()

@@ -13,6 +13,7 @@ from prismless.arrays.resample import spectra_on
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
+from prismless.instruments.design_objective import DesignObjective
 from prismless.instruments.filter_array import (
     MATERIALS,
     MODEL,
@@ -29,8 +30,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-_POOL = 4000
-_FIRST_STEP_NM = 6.0
+_POOL = 2000
+_FIRST_STEP_NM = 8.0
 _CLEANEST_DB = 100.0
 
 
@@ -42,20 +43,18 @@ def design(
     tolerance_nm: float = 0.0,
     seed: int = 0,
     progress: Callable[[str, float], None] | None = None,
-    steps: int = 600,
+    steps: int = 1000,
 ) -> Instrument:
-    """The Si3N4/SiO2 array that lets the best linear estimate recover `spectra` most closely.
+    """The Si3N4/SiO2 array from whose readings spectra like these are recovered most closely.
 
     snr_db: on the readings.
     tolerance_nm: the standard deviation of each layer as made, of which the reconstruction is not told.
     """
     if not (snr_db > -100 and 0 <= tolerance_nm < THINNEST_NM and steps >= 0):
-        raise InputError(
-            f"design needs snr_db over -100, tolerance_nm from 0 to under {THINNEST_NM:g}, and steps of 0 or more"
-        )
+        raise InputError(f"design needs snr_db > -100, 0 <= tolerance_nm < {THINNEST_NM:g} and steps >= 0")
     rng = named_rng(seed, "design")
     thickness = random_stacks(filters, rng)
-    objective = LinearError(_moment(spectra_on(axis, spectra)), min(snr_db, _CLEANEST_DB))
+    objective = DesignObjective(spectra_on(axis, spectra), min(snr_db, _CLEANEST_DB), rng)
     pool = np.vstack([thickness, random_stacks(_POOL, rng)])
     thickness = pool[objective.choose(transmission(pool, axis).transmittance * axis.widths, filters)]
 
@@ -70,7 +69,7 @@ def design(
             made_response, made_slopes = _response(made, axis)
             pull = (made_response - response) @ objective.moment
             scatter += (np.sum(pull * (made_response - response), axis=1) - scatter) / min(step, 20)
-        _, by_response, by_variance = objective(response, scatter)
+        by_response, by_variance = objective.gradients(response, scatter)
         gradient = np.einsum("flb,fb->fl", slopes, by_response)
         if tolerance_nm:
             gradient += np.einsum("flb,fb->fl", made_slopes - slopes, 2 * by_variance[:, None] * pull)
@@ -101,45 +100,6 @@ def layer_table(instrument: Instrument) -> pd.DataFrame:
             "thickness_nm": thickness[filters, layers],
         }
     )
-
-
-class LinearError:
-    """The mean square error of the best linear estimate, for spectra with this second moment."""
-
-    def __init__(self, moment: Floats, snr_db: float) -> None:
-        self.moment = moment
-        self._noise = 10 ** (-snr_db / 10)
-
-    def __call__(self, response: Floats, extra_variance: Floats) -> tuple[float, Floats, Floats]:
-        """The logarithm of the error, and its gradients by the response and by each channel's variance."""
-        cross = response @ self.moment
-        signal = cross @ response.T
-        noise = self._noise * np.trace(signal) / len(signal) + extra_variance
-        estimator = np.linalg.solve(signal + np.diag(noise), cross)
-        error = np.trace(self.moment) - np.sum(estimator * cross)
-        gram = estimator @ estimator.T
-        by_response = gram @ cross - estimator @ self.moment + self._noise * np.diag(gram).mean() * cross
-        return float(np.log(error)), 2 * by_response / error, np.diag(gram) / error
-
-    def choose(self, candidates: Floats, count: int) -> list[int]:
-        """Rows of `candidates`, each the one that adds most to those before it."""
-        cross = candidates @ self.moment
-        noise = self._noise * np.mean(np.sum(cross * candidates, axis=1))
-        chosen: list[int] = []
-        for _ in range(count):
-            variance = np.einsum("cb,cb->c", cross, candidates) + noise
-            gain = np.einsum("cb,cb->c", cross, cross) / variance
-            gain[chosen] = -np.inf
-            chosen.append(best := int(gain.argmax()))
-            cross -= np.outer(candidates @ cross[best] / variance[best], cross[best])
-        return chosen
-
-
-def _moment(spectra: Floats) -> Floats:
-    if not spectra.any():
-        raise InputError("every spectrum is zero")
-    spectra = spectra / np.abs(spectra).max()
-    return spectra.T @ spectra / len(spectra)
 
 
 def _response(thickness: Floats, axis: SpectralAxis) -> tuple[Floats, Floats]:

@@ -59,7 +59,7 @@ class Pairs:
 
     @property
     def weights(self) -> Floats:
-        """One over each pair's expected error, which has a constant part and one that grows with the signal."""
+        """One over each pair's expected error: a constant part, and one that grows with the signal."""
         size = rms(self.visible(self.readings))
         return 1 / np.hypot(size, 0.7 * np.median(size[size > 0]))
 

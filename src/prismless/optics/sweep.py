@@ -1,4 +1,4 @@
-"""The compiled inner loop of the transfer-matrix routine."""
+"""The compiled inner loops of the transfer-matrix routine."""
 
 import math
 
@@ -6,12 +6,20 @@ import numba
 import numpy as np
 
 from prismless.arrays.types import Floats
+from prismless.optics.materials import Indices
 
 _SINE = tuple((-1) ** order / math.factorial(2 * order + 1) for order in reversed(range(11)))
 _COSINE = tuple((-1) ** order / math.factorial(2 * order) for order in reversed(range(11)))
+_compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"})
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+@_compiled
+def _at(parts: Floats, row: int, band: int) -> complex:
+    """Real and imaginary parts are kept in rows of their own, which lets loops over bands vectorise."""
+    return complex(parts[row, band], parts[row + 1, band])
+
+
+@_compiled
 def _sincos(turns: float) -> tuple[float, float]:
     """Sine and cosine of 2π turns, to 1e-15. Unlike calls to the C library, this vectorises."""
     half = math.pi * (turns - np.rint(turns))
@@ -23,7 +31,7 @@ def _sincos(turns: float) -> tuple[float, float]:
     return 2 * sine * cosine, (cosine - sine) * (cosine + sine)
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+@_compiled
 def sweep(thickness: Floats, layers: Floats, fields: Floats, surviving: Floats) -> None:
     """Carry the two tangential fields through each layer's characteristic matrix, in place.
 
@@ -55,11 +63,27 @@ def sweep(thickness: Floats, layers: Floats, fields: Floats, surviving: Floats) 
                 even = (1 + decay[band]) / 2 if absorbing else 1.0
                 diagonal = complex(cosine * even, -sine * (1 - even))
                 across = complex(cosine * (1 - even), -sine * even)
-                first = complex(field[0, band], field[1, band])
-                second = complex(field[2, band], field[3, band])
+                first, second = _at(field, 0, band), _at(field, 2, band)
                 first, second = (
-                    diagonal * first + across * complex(medium[4, band], medium[5, band]) * second,
-                    diagonal * second + across * complex(medium[2, band], medium[3, band]) * first,
+                    diagonal * first + across * _at(medium, 4, band) * second,
+                    diagonal * second + across * _at(medium, 2, band) * first,
                 )
                 field[0, band], field[1, band] = first.real, first.imag
                 field[2, band], field[3, band] = second.real, second.imag
+
+
+@_compiled
+def overlap(fields: Floats, dual: Floats, layers: Floats, factor: Indices, result: Floats) -> None:
+    """Fill result (stack, layer, band) with Im(factor × d(incident field)/d(thickness) / (−2πi)).
+
+    fields and dual are the sweeps from the exit and from the entrance, kept at every interface.
+    """
+    for stack in range(len(result)):
+        for layer in range(len(layers)):
+            one, other, medium = fields[stack, len(layers) - layer], dual[stack, layer], layers[layer]
+            for band in range(result.shape[2]):
+                first = _at(one, 0, band) * _at(other, 0, band) * _at(medium, 2, band)
+                second = _at(one, 2, band) * _at(other, 2, band) * _at(medium, 4, band)
+                result[stack, layer, band] = (
+                    (first + second) * _at(medium, 0, band) * factor[stack, band]
+                ).imag

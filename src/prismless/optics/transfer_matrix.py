@@ -14,7 +14,7 @@ from prismless.optics.materials import Indices
 Polarisation = Literal["TE", "TM", "unpolarised"]
 # Exactly at a critical angle the admittance is 0, and a layer's matrix is 0 / 0.
 _GRAZING = 1e-7
-_CACHED_VALUES = 8192
+_CACHED_VALUES = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,39 +82,32 @@ def _checked_indices(indices: ArrayLike, thickness: Floats, wavelength: Floats) 
 
 def _solver(turns: Indices, admittance: Indices, gradient: bool) -> Callable[[Floats], list[Floats]]:
     """The function from thicknesses (stack, layer) to the parts of a Power, for one polarisation."""
+    from prismless.optics.sweep import overlap, sweep
+
     entrance, inner, leaving = admittance[0].real, admittance[1:-1], admittance[-1]
-    inverse = 1 / inner
-    layers = np.stack([part for value in (turns, inner, inverse) for part in (value.real, value.imag)], 1)
-    backwards, rates = layers[::-1].copy(), (turns * inner, turns * inverse)
+    layers = np.stack([part for value in (turns, inner, 1 / inner) for part in (value.real, value.imag)], 1)
+    backwards = layers[::-1].copy()
+
+    def swept(thickness: Floats, media: Floats, start: Indices) -> tuple[Floats, Floats]:
+        fields = np.empty((len(thickness), len(media) + 1 if gradient else 1, 4, len(start)))
+        fields[:, 0, :2], fields[:, 0, 2:] = [[1], [0]], [start.real, start.imag]
+        surviving = np.ones((len(thickness), len(start)))
+        sweep(thickness.copy(), media, fields, surviving)
+        return fields, surviving
 
     def solve(thickness: Floats) -> list[Floats]:
-        first, second, surviving = _fields(thickness[:, ::-1], backwards, leaving, gradient)
-        incident, reflected = entrance * first[:, -1] + second[:, -1], entrance * first[:, -1] - second[:, -1]
-        power = incident.real**2 + incident.imag**2
+        fields, surviving = swept(thickness[:, ::-1], backwards, leaving)
+        first, second = entrance * fields[:, -1, :2], fields[:, -1, 2:]
+        incident = first + second
+        power = np.square(incident).sum(axis=1)
         transmittance = 4 * entrance * leaving.real * surviving / power
-        results = [(reflected.real**2 + reflected.imag**2) / power, transmittance]
+        results = [np.square(first - second).sum(axis=1) / power, transmittance]
         if gradient:
             # By reciprocity, the adjoint is the field of the same stack lit from the other side.
-            dual_first, dual_second, _ = _fields(thickness, layers, admittance[0], True)
-            overlap = first[:, :0:-1] * dual_first[:, :-1] * rates[0]
-            overlap += second[:, :0:-1] * dual_second[:, :-1] * rates[1]
-            overlap *= (-4 * np.pi * transmittance / incident)[:, None]
-            results.append(overlap.imag)
+            dual, _ = swept(thickness, layers, admittance[0])
+            factor = -4 * np.pi * transmittance / (incident[:, 0] + 1j * incident[:, 1])
+            results.append(np.empty((len(thickness), *turns.shape)))
+            overlap(fields, dual, layers, factor, results[-1])
         return results
 
     return solve
-
-
-def _fields(
-    thickness: Floats, layers: Floats, start: Indices, every: bool
-) -> tuple[Indices, Indices, Floats]:
-    """Both fields (stack, interface, band) of a wave that leaves into the medium `start`."""
-    from prismless.optics.sweep import sweep
-
-    fields = np.empty((len(thickness), len(layers) + 1 if every else 1, 4, len(start)))
-    fields[:, 0] = np.broadcast_arrays(1.0, 0.0, start.real, start.imag)
-    surviving = np.ones((len(thickness), len(start)))
-    sweep(thickness.copy(), layers, fields, surviving)
-    first, second = np.empty((2, *fields[:, :, 0].shape), dtype=np.complex128)
-    first.real, first.imag, second.real, second.imag = np.moveaxis(fields, 2, 0)
-    return first, second, surviving
