@@ -9,6 +9,7 @@ from pydantic import Field
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.seeds import named_rng
+from prismless.instruments.instrument import Instrument
 from prismless.methods.contract import Batch, Estimate, Extra, Method, Preset, Solver, State, Training
 from prismless.methods.sensing import Sensing
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from prismless.methods.lines.prior import Prior
 
 _Z_95 = 1.96
+_LARGEST_TABLE = 512 * 1024  # about 300 MB
 
 
 class Peaks(Method):
@@ -24,6 +26,11 @@ class Peaks(Method):
 
     estimates_noise: ClassVar[bool] = True
     effort: float = Field(1.0, gt=0, le=100)
+
+    def unsuitable(self, instrument: Instrument) -> str | None:
+        if instrument.channels * min(instrument.bands, 1024) > _LARGEST_TABLE:
+            return f"its table of lines would be too large for {instrument.channels} channels"
+        return None
 
     def learn(self, training: Training) -> State:
         from prismless.methods.lines.learning import learn_prior
@@ -42,7 +49,7 @@ class Peaks(Method):
 
         def solve(batch: Batch) -> Estimate:
             pairs = zip(batch.readings, noise_prior(batch.noise, batch.noise_spread), strict=True)
-            found = [infer(problem, reading, noise, self.effort) for reading, noise in pairs]
+            found = [infer(problem, reading, noise, float(self.effort)) for reading, noise in pairs]
             mean = np.array([each.mean for each in found])
             margin = _Z_95 * np.sqrt([each.variance for each in found])
             extras = _line_table(found, sensing.instrument.axis) | {
@@ -55,11 +62,9 @@ class Peaks(Method):
 
 
 def _prior(state: State, sensing: Sensing) -> Prior:
-    from prismless.methods.lines.atlas import Grid
     from prismless.methods.lines.prior import Prior
 
-    bands = sensing.instrument.bands
-    return Prior(**state) if state else Prior.vague(Grid.over(bands), bands)
+    return Prior(**state) if state else Prior.vague(sensing)
 
 
 def _line_table(found: list[Posterior], axis: SpectralAxis) -> dict[str, Extra]:

@@ -10,7 +10,7 @@ from scipy.ndimage import spline_filter1d
 
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
-from prismless.methods.lines.jit import kernel
+from prismless.methods.lines.jit import inlined, kernel
 from prismless.methods.sensing import Sensing
 
 WIDTH_STEP = 0.2
@@ -76,42 +76,29 @@ def _taps(place: float, nodes: int) -> tuple[int, tuple[float, ...], tuple[float
     return node, weights, (-s * s / 2, t * (1.5 * t - 2), s * (2 - 1.5 * s), t * t / 2)
 
 
-@kernel
-def _along_position(table: Floats, node: int, start: int, taps: tuple[float, ...], out: Floats) -> None:
-    a, b, c, d = (
-        table[node, start:],
-        table[node + 1, start:],
-        table[node + 2, start:],
-        table[node + 3, start:],
-    )
-    for i in range(len(out)):
-        out[i] = taps[0] * a[i] + taps[1] * b[i] + taps[2] * c[i] + taps[3] * d[i]
-
-
-@kernel
-def _along_width(block: Floats, taps: tuple[float, ...], gauss: float, extra: float, out: Floats) -> None:
-    n = len(out)
+@inlined
+def _weigh(taps: tuple[float, ...], block: Floats, first: int, i: int) -> float:
     a, b, c, d = taps
-    for i in range(n):
-        first = a * block[i] + b * block[i + 2 * n] + c * block[i + 4 * n] + d * block[i + 6 * n]
-        second = a * block[i + n] + b * block[i + 3 * n] + c * block[i + 5 * n] + d * block[i + 7 * n]
-        out[i] = gauss * first + extra * second
+    return a * block[first, i] + b * block[first + 2, i] + c * block[first + 4, i] + d * block[first + 6, i]
 
 
 @kernel
-def look_up(table: Floats, grid: Grid, position: float, width: float, shape: float, out: Floats) -> None:
-    """Row 0 of `out` gets a unit line's readings; rows 1-3, if any, their slopes in the three arguments.
+def look_up(table: Floats, grid: Grid, position: float, width: float, shape: float, work: Floats) -> None:
+    """Rows 0-3 of `work` get a unit line's readings and their slopes in position, width and shape.
 
-    table: an atlas with all but its first axis flattened.
+    table: an atlas with all but its first axis flattened. work: (20, row), the rest of which is scratch.
     """
-    rows = out.shape[1]
-    node, across, across_slope = _taps((position - grid.first) / grid.step, grid.positions)
+    rows = work.shape[1]
+    node, (a, b, c, d), (da, db, dc, dd) = _taps((position - grid.first) / grid.step, grid.positions)
     level, up, up_slope = _taps((width - grid.narrowest) / WIDTH_STEP, grid.widths)
-    block = np.empty(8 * rows)
-    _along_position(table, node, 2 * rows * level, across, block)
-    _along_width(block, up, 1.0, shape, out[0])
-    if len(out) > 1:
-        _along_width(block, up_slope, 1 / WIDTH_STEP, shape / WIDTH_STEP, out[2])
-        _along_width(block, up, 0.0, 1.0, out[3])
-        _along_position(table, node, 2 * rows * level, across_slope, block)
-        _along_width(block, up, 1 / grid.step, shape / grid.step, out[1])
+    # Unsigned indices skip the test for a negative one, which would keep these loops from being vectorised.
+    start, size, flat = np.uintp(2 * rows * level), np.uintp(8 * rows), work[4:].ravel()
+    for i in range(size):
+        at = start + i
+        p, q, r, s = table[node, at], table[node + 1, at], table[node + 2, at], table[node + 3, at]
+        flat[i], flat[size + i] = a * p + b * q + c * r + d * s, da * p + db * q + dc * r + dd * s
+    for i in range(rows):
+        work[3, i] = _weigh(up, work, 5, i)
+        work[0, i] = _weigh(up, work, 4, i) + shape * work[3, i]
+        work[1, i] = (_weigh(up, work, 12, i) + shape * _weigh(up, work, 13, i)) / grid.step
+        work[2, i] = (_weigh(up_slope, work, 4, i) + shape * _weigh(up_slope, work, 5, i)) / WIDTH_STEP

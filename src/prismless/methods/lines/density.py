@@ -28,6 +28,7 @@ Cell = tuple[int, int]
 LOG_TWO_PI = math.log(2 * math.pi)
 # Heights are half-normal, with a scale for each spectrum that is known to this many degrees of freedom.
 HEIGHT_FREEDOM = 2.0
+_NEGLIGIBLE = 4.0
 _LOG_LEVELS = np.log(LEVELS)
 _PRECISIONS = LEVELS**-2
 
@@ -42,7 +43,7 @@ def linearise(lines: Lines, fit: Floats, reading: Floats) -> tuple[Floats, Float
     """What the fit leaves of the reading, and the (parameter, row) slopes of what it explains."""
     residual = reading.copy()
     slopes = np.zeros((len(fit), len(reading)))
-    line = np.empty((4, len(reading)))
+    line = np.empty((20, len(reading)))
     add(slopes[PEDESTAL], 1.0, lines.flat)
     add(residual, -fit[PEDESTAL], lines.flat)
     for at in range(SHARED, len(fit), PER_LINE):
@@ -104,8 +105,9 @@ def _ratio(noise: int, level: int) -> int:
 @kernel
 def row_weights(clutter: Clutter, cell: Cell) -> Floats:
     """One over each row's variance."""
-    weights = np.zeros(clutter.precision.shape[1])
-    add(weights, _PRECISIONS[cell[0]], clutter.precision[_ratio(cell[0], cell[1])])
+    weights = np.empty(len(clutter.precision))
+    for i in range(len(weights)):
+        weights[i] = _PRECISIONS[cell[0]] * clutter.precision[i, _ratio(cell[0], cell[1])]
     return weights
 
 
@@ -117,35 +119,30 @@ def log_cell(clutter: Clutter, cell: Cell, rows: float) -> float:
 
 
 @kernel
-def cell_scores(clutter: Clutter, residual: Floats, freedom: float) -> Floats:
-    """(noise, level) log posterior, up to a constant, for a residual with `freedom` degrees of freedom."""
-    size = len(LEVELS)
-    halves = np.empty(len(clutter.precision))
-    for ratio in range(len(halves)):
-        total = 0.0
-        for i in range(len(residual)):
-            total += clutter.precision[ratio, i] * residual[i] * residual[i]
-        halves[ratio] = total / 2
-    scores = np.empty((size, size))
-    for noise in range(size):
-        base, precision = clutter.noise_prior[noise] - freedom * _LOG_LEVELS[noise], _PRECISIONS[noise]
-        log_std, half = clutter.log_std[size - 1 - noise :], halves[size - 1 - noise :]
-        row, prior = scores[noise], clutter.level_prior
-        for level in range(size):
-            row[level] = base + prior[level] - freedom * log_std[level] - precision * half[level]
-    return scores
-
-
-@kernel
 def best_cell(clutter: Clutter, residual: Floats, freedom: float) -> tuple[Cell, float]:
-    """The likeliest cell, and the logarithm of how much all cells together outweigh it."""
-    scores = cell_scores(clutter, residual, freedom).ravel()
-    best, top = 0, scores[0]
-    for index in range(len(scores)):
-        if scores[index] > top:
-            best, top = index, scores[index]
-    total = 0.0
-    for index in range(len(scores)):
-        if scores[index] > top - 5:
-            total += math.exp(scores[index] - top)
-    return (best // len(LEVELS), best % len(LEVELS)), math.log(total)
+    """The likeliest cell for a residual, and the logarithm of how much all cells together outweigh it."""
+    size = len(LEVELS)
+    halves = np.zeros(len(clutter.log_std))
+    for i in range(len(residual)):
+        square = residual[i] ** 2 / 2
+        for ratio in range(len(halves)):
+            halves[ratio] += clutter.precision[i, ratio] * square
+    scores, tops = np.empty((size, size)), np.empty(size)
+    noise = 0
+    for row in range(size):
+        base, top = clutter.noise_prior[row] - freedom * _LOG_LEVELS[row], -1e300
+        for level in range(size):
+            at = np.uintp(_ratio(row, level))  # unsigned, so that the loop is vectorised
+            misfit = freedom * clutter.log_std[at] + _PRECISIONS[row] * halves[at]
+            scores[row, level] = base + clutter.level_prior[level] - misfit
+            top = max(top, scores[row, level])
+        tops[row] = top
+        noise = row if top > tops[noise] else noise
+    best, total = 0, 0.0
+    for row in range(size):
+        for level in range(size if tops[row] > tops[noise] - _NEGLIGIBLE else 0):
+            if scores[row, level] > tops[noise] - _NEGLIGIBLE:
+                total += math.exp(scores[row, level] - tops[noise])
+            if row == noise and scores[row, level] > scores[row, best]:
+                best = level
+    return (noise, best), math.log(total)

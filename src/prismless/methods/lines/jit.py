@@ -4,17 +4,22 @@ numba does not notice an edit to a kernel that a cached one calls from another f
 here, delete this folder's __pycache__.
 """
 
+from typing import Any
+
 from numba import njit
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "cache": True,
     "nogil": True,
     "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan"},
     "no_cfunc_wrapper": True,
 }
 entry = njit(**_OPTIONS)
 """For a kernel that Python calls."""
 
-kernel = njit(**_OPTIONS, no_cpython_wrapper=True)
+kernel = njit(**_OPTIONS, no_cpython_wrapper=True)  # type: ignore[call-overload]
 """For one that only kernels call. Leaving out the wrapper saves much of the time to compile."""
+
+inlined = njit(inline="always")
+"""For a step of one kernel. numba compiles a callee again inside each caller, so nesting is costly."""

@@ -1,37 +1,51 @@
 """The prior, learned from example spectra by empirical Bayes."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.fft import dct
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from prismless.arrays.types import Floats, rms
-from prismless.methods.lines.atlas import WIDTH_STEP
-from prismless.methods.lines.moments import draw
-from prismless.methods.lines.posterior import infer
+from prismless.methods.lines.atlas import WIDTH_STEP, Grid
+from prismless.methods.lines.posterior import Posterior, infer
 from prismless.methods.lines.prior import LEVELS, MOST_LINES, Prior, noise_prior, normalised
 from prismless.methods.lines.problem import PEDESTAL, PER_LINE, SHAPE, SHARED, prepare
 from prismless.methods.noise_level import unit_readings
 from prismless.methods.sensing import Sensing
 
-_EXAMPLES_BY_ROUND = (48, 96, 256)
-_EFFORT = 0.4
+_FEW_EXAMPLES = 48
+_MOST_EXAMPLES = 256
+_SMOOTHNESSES = (1.0, 2.0, 3.0)
+_EFFORT = 0.6
 # The vague prior counts as this many examples, so that a small library rules nothing out.
 _DOUBT = 3.0
 
 
 def learn_prior(vague: Prior, sensing: Sensing, spectra: Floats, rng: np.random.Generator) -> Prior:
     """Fit the examples' noiseless readings, set the prior to what was found, and repeat."""
-    prior = vague
-    for count in _EXAMPLES_BY_ROUND:
-        chosen = spectra[rng.permutation(len(spectra))[:count]]
-        prior = _update(prior, vague, sensing, unit_readings(sensing.matrix, chosen))
-    return prior
+    # With many rows a fit costs more and tells more.
+    share = np.clip(48 / len(sensing.matrix), 1 / 3, 1)
+    chosen = rng.permutation(len(spectra))[: int(share * _MOST_EXAMPLES)]
+    spectra = unit_readings(sensing.matrix, spectra[chosen])
+    few = spectra[: int(share * _FEW_EXAMPLES)]
+    prior = _update(vague, vague, few, _fits(vague, sensing, few))
+    rivals = [replace(prior, smoothness=np.array(smoothness)) for smoothness in _SMOOTHNESSES]
+    prior, found = max(
+        ((rival, _fits(rival, sensing, few)) for rival in rivals),
+        key=lambda pair: sum(each.log_evidence for each in pair[1]),
+    )
+    prior = _update(prior, vague, few, found)
+    return _update(prior, vague, spectra, _fits(prior, sensing, spectra))
 
 
-def _update(prior: Prior, vague: Prior, sensing: Sensing, spectra: Floats) -> Prior:
+def _fits(prior: Prior, sensing: Sensing, spectra: Floats) -> list[Posterior]:
     problem, noiseless = prepare(prior, sensing), noise_prior(LEVELS[:1], 0.0)[0]
-    grid = problem.lines.grid
-    found = [infer(problem, reading, noiseless, _EFFORT) for reading in spectra @ sensing.matrix.T]
+    return [infer(problem, reading, noiseless, _EFFORT) for reading in spectra @ sensing.matrix.T]
+
+
+def _update(prior: Prior, vague: Prior, spectra: Floats, found: list[Posterior]) -> Prior:
+    grid = Grid.over(spectra.shape[1])
     errors = rms(np.array([each.mean for each in found]) - spectra) / rms(spectra)
     # Lines that did not reproduce their spectrum say little about real ones.
     trust = 1 / (1 + (errors / max(np.median(errors), 1e-3)) ** 2)
@@ -44,19 +58,16 @@ def _update(prior: Prior, vague: Prior, sensing: Sensing, spectra: Floats) -> Pr
         tally = np.bincount(np.rint(indices).astype(int), weights, len(start)).astype(float)
         return normalised(gaussian_filter1d(tally, blur) + _DOUBT * start)
 
-    rest = spectra - [draw(each.fit, problem.place) for each in found]
-    size = np.maximum(rms(rest @ sensing.matrix.T), 1e-3)
-    power = np.mean(dct(rest / size[:, None], norm="ortho") ** 2, axis=0)
     tilt, height = _heights(area, width, owner, trust[owner], vague)
     return Prior(
         count=_counts(counts, vague),
         width=histogram((width - grid.narrowest) / WIDTH_STEP, trust[owner], vague.width, 0.6),
         shape=_normal(shared[:, SHAPE], trust * (counts > 0), vague.shape),
         tilt=np.array(tilt),
-        height=np.array(height / problem.lone_height if height else vague.height),
-        pedestal=_normal(shared[:, PEDESTAL] / problem.unit, trust, vague.pedestal),
+        height=np.array(height or vague.height),
+        pedestal=_normal(shared[:, PEDESTAL], trust, vague.pedestal),
         level=histogram(np.array([each.level for each in found]), None, vague.level, 1.5),
-        power=normalised(normalised(gaussian_filter1d(power, 1.0) + 1e-300) + vague.power / len(found)),
+        smoothness=prior.smoothness,
     )
 
 
@@ -77,7 +88,9 @@ def _normal(values: Floats, trust: Floats, vague: Floats) -> Floats:
     )
 
 
-def _heights(area: Floats, width: Floats, owner: Floats, trust: Floats, vague: Prior) -> tuple[float, float]:
+def _heights(
+    area: Floats, width: Floats, owner: NDArray[np.intp], trust: Floats, vague: Prior
+) -> tuple[float, float]:
     """The tilt, from how heights fall with width within a spectrum, and the typical tilted height."""
     if not len(area):
         return float(vague.tilt), 0.0

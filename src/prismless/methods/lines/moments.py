@@ -7,7 +7,7 @@ import numpy as np
 from prismless.arrays.types import Floats
 from prismless.methods.lines.algebra import add, backward
 from prismless.methods.lines.density import Cell, linearise, row_weights
-from prismless.methods.lines.jit import entry, kernel
+from prismless.methods.lines.jit import entry, inlined, kernel
 from prismless.methods.lines.prior import LEVELS
 from prismless.methods.lines.problem import (
     AREA,
@@ -26,8 +26,8 @@ from prismless.methods.lines.search import Fits, get
 _NUDGE = 0.01
 
 
-@entry
-def draw(fit: Floats, place: Floats) -> Floats:
+@kernel
+def _draw(fit: Floats, place: Floats) -> Floats:
     """The fit's lines and pedestal on the bands."""
     spectrum = np.zeros(len(place))
     for at in range(SHARED, len(fit), PER_LINE):
@@ -45,12 +45,12 @@ def draw(fit: Floats, place: Floats) -> Floats:
     return spectrum
 
 
-@kernel
+@inlined
 def _spectrum(
     fit: Floats, cell: Cell, residual: Floats, weights: Floats, cross: Floats, place: Floats
 ) -> Floats:
     """The lines, and the continuum's share of what they leave."""
-    spectrum = draw(fit, place)
+    spectrum = _draw(fit, place)
     for i in range(len(residual)):
         add(spectrum, LEVELS[cell[1]] ** 2 * weights[i] * residual[i], cross[i])
     return spectrum
@@ -69,7 +69,7 @@ def moments(
 ) -> tuple[Floats, Floats, Floats]:
     """The mean, the variance between fits, and the variance that the reading takes from the continuum.
 
-    widened: the fit, if any, whose Laplace covariance is added to stand for that within every mode.
+    widened: the fit whose Laplace covariance is added to stand for that within every mode.
     """
     mean, variance, known = np.zeros(len(place)), np.zeros(len(place)), np.zeros(len(reading))
     seen = 0.0

@@ -1,5 +1,7 @@
 """The guesses with which the search leaves one mode for another."""
 
+# ruff: noqa: NPY002  (in a kernel, np.random is numba's own stream, one for each thread)
+
 import math
 
 import numpy as np
@@ -47,38 +49,40 @@ def birth(
     residual, slopes = linearise(lines, fit, reading)
     factor = curvature(lines, fit, residual, slopes, weights)
     size, rows = slopes.shape
-    # Rows 0 to size - 1 span what the present lines can absorb. The last is what they cannot.
-    probes = np.zeros((size + 1, rows))
-    for i in range(rows):
-        probes[size, i] = weights[i] * residual[i]
+    # The first probes span what the present lines can absorb. The last is what they leave.
+    probes = np.empty((size + 1, rows), np.float32)
     for j in range(size):
         for k in range(j):
-            add(probes[j], -factor[j, k], probes[k])
+            for i in range(rows):
+                slopes[j, i] -= factor[j, k] * slopes[k, i]
+        for i in range(rows):
+            slopes[j, i] /= factor[j, j]
+            probes[j, i] = weights[i] * slopes[j, i]
+    left = residual.copy()
+    for j in range(size):
         absorbed = 0.0
         for i in range(rows):
-            probes[j, i] = (probes[j, i] + weights[i] * slopes[j, i]) / factor[j, j]
-            absorbed += probes[j, i] * residual[i]
-        for i in range(rows):
-            probes[size, i] -= absorbed * probes[j, i]
-    overlaps = np.dot(probes, candidates.readings)
-    count = overlaps.shape[1]
-    whole, taken = np.zeros(count), np.zeros(count)
+            absorbed += weights[i] * slopes[j, i] * residual[i]
+        add(left, -absorbed, slopes[j])
+    readings, count = candidates.readings, len(candidates.places)
+    whole, taken = np.zeros(count, np.float32), np.zeros(count, np.float32)
     for i in range(rows):
+        probes[size, i], weight = weights[i] * left[i], np.float32(weights[i])
         for c in range(count):
-            whole[c] += weights[i] * candidates.readings[i, c] ** 2
+            whole[c] += weight * readings[i, c] * readings[i, c]
+    overlaps = np.dot(probes, readings)
     for j in range(size):
         for c in range(count):
-            taken[c] += overlaps[j, c] ** 2
-    chosen, top, area = 0, -np.inf, 0.0
+            taken[c] += overlaps[j, c] * overlaps[j, c]
+    chosen, top, area = 0, 0.0, 0.0
     for c in range(count):
-        if overlaps[size, c] > 0:
-            # The grid is coarse, so a candidate is never taken to lie wholly among the present lines.
-            norm = whole[c] - 0.995 * taken[c]
-            gain = overlaps[size, c] ** 2 / norm
+        # The grid is coarse, so a candidate is never taken to lie wholly among the present lines.
+        overlap, norm = overlaps[size, c], whole[c] - 0.995 * taken[c]
+        gain = overlap * abs(overlap) / (norm + 1e-30)
+        if gain > top:
+            gain *= 1 - daring * (1 - np.random.random() ** 3)
             if gain > top:
-                gain *= 1 - daring * np.random.random() ** 0.3
-                if gain > top:
-                    chosen, top, area = c, gain, overlaps[size, c] / math.sqrt(norm * whole[c])
+                chosen, top, area = c, gain, overlap / math.sqrt(abs(norm * whole[c]) + 1e-60)
     return with_line(lines, fit, area, candidates.places[chosen, 0], candidates.places[chosen, 1])
 
 

@@ -10,11 +10,15 @@ from prismless.methods.lines.prior import LEVELS
 from prismless.methods.lines.problem import Problem
 from prismless.methods.lines.search import search
 
-T = np.array([0.2, 0.45, 0.55, 0.65, 0.8, 0.7, 6, 10, 3, 0.5, 1500, 1.0, 0, 0, 0, 0, 0, 0, 0, 0])
+# Laplace's evidence is rough and the model seldom exact, so the odds between modes are flattened.
+_TEMPER = 0.7
+_LEAST_ODDS = 0.01
+# Far below the least noise and far above rounding errors, which the search would amplify.
+_QUANTUM = 2.0**-23
 
 
 class Posterior(NamedTuple):
-    """mean, variance: of the spectrum. fit, level: the likeliest mode, and its continuum's index in LEVELS."""
+    """mean, variance: of the spectrum. fit, level: the best mode, and its continuum's index in LEVELS."""
 
     mean: Floats
     variance: Floats
@@ -26,12 +30,12 @@ class Posterior(NamedTuple):
 
 def infer(problem: Problem, reading: Floats, noise_prior: Floats, effort: float) -> Posterior:
     lines, clutter = problem.lines, problem.clutter._replace(noise_prior=noise_prior)
-    reading = reading @ problem.rotation
-    modes, work = search(lines, clutter, problem.candidates, reading, int(T[10] * effort), T)
-    best = int(modes.weight.argmax())
-    odds = np.exp(modes.weight - modes.weight[best])
-    shares = odds ** T[11]
-    shares[shares < 0.01] = 0
+    reading = np.round(reading @ problem.rotation / _QUANTUM) * _QUANTUM
+    modes = search(lines, clutter, problem.candidates, reading, effort * problem.effort)
+    best = int(modes.evidence.argmax())
+    odds = np.exp(modes.evidence - modes.evidence[best])
+    shares = odds**_TEMPER
+    shares[shares < _LEAST_ODDS] = 0
     shares /= shares.sum()
     mean, variance, known = moments(
         lines, clutter, problem.cross, problem.place, reading, modes, shares, best
@@ -40,5 +44,5 @@ def infer(problem: Problem, reading: Floats, noise_prior: Floats, effort: float)
     variance += np.maximum(level * problem.variance - known @ problem.cross**2, 0)
     fit = modes.values[best, : modes.size[best]].copy()
     return Posterior(
-        mean, variance, fit, modes.cell[best, 1], noise**0.5, modes.weight[best] + np.log(odds.sum())
+        mean, variance, fit, modes.cell[best, 1], noise**0.5, modes.evidence[best] + np.log(odds.sum())
     )

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import dct, idct
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.types import Floats
 from prismless.methods.lines.atlas import WIDTH_STEP, Grid, tabulate
-from prismless.methods.lines.prior import LEVEL_STEP, LEVELS, Prior
+from prismless.methods.lines.prior import EXACT_LEVEL, LEVEL_STEP, LEVELS, Prior, cosine_power
 from prismless.methods.sensing import Sensing
 
 # A fit is one vector: the pedestal, the shape, and then each line's area, position and width.
@@ -48,7 +48,7 @@ class Lines(NamedTuple):
 class Clutter(NamedTuple):
     """Continuum and noise together, for each ratio of their levels, where the noise is 1.
 
-    precision: (ratio, row). log_std: (ratio,) the mean over rows. The priors are over LEVELS.
+    precision: (row, ratio). log_std: (ratio,) the mean over rows. The priors are over LEVELS.
     """
 
     precision: Floats
@@ -65,9 +65,13 @@ class Candidates(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """rotation: (row, row). cross: (row, band) covariance of readings and spectrum for a continuum of level 1.
+    """Everything that the readings of one instrument share.
 
-    variance: (band,) of that continuum. unit, lone_height: the units of a Prior's pedestal and height.
+    rotation: (row, row), applied to readings from the right.
+    cross: (row, band) covariance of readings and spectrum, for a continuum of level 1.
+    variance: (band,) of that continuum.
+    place: (band,) in mean band spacings.
+    effort: the share of the search's steps that this kind of spectrum repays.
     """
 
     lines: Lines
@@ -77,44 +81,48 @@ class Problem(NamedTuple):
     cross: Floats
     variance: Floats
     place: Floats
-    unit: float
-    lone_height: float
+    effort: float
 
 
 def prepare(prior: Prior, sensing: Sensing) -> Problem:
     matrix, bands = sensing.matrix, sensing.instrument.bands
     grid = Grid.over(bands)
-    cross = idct(dct(matrix, norm="ortho") * prior.power, norm="ortho")
+    power = cosine_power(float(prior.smoothness), bands)
+    cross = idct(dct(matrix, norm="ortho") * power, norm="ortho")
     strengths, rotation = np.linalg.eigh(cross @ matrix.T)
-    power = prior.power / strengths.mean()
+    power = power / strengths.mean()
     cross = rotation.T @ cross / strengths.mean()
     strengths = np.maximum(strengths / strengths.mean(), 0)
-    unit = float(np.sqrt(power.mean()))
 
     table = tabulate(sensing.instrument)
     turn = (rotation if sensing.kept is None else sensing.kept.T @ rotation).astype(np.float32)
     atlas = (table.reshape(-1, len(turn)) @ turn).reshape(*table.shape[:3], -1)
     candidates = _candidates(atlas, grid, prior)
-    heights = np.exp((prior.tilt - 1) * candidates.places[:, 1])
-    lone_height = float(1 / np.mean(rms(candidates.readings.T) / heights))
 
     width = prior.width @ grid.width_nodes
     width_std = np.sqrt(prior.width @ (grid.width_nodes - width) ** 2)
-    numbers = (*prior.pedestal * unit, *prior.shape, width, width_std, prior.height * lone_height, prior.tilt)
+    numbers = (*prior.pedestal, *prior.shape, width, width_std, prior.height, prior.tilt)
     lines = Lines(
         grid,
-        Beliefs(*map(float, numbers)),
+        Beliefs(*_single(np.array(numbers)).tolist()),
         atlas.reshape(len(atlas), -1),
-        matrix.sum(axis=1) @ rotation,
+        _single(matrix.sum(axis=1) @ rotation),
         np.log(prior.count),
         np.log(prior.width / np.trapezoid(prior.width, dx=WIDTH_STEP)),
     )
     ratios = np.exp(LEVEL_STEP * np.arange(1 - len(LEVELS), len(LEVELS)))
-    variances = 1 + ratios[:, None] ** 2 * strengths
-    clutter = Clutter(1 / variances, np.log(variances).mean(axis=1) / 2, np.log(prior.level), np.zeros(0))
+    variances = 1 + ratios**2 * _single(strengths[:, None])
+    clutter = Clutter(1 / variances, np.log(variances).mean(axis=0) / 2, np.log(prior.level), np.zeros(0))
     variance = _cosine_variance(power)
     place = sensing.instrument.axis.in_steps
-    return Problem(lines, clutter, candidates, rotation, cross, variance, place, unit, lone_height)
+    # A long search pays only where lines can explain a spectrum exactly.
+    effort = min(0.4 + 3 * float(prior.level[: EXACT_LEVEL + 1].sum()), 1.0)
+    return Problem(lines, clutter, candidates, rotation, cross, variance, place, effort)
+
+
+def _single(values: Floats) -> Floats:
+    """Cut to single precision. A long search amplifies rounding errors, so it is shown none."""
+    return values.astype(np.float32).astype(np.float64)
 
 
 def _cosine_variance(power: Floats) -> Floats:
@@ -138,4 +146,6 @@ def _candidates(atlas: Floats, grid: Grid, prior: Prior) -> Candidates:
     )
     pairs = atlas[nodes[:, 0] + 1, nodes[:, 1] + 1]
     places = np.column_stack([grid.first + grid.step * nodes[:, 0], grid.width_nodes[nodes[:, 1]]])
-    return Candidates(places, np.ascontiguousarray((pairs[:, 0] + prior.shape[0] * pairs[:, 1]).T))
+    return Candidates(
+        places, np.ascontiguousarray((pairs[:, 0] + prior.shape[0] * pairs[:, 1]).T, np.float32)
+    )

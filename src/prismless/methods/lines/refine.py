@@ -17,9 +17,10 @@ from prismless.methods.lines.density import (
     linearise,
     log_cell,
     log_prior,
+    log_width_prior,
     row_weights,
 )
-from prismless.methods.lines.jit import kernel
+from prismless.methods.lines.jit import inlined, kernel
 from prismless.methods.lines.problem import (
     AREA,
     PEDESTAL,
@@ -73,6 +74,23 @@ def _local_prior(lines: Lines, fit: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
+def _window(lines: Lines, fit: Floats) -> Floats:
+    """Precisions that confine a mode to its own share of the prior.
+
+    Without them, a line that the reading does not need would add evidence, by counting negative areas
+    and the places of other lines.
+    """
+    precision = _local_prior(lines, fit)[1]
+    crowding = line_count(fit) / (lines.grid.last - lines.grid.first)
+    for at in range(SHARED, len(fit), PER_LINE):
+        precision[at + AREA] += 1 / fit[at + AREA] ** 2
+        precision[at + POSITION] += 2 * math.pi * crowding**2
+        peak = 2 * math.pi * math.exp(2 * log_width_prior(lines, fit[at + WIDTH]))
+        precision[at + WIDTH] = max(precision[at + WIDTH], peak)
+    return precision
+
+
+@kernel
 def _cost(residual: Floats, weights: Floats, fit: Floats, mean: Floats, precision: Floats) -> float:
     total = 0.0
     for i in range(len(residual)):
@@ -97,10 +115,10 @@ def _normal_equations(slopes: Floats, weights: Floats, residual: Floats) -> tupl
 @kernel
 def curvature(lines: Lines, fit: Floats, residual: Floats, slopes: Floats, weights: Floats) -> Floats:
     """The Cholesky factor of the posterior's precision."""
-    return cholesky(_normal_equations(slopes, weights, residual)[0], _local_prior(lines, fit)[1])
+    return cholesky(_normal_equations(slopes, weights, residual)[0], _window(lines, fit))
 
 
-@kernel
+@inlined
 def _descend(
     lines: Lines,
     reading: Floats,
@@ -163,23 +181,20 @@ def refine(
         if len(fit) < len(slopes):
             residual, slopes = linearise(lines, fit, reading)
 
-        precision = _local_prior(lines, fit)[1]
-        factor = cholesky(_normal_equations(slopes, weights, residual)[0], precision)
         # Each parameter that the reading determines takes a degree of freedom from the residual.
-        used, log_volume = 0.0, 0.0
+        window, freedom = _window(lines, fit), float(len(reading))
+        factor = cholesky(_normal_equations(slopes, weights, residual)[0], window)
         for j in range(len(fit)):
-            used += 1 - precision[j] / factor[j, j] ** 2
-            log_volume += LOG_TWO_PI / 2 - math.log(factor[j, j])
-        freedom = max(len(reading) - used, 0.5)
-        old, (cell, others) = cell, best_cell(clutter, residual, freedom)
+            freedom -= 1 - window[j] / factor[j, j] ** 2
+        old, (cell, others) = cell, best_cell(clutter, residual, max(freedom, 0.5))
         if cell != old:
             weights = row_weights(clutter, cell)
-            factor, log_volume = cholesky(_normal_equations(slopes, weights, residual)[0], precision), 0.0
-            for j in range(len(fit)):
-                log_volume += LOG_TWO_PI / 2 - math.log(factor[j, j])
+            factor = cholesky(_normal_equations(slopes, weights, residual)[0], window)
         previous = evidence
-        evidence = log_cell(clutter, cell, float(len(reading))) + others + log_prior(lines, fit) + log_volume
-        evidence -= _cost(residual, weights, fit, fit, precision)
+        evidence = log_cell(clutter, cell, float(len(reading))) + others + log_prior(lines, fit)
+        evidence -= _cost(residual, weights, fit, fit, window)
+        for j in range(len(fit)):
+            evidence += LOG_TWO_PI / 2 - math.log(factor[j, j])
         settled = gain <= _SETTLED and abs(cell[0] - old[0]) <= 1 and abs(cell[1] - old[1]) <= 1
         if settled or evidence + 3 * min(evidence - previous, 4 * gain + 1) < rival - 3:
             break

@@ -1,5 +1,7 @@
 """A best-first search for the posterior's modes."""
 
+# ruff: noqa: NPY002  (in a kernel, np.random is numba's own stream, one for each thread)
+
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +9,9 @@ from numpy.typing import NDArray
 
 from prismless.arrays.types import Floats
 from prismless.methods.lines.density import Cell, best_cell, line_count, row_weights
-from prismless.methods.lines.jit import entry, kernel
+from prismless.methods.lines.jit import entry, inlined, kernel
 from prismless.methods.lines.moves import any_line, birth, merge, split
-from prismless.methods.lines.prior import MOST_LINES
+from prismless.methods.lines.prior import EXACT_LEVEL, MOST_LINES
 from prismless.methods.lines.problem import (
     AREA,
     PEDESTAL,
@@ -17,42 +19,50 @@ from prismless.methods.lines.problem import (
     POSITION,
     SHAPE,
     SHARED,
+    WIDTH,
     Candidates,
     Clutter,
     Lines,
 )
 from prismless.methods.lines.refine import refine, without
 
+_STEPS = 700
+# Cumulative chances of the moves. What remains swaps a line for a new one.
+_BIRTH, _SPLIT, _DEATH, _MERGE, _RESPLIT = 0.12, 0.42, 0.54, 0.70, 0.87
+_DARING = 0.6
+# What each try takes off a mode's log evidence when the next mode to leave from is chosen.
+_FATIGUE = 1.0
+
 
 class Fits(NamedTuple):
-    """values: (fit, parameter), of which each uses the first `size`. cell: (fit, 2). weight: logarithms."""
+    """values: (fit, parameter), of which each uses the first `size`. cell: (fit, 2). evidence: logarithms."""
 
     values: Floats
     size: NDArray[np.intp]
     cell: NDArray[np.intp]
-    weight: Floats
+    evidence: Floats
 
 
 @kernel
-def room_for(count: int) -> Fits:
+def _room_for(count: int) -> Fits:
     values = np.empty((count, SHARED + PER_LINE * MOST_LINES))
     return Fits(values, np.zeros(count, np.intp), np.zeros((count, 2), np.intp), np.zeros(count))
 
 
 @kernel
-def put(fits: Fits, index: int, fit: Floats, cell: Cell, weight: float) -> None:
+def _put(fits: Fits, index: int, fit: Floats, cell: Cell, evidence: float) -> None:
     for j in range(len(fit)):
         fits.values[index, j] = fit[j]
-    fits.size[index], fits.weight[index] = len(fit), weight
+    fits.size[index], fits.evidence[index] = len(fit), evidence
     fits.cell[index, 0], fits.cell[index, 1] = cell
 
 
-@kernel
+@inlined
 def get(fits: Fits, index: int) -> tuple[Floats, Cell]:
     return fits.values[index, : fits.size[index]].copy(), (fits.cell[index, 0], fits.cell[index, 1])
 
 
-@kernel
+@inlined
 def _twin(modes: Fits, found: int, fit: Floats) -> int:
     """The index of a known mode with the same lines, or else `found`."""
     for index in range(found):
@@ -60,7 +70,7 @@ def _twin(modes: Fits, found: int, fit: Floats) -> int:
         for at in range(SHARED, len(fit), PER_LINE):
             if not same:
                 break
-            same, reach = False, 0.5 + 0.15 * np.exp(fit[at + 2])
+            same, reach = False, 0.5 + 0.15 * np.exp(fit[at + WIDTH])
             for other in range(SHARED, len(fit), PER_LINE):
                 near = abs(known[other + POSITION] - fit[at + POSITION]) < reach
                 same |= near and abs(known[other + AREA] - fit[at + AREA]) < 0.3 * fit[at + AREA]
@@ -69,64 +79,62 @@ def _twin(modes: Fits, found: int, fit: Floats) -> int:
     return found
 
 
-@kernel
+@inlined
 def _guess(
-    lines: Lines, candidates: Candidates, reading: Floats, weights: Floats, fit: Floats, tries: int, T: Floats
+    lines: Lines, candidates: Candidates, reading: Floats, weights: Floats, fit: Floats, tries: int
 ) -> Floats:
     """A new mode tries the best birth, and then moves at random."""
     count, draw = line_count(fit), np.random.random()
-    full = count >= min(MOST_LINES, len(reading) // 2 + 1)
-    if count == 0 or (not full and (tries == 0 or draw < T[0])):
-        return birth(lines, candidates, reading, weights, fit, T[5] if tries else 0.0)
-    at = any_line(fit)
-    if not full and draw < T[1]:
-        return split(lines, fit, at)
-    if count > 1 and draw < T[2]:
-        return merge(lines, fit, at)
-    other = any_line(fit)
-    rest = without(fit, at if fit[at + AREA] < fit[other + AREA] else other)
-    if draw < T[3]:
-        return rest
-    if count > 1 and draw < T[4]:
-        rest = merge(lines, fit, at)
-        return split(lines, rest, len(rest) - PER_LINE if np.random.random() < 0.5 else any_line(rest))
-    return birth(lines, candidates, reading, weights, rest, T[5])
+    room = count < min(MOST_LINES, len(reading) // 2 + 1)
+    if count > 0 and not (room and (tries == 0 or draw < _BIRTH)):
+        at, other = any_line(fit), any_line(fit)
+        if room and draw < _SPLIT:
+            return split(lines, fit, at)
+        if count > 1 and _DEATH <= draw < _RESPLIT:
+            fit = merge(lines, fit, at)
+            if draw < _MERGE:
+                return fit
+            return split(lines, fit, len(fit) - PER_LINE if np.random.random() < 0.5 else any_line(fit))
+        fit = without(fit, at if fit[at + AREA] < fit[other + AREA] else other)
+        if draw < _DEATH:
+            return fit
+    return birth(lines, candidates, reading, weights, fit, _DARING if tries else 0.0)
 
 
 @entry
-def search(
-    lines: Lines, clutter: Clutter, candidates: Candidates, reading: Floats, budget: int, T: Floats
-) -> tuple[Fits, int]:
-    """The modes found within `budget` steps, weighted by their evidence."""
+def search(lines: Lines, clutter: Clutter, candidates: Candidates, reading: Floats, effort: float) -> Fits:
+    """The modes that were found, with their log evidence."""
     np.random.seed(0)
-    modes, tries = room_for(budget // 3 + 2), np.zeros(budget // 3 + 2, np.intp)
-    fit = np.zeros(SHARED)
+    budget = int(_STEPS * effort)
+    modes, tries = _room_for(budget // 3 + 2), np.zeros(budget // 3 + 2, np.intp)
+    fit: Floats = np.zeros(SHARED)
     fit[PEDESTAL], fit[SHAPE] = lines.beliefs.pedestal, lines.beliefs.shape
     cell = best_cell(clutter, reading, float(len(reading)))[0]
-    found, best, work, stale, rival = 0, 0, 0, 0, -np.inf
+    found, best, stale, rival = 0, 0, 0, -np.inf
     while True:
         fit, cell, evidence, steps = refine(lines, clutter, reading, fit, cell, rival)
-        work += steps
-        stale = 0 if evidence > modes.weight[best] + 1 else stale + 1
+        budget -= steps
+        stale = 0 if not found or evidence > modes.evidence[best] + 1 else stale + 1
         index = _twin(modes, found, fit)
-        if index == found or evidence > modes.weight[index] + 0.01:
-            if evidence > modes.weight[index] + 3:
+        if index == found or evidence > modes.evidence[index] + 0.01:
+            if evidence > modes.evidence[index] + 3:
                 tries[index] = 0
-            put(modes, index, fit, cell, evidence)
+            _put(modes, index, fit, cell, evidence)
             found = max(found, index + 1)
-            best = index if evidence > modes.weight[best] else best
+            best = index if evidence > modes.evidence[best] else best
 
+        # An exact fit can only be improved by dropping lines. Otherwise more lines hide more modes.
         count = (modes.size[best] - SHARED) // PER_LINE
-        exact = max(modes.cell[best, 0], modes.cell[best, 1]) <= T[6]
-        if work >= budget or stale > (2 + count if exact else T[7] + T[8] * count**2):
+        exact = max(modes.cell[best, 0], modes.cell[best, 1]) <= EXACT_LEVEL
+        if budget <= 0 or stale > (2 + count if exact else (8 + count**2) * max(effort, 1.0)):
             break
         parent, top = 0, -np.inf
         for index in range(found):
-            promise = modes.weight[index] - T[9] * tries[index]
+            promise = modes.evidence[index] - _FATIGUE * tries[index]
             if promise > top:
                 parent, top = index, promise
         fit, cell = get(modes, parent)
-        fit = _guess(lines, candidates, reading, row_weights(clutter, cell), fit, tries[parent], T)
+        fit = _guess(lines, candidates, reading, row_weights(clutter, cell), fit, tries[parent])
         tries[parent] += 1
-        rival = modes.weight[parent]
-    return Fits(modes.values[:found], modes.size[:found], modes.cell[:found], modes.weight[:found]), work
+        rival = modes.evidence[parent]
+    return Fits(modes.values[:found], modes.size[:found], modes.cell[:found], modes.evidence[:found])
