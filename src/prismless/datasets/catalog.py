@@ -44,12 +44,16 @@ def _usgs(name: str) -> Source:
     return Source(f"usgs/{name}", "USGS Spectral Library v7, doi:10.5066/F7RR1WDJ", address)
 
 
-def _munsell(name: str, record: int, published: bool = True) -> Source:
-    address = f"https://zenodo.org/records/{record}/files/{name}" if published else None
-    return Source(f"munsell/{name}", f"University of Eastern Finland, doi:10.5281/zenodo.{record}", address)
+def _munsell(stem: str, record: int, *tables: str) -> tuple[Source, ...]:
+    """Any CSV copies, the MATLAB file, and the archive that it is published in."""
+    origin, archive = f"University of Eastern Finland, doi:10.5281/zenodo.{record}", f"{stem}_mat.zip"
+    copies = (Source(f"munsell/{name}", origin) for name in (*tables, f"{stem}.mat"))
+    return *copies, Source(
+        f"munsell/{archive}", origin, f"https://zenodo.org/records/{record}/files/{archive}"
+    )
 
 
-_GLOSSY = _munsell("munsell380_780_1_glossy.mat", 3269918)
+_GLOSSY = "munsell380_780_1_glossy", 3269918
 _THERMAL_NM = (2000.0, 200_000.0)
 
 CATALOG = {
@@ -62,15 +66,15 @@ CATALOG = {
         (_usgs("ASCIIdata_splib07b_cvASD.zip"),),
         (350, 2500),
     ),
-    "munsell_glossy": Entry("Glossy Munsell chips, measured at 1 nm", (_GLOSSY,), (380, 880)),
+    "munsell_glossy": Entry("Glossy Munsell chips, measured at 1 nm", _munsell(*_GLOSSY), (380, 880)),
     "munsell_glossy_5nm": Entry(
         "Glossy Munsell chips, interpolated from 5 nm",
-        (_munsell("glossy_5nm.csv", 3269918, published=False), _GLOSSY),
+        _munsell(*_GLOSSY, "glossy_5nm.csv"),
         (380, 880),
     ),
     "munsell_matt": Entry(
         "Matt Munsell chips, measured at 1 nm",
-        (_munsell("matt_1nm.csv", 3269912, published=False), _munsell("munsell380_800_1.mat", 3269912)),
+        _munsell("munsell380_800_1", 3269912, "matt_1nm.csv"),
         (380, 900),
     ),
     "lamps": Entry(

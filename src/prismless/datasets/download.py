@@ -1,6 +1,7 @@
 """Finding data files: in PRISMLESS_DATA, then in the cache, then upstream."""
 
 import os
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,9 +45,17 @@ def locate(sources: Sequence[Source]) -> Path:
 
         target = cache_folder() / source.path
         try:
-            downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_S)
-            return Path(pooch.retrieve(source.url, None, target.name, target.parent, downloader=downloader))
-        except OSError as error:
+            return Path(pooch.retrieve(source.url, None, target.name, target.parent, downloader=_fetch_zip))
+        except (OSError, zipfile.BadZipFile) as error:
             problem = f"could not be downloaded from {source.url} ({type(error).__name__})"
     place = Path(os.environ.get("PRISMLESS_DATA") or "$PRISMLESS_DATA") / source.path
-    raise MissingData(f"{Path(source.path).name} is missing and {problem}; put it at {place}")
+    others = "".join(f", or {Path(other.path).name} in that folder" for other in sources[:-1])
+    raise MissingData(f"{place.name} is missing and {problem}; put it at {place}{others}")
+
+
+def _fetch_zip(url: str, output: str, registry: None) -> None:
+    """Upstream's checksums are not known, so an error page must be caught before it reaches the cache."""
+    import pooch
+
+    pooch.HTTPDownloader(timeout=_TIMEOUT_S)(url, output, registry)
+    zipfile.ZipFile(output).close()

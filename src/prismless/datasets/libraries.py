@@ -1,5 +1,6 @@
 """Readers of the measured libraries. Each returns spectra (sample, band) on an axis, and their materials."""
 
+import io
 import zipfile
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
@@ -91,8 +92,11 @@ def _munsell_table(path: Path) -> tuple[Floats, Floats]:
         return _columns(path)[:2]
     from scipy.io import loadmat
 
-    contents = loadmat(path)
-    spectra = contents["X" if "glossy" in path.name else "munsell"].T
+    content = path.read_bytes()
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            content = archive.read(next(name for name in archive.namelist() if name.endswith(".mat")))
+    spectra = loadmat(io.BytesIO(content))["X" if "glossy" in path.name else "munsell"].T
     return 380.0 + np.arange(spectra.shape[1]), spectra
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import zipfile
-import zlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,10 +51,8 @@ def load(name: str, axis: SpectralAxis, count: int | None = None, seed: int = 0)
         spectra = finite_array(spectra, "the library")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (zipfile.BadZipFile, zlib.error, OSError, ValueError, LookupError, StopIteration) as error:
-        raise InputError(
-            f"{path}: damaged, or not the file of dataset {name} ({error!r}); replace it"
-        ) from None
+    except Exception as error:  # each format's library has its own errors for a damaged file
+        raise InputError(f"{path}: damaged, or not the file of dataset {name} ({error!r})") from error
     return _assemble(axis, spectra, groups, None, count, seed, synthetic=0)
 
 

@@ -7,7 +7,7 @@ from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 from prismless.optics.materials import indices
 from prismless.optics.planck import ROOM_KELVIN, exitance_on
-from prismless.optics.transfer_matrix import Power, stack_power
+from prismless.optics.transfer_matrix import Polarisation, Power, stack_power
 
 MODEL = "sfpi"
 BOW_NM = 300.0
@@ -85,7 +85,7 @@ def interferometer(
         (["ZnSe", *names[back:], "air"], thickness[back:]),
     ]
     total = np.zeros((2, len(gap_nm), len(axis)))
-    polarisations = ("TE", "TM") if angle_deg else ("TE",)
+    polarisations: list[Polarisation] = ["TE", "TM"] if angle_deg else ["TE"]
     for polarisation in polarisations:
         # The substrates are millimetres thick, so powers add across them instead of fields.
         through, returned = np.ones(1), np.zeros(1)

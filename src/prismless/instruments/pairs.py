@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from prismless.arrays.labels import comparable, order_of
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.types import Flags, Floats, finite_array, rms
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 
 _FOLDS = 8
-_MOST_VALUES = 2**22
+_MOST_VALUES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,11 @@ def _reading_rows(instrument: Instrument, measurements: Any) -> Floats:
         measurements = measurements["measurement"]
     if "channel" in getattr(measurements, "dims", ()):
         measurements = measurements.transpose(..., "channel")
+        labels = measurements["channel"].values
+        if "channel" in measurements.coords and (order := order_of(labels, instrument.channel)) is not None:
+            measurements = measurements.isel(channel=order)
+        elif comparable(labels, instrument.channel):
+            raise InputError("the measurements' channel labels are not those of the instrument")
     readings = finite_array(measurements, "measurements")
     if readings.shape[-1:] != (instrument.channels,):
         raise InputError(

@@ -12,7 +12,7 @@ from prismless.instruments.pairs import Pairs
 
 _KNOTS = 32
 _SMOOTHNESS = 10.0 ** np.arange(3, -9, -1)
-# Penalties on a camera's other terms, from leaving them as they are to freeing them.
+# Penalties on the terms other than gains, from leaving them as they are to freeing them.
 _RESTRAINTS = (1e4, 1e-1, 1e-3, 1e-6)
 _GAP_DEGREE = 3
 _NEWTON_STEPS = 3
@@ -40,18 +40,19 @@ def fit_response(instrument: Instrument, pairs: Pairs, geometry: bool) -> Respon
         return _fit_camera(instrument, pairs, knots, geometry)
     known = np.column_stack([0 * instrument.response, instrument.background])
     terms = np.pad(instrument.response * knots[:, None], ((0, 0), (0, 0), (0, 1)))
+    if instrument.background.any():
+        terms = np.concatenate([terms, [known]])
     values, without_fold = _regress(pairs, known, terms, len(knots))
-    gain = values @ knots
-    return ResponseFit(instrument.replace(response=instrument.response * gain), without_fold)
+    fitted = known + np.tensordot(values, terms, 1)
+    return ResponseFit(instrument.replace(response=fitted[:, :-1], background=fitted[:, -1]), without_fold)
 
 
 def _fit_camera(instrument: Instrument, pairs: Pairs, knots: Floats, geometry: bool) -> ResponseFit:
     """Gauss-Newton over the sensor's response and emission, a cubic error of the gaps, and the bow."""
     axis, physics = instrument.axis, instrument.physics
     shapes = np.polynomial.legendre.legvander(np.linspace(-1, 1, instrument.channels), _GAP_DEGREE).T
-    sensor, emission = _first_guess(instrument, pairs)
     # The change in emission, then in the bow and the gaps' terms.
-    changes = np.zeros(2 + len(shapes) if geometry else 1)
+    changes: Floats = np.zeros(2 + len(shapes) if geometry else 1)
 
     def settings() -> tuple[Floats, float, float]:
         gaps, bow = physics["gap"].values, physics.attrs["bow_nm"]
@@ -66,6 +67,11 @@ def _fit_camera(instrument: Instrument, pairs: Pairs, knots: Floats, geometry: b
     def model(parts: Floats, sensor: Floats, brightness: float) -> Floats:
         return np.column_stack([parts[0] * sensor, brightness * parts[1] @ sensor])
 
+    nominal = model(
+        optics(physics["gap"].values, physics.attrs["bow_nm"]), physics["sensor_response"].values, 1.0
+    )
+    gain, emission = _first_guess(pairs, nominal[:, :-1], nominal[:, -1])
+    sensor = gain * physics["sensor_response"].values
     for _ in range(_NEWTON_STEPS):
         gaps, bow, brightness = settings()
         parts = optics(gaps, bow)
@@ -81,20 +87,16 @@ def _fit_camera(instrument: Instrument, pairs: Pairs, knots: Floats, geometry: b
     return ResponseFit(fitted.replace(channel=instrument.channel, offset=instrument.offset), without_fold)
 
 
-def _first_guess(instrument: Instrument, pairs: Pairs) -> tuple[Floats, float]:
-    """The sensor's response and emission in the units of the pairs."""
-    signal = pairs.spectra @ instrument.response.T
-    columns = (
-        pairs.visible(np.array(np.broadcast_arrays(signal, instrument.background))) * pairs.weights[:, None]
-    )
-    columns = columns.reshape(2, -1)
-    sizes = np.maximum(np.linalg.norm(columns, axis=1), np.finfo(float).tiny)
+def _first_guess(pairs: Pairs, response: Floats, background: Floats) -> tuple[float, float]:
+    """The factors that bring the sensor's response and its emission to the units of the pairs."""
+    columns = np.array(np.broadcast_arrays(pairs.spectra @ response.T, background))
+    columns = (pairs.visible(columns) * pairs.weights[:, None]).reshape(2, -1)
+    sizes = np.linalg.norm(columns, axis=1)
     target = (pairs.visible(pairs.readings) * pairs.weights[:, None]).ravel()
-    gain, background = np.linalg.lstsq(columns.T / sizes, target)[0] / sizes
+    gain, emitted = np.linalg.lstsq(columns.T / sizes, target)[0] / sizes
     if gain <= 0:
         raise _unrelated()
-    physics = instrument.physics
-    return gain * physics["sensor_response"].values, physics.attrs["emission"] * background / gain
+    return gain, emitted / gain
 
 
 def _regress(pairs: Pairs, known: Floats, terms: Floats, knots: int) -> tuple[Floats, Floats]:

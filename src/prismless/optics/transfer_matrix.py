@@ -59,7 +59,7 @@ def stack_power(
     stacks, turns = thickness.reshape(-1, thickness.shape[-1]), normal[1:-1] / wavelength
     shapes = [wavelength.shape] * 2 + [turns.shape] * gradient
     totals = [np.zeros((len(stacks), *shape)) for shape in shapes]
-    step = max(_CACHED_VALUES // np.prod(shapes[-1]), 1)
+    step = max(_CACHED_VALUES // int(np.prod(shapes[-1])), 1)
     for admittance in admittances:
         solve = _solver(turns, admittance, gradient)
         for start in range(0, len(stacks), step):
