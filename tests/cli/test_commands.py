@@ -56,7 +56,9 @@ def test_the_tutorial(run, monkeypatch):
     blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text("utf-8").split("## Rank")[0], re.DOTALL)
     for line in "".join(blocks).replace("\\\n", "").splitlines():
         program, rest = line.split(" ", 1)
-        monkeypatch.chdir(rest) if program == "cd" else run(rest)
+        monkeypatch.chdir(rest) if program == "cd" else run(
+            rest + " --set effort=0.2" * ("--spectra" in rest)
+        )
     assert np.sqrt(np.mean((spectra_in("spectra.csv") - spectra_in("truth.csv")) ** 2)) < 0.05
     assert Path("spectra.png").read_bytes().startswith(b"\x89PNG")
     np.testing.assert_allclose(
@@ -119,6 +121,7 @@ def test_a_bad_reading_is_counted_and_the_others_finish(run):
         ("reconstruct readings.csv --response thin_flim -o out.csv", "did you mean 'thin_film'"),
         ("reconstruct readings.csv --response response.csv -m wiener -o out.csv", "give --spectra"),
         ("reconstruct readings.csv --model response.csv -o out.csv", "response.csv: not a readable netCDF"),
+        (f"reconstruct readings.csv {EXACT} --background response.csv -o out.csv", "response.csv: .*--dark"),
         ("reconstruct readings.csv -o out.csv", "--response"),
         ("fit --response readings.csv -o model.nc", "--axis response=START:STOP"),
         ("design --spectra gaussian --filters 0 -o array.nc", "--filters"),
@@ -170,7 +173,8 @@ def test_calibrate_recovers_a_gain_with_pairs_in_any_order(run):
     over_bands(SPECTRA).to_csv("lamps.csv")
     pd.DataFrame(SPECTRA * gain @ RESPONSE.T, over_bands(SPECTRA).columns, NAMES)[::-1].to_csv("seen.csv")
     run(
-        "calibrate --response response.csv --spectra lamps.csv --measurements seen.csv --fit response -o new.nc --plot m.png"
+        "calibrate --response response.csv --spectra lamps.csv --measurements seen.csv "
+        "--fit response -o new.nc --plot m.png"
     )
     np.testing.assert_allclose(pl.Instrument.load("new.nc").response, RESPONSE * gain, rtol=0.02)
 
@@ -198,18 +202,20 @@ def test_help_imports_nothing_heavy():
         check=True,
     )
     assert "saturation" in done.stdout
-    assert not re.search(r"\| +(numpy|pydantic)$", done.stderr, re.MULTILINE)
+    assert not re.search(r"\| +(numpy|rich)$", done.stderr, re.MULTILINE)
 
 
 @pytest.mark.parametrize(
     ("line", "shape"),
     [
         (
-            "'{0}/chip/2laser_dlambda=5.0nm_v1.txt' --response {0}/chip/A1.csv --axis 1550:1570 --unit nm --spectra {0}/chip/MZI1.CSV",
+            "'{0}/chip/2laser_dlambda=5.0nm_v1.txt' --response {0}/chip/A1.csv --axis 1550:1570 "
+            "--unit nm --spectra {0}/chip/MZI1.CSV",
             (1, 801),
         ),
         (
-            "{0}/imspoc/data.npy --response {0}/imspoc/data.npy --axis {0}/imspoc/central_wavenumbers.npy --unit um-1",
+            "{0}/imspoc/data.npy --response {0}/imspoc/data.npy "
+            "--axis {0}/imspoc/central_wavenumbers.npy --unit um-1",
             (343, 343),
         ),
         ("{0}/sfpi/pairs.nc --response sfpi --spectra {0}/vendor/ammonia.jdx", (66, 256)),

@@ -22,7 +22,7 @@ from prismless.files.formats import NETCDF, open_file
 from prismless.files.guards import reading as naming
 from prismless.files.instrument import read_response
 from prismless.files.measurements import read_measurements
-from prismless.files.options import Options
+from prismless.files.options import DEFAULTS, Options
 from prismless.files.spectra import read_spectra
 from prismless.files.writers import check_outputs
 from prismless.instruments.instrument import Instrument
@@ -167,5 +167,5 @@ def _is_name(source: str, names: Iterable[str], kind: str) -> bool:
 
 def _holds_pairs(path: Path) -> bool:
     return path.suffix.lower() in NETCDF and "measurement" in getattr(
-        open_file(path, Options()), "data_vars", ()
+        open_file(path, DEFAULTS), "data_vars", ()
     )

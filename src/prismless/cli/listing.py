@@ -20,7 +20,7 @@ def show_settings(name: str) -> None:
     for key, value in method.model_dump(mode="json").items():
         tuned = key in method.knobs and key not in method.model_fields_set
         table.add_row(key, str(value), "tuned unless given" if tuned else "")
-    console = Console(markup=False, highlight=False)
+    console = Console(markup=False, highlight=False, soft_wrap=True)
     console.print(
         f"{name}: {registry.preset(name).summary}\n\n{inspect.cleandoc(type(method).__doc__ or '')}\n"
     )

@@ -1,5 +1,7 @@
 """The commands and their arguments. Each imports its work only when it runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +9,17 @@ from typing import Annotated, Literal, NoReturn
 
 import typer
 
-from prismless.cli.options import Device, Fitting, Output, Plot, Reading, Seed, option, with_groups
+from prismless.cli.options import (
+    READING_HELP,
+    Device,
+    Fitting,
+    Output,
+    Plot,
+    Reading,
+    Seed,
+    option,
+    with_groups,
+)
 from prismless.errors import InputError
 
 app = typer.Typer(
@@ -16,7 +28,8 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
+    rich_markup_mode=None,  # Plain help is quicker to show.
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
 )
 
 
@@ -37,14 +50,13 @@ def _common(
     pass
 
 
-@app.command()
+@app.command(epilog=READING_HELP)
 @with_groups
 def reconstruct(
     readings: Annotated[Path, typer.Argument(metavar="MEASUREMENTS", help="A table or a cube of readings.")],
     output: Annotated[Path, option("The spectra: .nc or .csv.", "--output", "-o", metavar="FILE")],
+    *,
     instrument: Device,
-    fitting: Fitting,
-    reading: Reading,
     model: Annotated[
         Path | None, option("A model from `prismless fit`, in place of --response.", metavar="FILE")
     ] = None,
@@ -55,19 +67,17 @@ def reconstruct(
     ] = None,
     reference: Annotated[
         Path | None,
-        option(
-            "Readings of the lamp or a white tile. Spectra are divided by its spectrum.",
-            metavar="FILE",
-            panel="Raw readings",
-        ),
+        option("Readings of the lamp or a white tile. Spectra are divided by its spectrum.", metavar="FILE"),
     ] = None,
     saturation: Annotated[
-        float | None, option("Ignore channels that read this or more.", metavar="LEVEL", panel="Raw readings")
+        float | None, option("Ignore channels that read this or more.", metavar="LEVEL")
     ] = None,
     noise_std: Annotated[
         float | None,
-        option("A channel's noise, in the readings' units.", metavar="STD", min=0, panel="Raw readings"),
+        option("A channel's noise, in the readings' units.", metavar="STD", min=0),
     ] = None,
+    fitting: Fitting,
+    reading: Reading,
 ) -> None:
     """Turn readings into spectra.
 
@@ -81,7 +91,7 @@ def reconstruct(
     )
 
 
-@app.command()
+@app.command(epilog=READING_HELP)
 @with_groups
 def fit(output: Output, instrument: Device, fitting: Fitting, reading: Reading) -> None:
     """Fit a method to an instrument once, and save the model.
@@ -93,13 +103,12 @@ def fit(output: Output, instrument: Device, fitting: Fitting, reading: Reading) 
     reconstructing.fit(output, instrument, fitting, reading)
 
 
-@app.command()
+@app.command(epilog=READING_HELP)
 @with_groups
 def calibrate(
     output: Output,
     spectra: Annotated[str, option("Reference spectra, or a netCDF file of pairs.", metavar="FILE")],
     instrument: Device,
-    reading: Reading,
     measurements: Annotated[
         Path | None, option("The readings of those spectra, unless their file holds them.", metavar="FILE")
     ] = None,
@@ -108,8 +117,10 @@ def calibrate(
         option("What to fit: the sensor's response under the given matrix, the whole matrix, or a blend."),
     ] = "auto",
     plot: Plot = None,
+    *,
+    reading: Reading,
 ) -> None:
-    """Correct an instrument from reference spectra and their readings.
+    """Correct an instrument from known spectra and readings.
 
     prismless calibrate --response sfpi --spectra pairs.nc -o camera.nc --plot matrix.png
     """
@@ -118,7 +129,7 @@ def calibrate(
     building.calibrate(output, plot, spectra, measurements, fit, instrument, reading)
 
 
-@app.command()
+@app.command(epilog=READING_HELP)
 @with_groups
 def design(
     output: Annotated[
@@ -126,7 +137,6 @@ def design(
         option("The instrument, as .nc. Its layer table goes beside it.", "--output", "-o", metavar="FILE"),
     ],
     spectra: Annotated[str, option("What it will measure: a file, or a dataset's name.", metavar="FILE")],
-    reading: Reading,
     filters: Annotated[
         str, option("How many filters. A list, such as 9,16,36, sweeps them.", metavar="N,...")
     ] = "36",
@@ -145,8 +155,10 @@ def design(
     steps: Annotated[int | None, option("Gradient steps.", min=1, metavar="N")] = None,
     seed: Seed = 0,
     plot: Plot = None,
+    *,
+    reading: Reading,
 ) -> None:
-    """Optimise the layers of a thin-film filter array for a library of spectra.
+    """Optimise a thin-film filter array for a library.
 
     prismless design --spectra library.csv --filters 36 --tolerance-nm 1 -o array.nc
     """
@@ -166,11 +178,10 @@ def methods(name: Annotated[str | None, typer.Argument(help="Show this method's 
     listing.show_all() if name is None else listing.show_settings(name)
 
 
-@app.command()
+@app.command(epilog=READING_HELP)
 @with_groups
 def benchmark(
     instrument: Device,
-    reading: Reading,
     snakemake: Annotated[list[str] | None, typer.Argument(help="After --, arguments for Snakemake.")] = None,
     config: Annotated[
         str | None, option("A YAML file, or quick, paper or full.", metavar="FILE", show_default="quick")
@@ -190,8 +201,10 @@ def benchmark(
         int | None, option("How many to use.", "--cores", "-c", min=1, show_default="all")
     ] = None,
     seed: Seed = 0,
+    *,
+    reading: Reading,
 ) -> None:
-    """Run the benchmark workflow, on a config or on your own instrument and library.
+    """Rank the methods, on a config or on your own instrument.
 
     prismless benchmark --response response.csv --spectra library.csv -d ranking
     """
@@ -229,7 +242,7 @@ def compare(
 
 @app.command()
 def example(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Write the tutorial's files: a response matrix, a library, readings and dark frames."""
+    """Write the tutorial's matrix, library and readings."""
     from prismless.cli import building
 
     building.example(folder)
@@ -237,12 +250,17 @@ def example(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Bad input ends in one line and status 2, as a mistyped option does. Status 1 is `compare`'s."""
+    atexit.register(gc.freeze)  # Spares a last collection over every imported module.
     try:
         app(arguments, prog_name="prismless")
     except InputError as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except RuntimeError as error:
+        if not str(error).startswith("NetCDF:"):
+            raise
+        _fail(f"a cube is damaged, or the disk is full ({error})")
     except MemoryError as error:
         _fail(f"out of memory: {error}")
     sys.exit(0)

@@ -15,13 +15,14 @@ from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Device, Fitting, Reading
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
+from prismless.files.guards import reading as naming
 from prismless.files.writers import check_fits_csv, sample_names, write_result
 from prismless.instruments.instrument import Instrument
 from prismless.methods import fitting as fitter
 from prismless.methods import registry, storage
 from prismless.methods.contract import Progress
 from prismless.methods.model import Model
-from prismless.methods.raw import frame_mean, reconstruct_raw
+from prismless.methods.raw import frame_mean, one_each, reconstruct_raw
 
 _CONNECT_SECONDS = 10
 _MOST_NAMED = 5
@@ -63,9 +64,12 @@ def reconstruct(
     instrument = inputs.instrument(device, with_background=False) if model is None else model.instrument
     readings = inputs.readings(files.readings, "readings", instrument)
     background = inputs.background(device, instrument)
-    if background is not None and device.dark:
-        background = frame_mean(background, readings, f"dark in {device.dark}")
-    reference = files.reference and inputs.readings(files.reference, "reference", instrument, finite=True)
+    if background is not None:
+        with naming(device.dark or str(device.background)):
+            background = (frame_mean if device.dark else one_each)(background, readings)
+    reference = None
+    if files.reference is not None:
+        reference = inputs.readings(files.reference, "reference", instrument, finite=True)
     with progress_bars() as progress, _computing(scheduler, bool(readings.chunks), progress):
         if model is None:
             if background is not None:
@@ -175,8 +179,9 @@ def _computing(scheduler: str | None, lazy: bool, progress: Progress) -> Iterato
 
 def _report(result: xr.Dataset, files: Files) -> None:
     flags = result[[name for name in ("converged", "misfit", "saturated") if name in result]].compute()
-    total, axis = flags["converged"].size, result.sizes["band"]
-    note(f"wrote {files.output}: {total:,} spectra of {axis} bands, by {result.attrs['method']}")
+    total, bands = flags["converged"].size, result.sizes["band"]
+    noun = "spectrum" if total == 1 else "spectra"
+    note(f"wrote {files.output}: {total:,} {noun} of {bands} bands, by {result.attrs['method']}")
     for flagged, meaning in (
         (~flags["converged"], "failed or did not converge"),
         (flags.get("misfit", False) & flags["converged"], "fit the instrument or the examples badly"),
@@ -185,7 +190,7 @@ def _report(result: xr.Dataset, files: Files) -> None:
         if count := int(flagged.sum()):
             names = np.array(sample_names(flagged))[flagged.values.ravel()] if flagged.ndim < 2 else []
             listed = ", ".join([*names[:_MOST_NAMED], *["..."] * (len(names) > _MOST_NAMED)])
-            note(f"warning: {count:,} of {total:,} spectra {meaning}{': ' if listed else ''}{listed}")
+            note(f"warning: {count:,} of {total:,} {noun} {meaning}{': ' if listed else ''}{listed}")
     if files.plot is not None:
         from prismless.report import plots
 

@@ -17,7 +17,7 @@ from xarray.core import indexing
 from prismless.errors import InputError
 from prismless.files.guards import parsing
 
-BLOCK_PIXELS = 16_384
+BLOCK_PIXELS = 8192
 _ENVI_DIMS = {"bsq": ("channel", "y", "x"), "bil": ("y", "channel", "x"), "bip": ("y", "x", "channel")}
 _ENVI_DATA = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip")
 
@@ -81,7 +81,7 @@ def envi_cube(header: Path, data: Path | None) -> xr.DataArray:
         dims = _ENVI_DIMS[fields["interleave"].lower()]
         sizes = {"y": image.nrows, "x": image.ncols, "channel": image.nbands}
         stored = _OnDisk(
-            Path(image.filename), np.dtype(image.dtype), tuple(map(sizes.get, dims)), image.offset
+            Path(image.filename), np.dtype(image.dtype), tuple(sizes[dim] for dim in dims), image.offset
         )
         image.fid.close()
         needed, found = image.offset + math.prod(stored.shape) * image.sample_size, stored.path.stat().st_size

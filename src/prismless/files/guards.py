@@ -27,6 +27,8 @@ def reading(path: PathLike) -> Iterator[Path]:
         raise InputError(f"{path}: {str(error).removeprefix(f'{file}: ')}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
+    except RuntimeError as error:  # The netCDF library's, for damaged data behind a sound header.
+        raise InputError(f"{path}: the file is damaged ({error})") from None
 
 
 @contextmanager

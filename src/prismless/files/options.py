@@ -34,7 +34,7 @@ class Options(BaseModel):
     skip: NonNegativeInt = 0
     decimal: Literal["point", "comma"] | None = None
     encoding: str = "utf-8-sig"
-    role: str | None = Field(None, exclude=True)
+    role: str | None = Field(default=None, exclude=True)
 
     def flag(self, name: str, *values: str) -> str:
         """The option as it is typed, once for each of `values`."""

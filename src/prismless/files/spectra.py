@@ -39,5 +39,5 @@ def _on_grid(spectra: xr.DataArray, grid: SpectralAxis, options: Options) -> xr.
             f"give {options.flag('quantity', 'density', 'ratio')}"
         )
     values = resample(spectra.values, source, grid, quantity)
-    coords = {**spectra.isel(band=0, drop=True).coords, **grid.coords()}
-    return xr.DataArray(values, coords, spectra.dims, attrs=spectra.attrs)
+    labels = spectra.isel(band=0, drop=True).coords
+    return xr.DataArray(values, labels, spectra.dims, attrs=spectra.attrs).assign_coords(grid.coords())

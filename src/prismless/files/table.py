@@ -75,12 +75,12 @@ def find_table(cells: Cells, options: Options) -> Table:
     if not len(numeric):
         raise InputError(f"no column holds mostly numbers; {_describe(cells, body, 0, options)}")
     names = _column_names(cells, first, numeric)
-    name = dict(enumerate(names or [])).get
+    name = names or [""] * cells.text.shape[1]
     # Samples may be called 1, 2 and dark, and groups may be numbered.
-    grouping = [column for column in (*numeric, *worded) if name(column, "").lower() == "group"]
-    mixed = [c for c in numeric if counts[1][c] and names_labels(name(c, "")) and not names_axis(name(c, ""))]
+    grouping = [column for column in (*numeric, *worded) if name[column].lower() == "group"]
+    mixed = [c for c in numeric if counts[1][c] and names_labels(name[c]) and not names_axis(name[c])]
     labels = [column for column in sorted({*worded, *mixed}) if column not in grouping]
-    labels = sorted(labels, key=lambda column: not names_labels(name(column, "")))
+    labels = sorted(labels, key=lambda column: not names_labels(name[column]))
     numeric = np.setdiff1d(numeric, [*mixed, *grouping]).astype(int)
     if not len(numeric):
         raise InputError("there are labels but no data")
@@ -100,7 +100,7 @@ def find_table(cells: Cells, options: Options) -> Table:
     rows = Side("line", cells.line[body], down(labels), cells.text[first, numeric].tolist(), down(grouping))
     names = names and [names[column] for column in numeric]
     columns = Side("column", numeric + 1, names, down(numeric), led_by_labels=bool(leading))
-    return Table(values, rows, columns, name(labels[0], "") if labels else "")
+    return Table(values, rows, columns, name[labels[0]] if labels else "")
 
 
 def _extent(cells: Cells) -> tuple[int, int]:

@@ -19,6 +19,8 @@ from prismless.methods.contract import Extra, Progress, no_progress
 if TYPE_CHECKING:
     from prismless.methods.model import Model
 
+_GEOREFERENCE = ("map_info", "coordinate_system_string")
+
 
 def channels_last(instrument: Instrument, measurements: Any, what: str = "measurements") -> xr.DataArray:
     """`measurements` with the dimension `channel` last, checked against the instrument and in its order."""
@@ -134,23 +136,16 @@ def _as_dataset(model: Model, outputs: dict[str, Extra], template: xr.DataArray)
     units = {"readings": template.attrs.get("units")}
     # A response calibrated against spectra in known units gives those, whatever the readings are in.
     units["spectrum"] = model.instrument.physics.attrs.get("spectrum_units", units["readings"])
+    # A monochromator scan has a wavelength for each reading, which must not pass for the bands'.
+    clashes = {"wavelength", "wavenumber", "band", *outputs} & {*template.coords, *template.dims}
+    template = template.rename({name: f"measured_{name}" for name in clashes})
     variables = {}
     for name, output in outputs.items():
         unit = output.units or units.get(output.scales_with or "")
         variables[name] = ((*template.dims, *output.dims), output.values, {"units": unit} if unit else {})
-    # A monochromator scan has a wavelength for each reading, which must not pass for the bands'.
-    clashes = {"wavelength", "wavenumber", "band", *outputs} & {*template.coords, *template.dims}
-    renamed = {name: f"measured_{name}" for name in clashes}
-    for name, (dims, *rest) in variables.items():
-        variables[name] = (
-            tuple(renamed.get(d, d) for d in dims[: template.ndim]) + dims[template.ndim :],
-            *rest,
-        )
-    coords = {**template.rename(renamed).coords, **model.instrument.axis.coords()}
-    place = {
-        key: value for key, value in template.attrs.items() if key in ("map_info", "coordinate_system_string")
-    }
-    return xr.Dataset(variables, coords=coords, attrs={"method": model.name, **place})
+    place = {key: template.attrs[key] for key in _GEOREFERENCE if key in template.attrs}
+    result = xr.Dataset(variables, template.coords, {"method": model.name, **place})
+    return result.assign_coords(model.instrument.axis.coords())
 
 
 def _as_labelled(measurements: Any, what: str) -> xr.DataArray:

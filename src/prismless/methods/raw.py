@@ -45,19 +45,43 @@ def reconstruct_raw(
     if saturation is not None:
         # One saturated frame spoils that channel's mean.
         reference = reference.where(reference < saturation, np.inf)
-    reference = frame_mean(reference, readings, "reference")
+    reference = frame_mean(reference, readings)
     if background is not None:
         background = background.mean([name for name in background.dims if name not in reference.dims])
     return _ratio(result, spectra(reference, background))
 
 
-def frame_mean(frames: xr.DataArray, readings: xr.DataArray, what: str) -> xr.DataArray:
-    """Repeated frames as one: one for each pixel if they are images, else one for all readings."""
-    pixels = [name for name in frames.dims if name in readings.dims and name != "sample" and frames.ndim > 2]
-    kept = [name for name in pixels if frames.sizes[name] == readings.sizes[name] and name != "time"]
-    if frames.ndim > 2 and not set(kept) - {"channel"}:
-        raise InputError(f"the {what} has shape {frames.shape}, which does not fit {readings.shape}")
-    return frames.mean([name for name in frames.dims if name not in (*kept, "channel")], skipna=False)
+def frame_mean(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
+    """Repeated frames as one: one for each pixel or line position if they are images, else one for all."""
+    if frames.ndim <= 2:
+        return frames.mean(frames.dims[:-1], skipna=False)
+    frames = _named_like(frames, readings)
+    kept = [
+        name for name, size in frames.sizes.items() if readings.sizes.get(name) == size and name != "time"
+    ]
+    if kept == ["channel"]:
+        raise InputError(f"frames of shape {frames.shape} do not fit readings of shape {readings.shape}")
+    return frames.mean([name for name in frames.dims if name not in kept], skipna=False)
+
+
+def one_each(background: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
+    """A background for each reading, or one for all."""
+    if background.size == background.sizes["channel"]:
+        return background.mean(background.dims[:-1])
+    background = _named_like(background, readings)
+    if any(readings.sizes.get(name) != size for name, size in background.sizes.items()):
+        raise InputError(
+            f"its shape {background.shape} fits neither one reading nor all, {readings.shape}; "
+            "frames to average are --dark"
+        )
+    return background
+
+
+def _named_like(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
+    """Files of different formats name their dimensions differently; then their positions count."""
+    if frames.ndim != readings.ndim or set(frames.dims[:-1]) & set(readings.dims):
+        return frames
+    return xr.DataArray(frames.data, dims=readings.dims)
 
 
 def _ratio(result: xr.Dataset, reference: xr.Dataset) -> xr.Dataset:

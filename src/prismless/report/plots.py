@@ -32,8 +32,10 @@ def spectra(result: xr.Dataset) -> Figure:
     is_image = flags.ndim == 2 and min(flags.shape) > 1
     figure = Figure((12 if is_image else 8, 4.5), layout="constrained")
     panels = figure.subplots(1, 1 + is_image, squeeze=False)[0]
-    shown = np.unique(np.linspace(0, flags.size - 1, _MOST_CURVES).astype(int))
-    places = [dict(zip(flags.dims, np.unravel_index(index, flags.shape), strict=True)) for index in shown]
+    # Evenly along a list, or along an image's diagonal.
+    along = (np.arange(count := min(_MOST_CURVES, flags.size)) + 0.5) / count
+    shown = dict.fromkeys(tuple(int(part * size) for size in flags.shape) for part in along)
+    places = [dict(zip(flags.dims, index, strict=True)) for index in shown]
     for place in places:
         one = result.isel(place)
         labels = {name: flags[name][[index]] for name, index in place.items()}
@@ -41,7 +43,7 @@ def spectra(result: xr.Dataset) -> Figure:
             flags.isel({name: [index] for name, index in place.items()}).assign_coords(labels)
         )[0]
         flagged = not one["converged"] or one.get("misfit", False)
-        label = literal(name[:40]) + (" (flagged)" if flagged else "")
+        label = literal(name[:28]) + (" (flagged)" if flagged else "")
         (line,) = panels[-1].plot(axis.values, one["spectrum"], "--" if flagged else "-", lw=1.3, label=label)
         if "lower" in one:
             panels[-1].fill_between(
@@ -49,7 +51,11 @@ def spectra(result: xr.Dataset) -> Figure:
             )
     units = result["spectrum"].attrs.get("units", "1")
     quantity = "ratio to the reference" if result["spectrum"].attrs.get("quantity") == "ratio" else "spectrum"
-    title = f"{result.attrs['method']}: {len(shown)} of {flags.size:,} spectra"
+    title = (
+        f"{result.attrs['method']}: {len(shown)} of {flags.size:,} spectra"
+        if flags.size > 1
+        else result.attrs["method"]
+    )
     panels[-1].set(
         xlabel=axis_label(axis),
         ylabel=quantity if units == "1" else literal(f"{quantity} ({units})"),
