@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,13 +69,14 @@ class Engine:
 
     def _make_operator(self) -> Floats | None:
         """The (channel, band) matrix that does all the work, if there is one."""
-        model, level = self._model, self._model.levels[0]
-        method = model.method.model_copy(update=level.settings)
-        if not isinstance(method, LinearMethod):
+        model = self._model
+        if not isinstance(model.method, LinearMethod):
             return None
-        extremes = (model.levels[0].noise, model.levels[-1].noise)
-        first, last = (method.operator(model.state, model.sensing, noise) for noise in extremes)
-        if not np.array_equal(first, last):
+        first, *others = (
+            model.method.model_copy(update=level.settings).operator(model.state, model.sensing, level.noise)
+            for level in model.levels
+        )
+        if not all(np.array_equal(first, other) for other in others):
             return None
         return model.sensing.projection.T @ first / model.sensing.gain
 
@@ -146,17 +147,15 @@ class Engine:
                 output.scales_with,
                 output.units,
             )
-            for name, output in self._probe().items()
+            for name, output in self._probe.items()
         }
 
+    @cached_property
     def _probe(self) -> dict[str, Extra]:
-        if not hasattr(self, "_probed"):
-            model = self._model
-            typical = np.linalg.eigh(model.reading_moment)[1][:, -1:].T
-            typical = typical * np.sign(typical @ model.sensing.matrix.sum(axis=1) + 1e-300) / rms(typical)
-            solver = self._solver(bytes(model.instrument.channels), 0)
-            self._probed = _named(solver(Batch(typical, np.array([0.01]))))
-        return self._probed
+        model = self._model
+        flat = model.sensing.matrix @ np.linspace(1, 2, model.instrument.bands)
+        solver = self._solver(bytes(model.instrument.channels), 0)
+        return _named(solver(Batch(flat[None] / (rms(flat) + 1e-300), np.array([0.01]))))
 
     def _store(self, outputs: dict[str, Extra], task: _Task, estimate: Estimate) -> None:
         factors = {"readings": task.size, "spectrum": task.size / self._model.sensing.gain}

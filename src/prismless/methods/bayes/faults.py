@@ -8,10 +8,12 @@ from prismless.methods.contract import Batch
 from prismless.methods.sensing import Sensing
 
 # Log odds against a channel that reads anything at all, and against one that reads only noise.
-_ODDS_WILD = 11.0
-_ODDS_DEAD = 5.0
+_ODDS_WILD = 9.0
+_ODDS_DEAD = 6.0
 # Faults hide each other, so the search goes on while it is within this much of paying off.
-_SLACK = 6.0
+_SLACK = 8.0
+# More noise on every channel is the rival explanation.
+_RIVAL_NOISE = np.array([1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3])
 
 
 class FaultFinder:
@@ -25,49 +27,47 @@ class FaultFinder:
 
     def __call__(self, batch: Batch) -> Flags:
         """(sample, channel): True where a channel should be ignored."""
-        readings = batch.readings @ self._directions
-        noise = batch.noise[:, None]
-        size = np.ones_like(noise)
-        for _ in range(4):
-            size *= np.mean(readings**2 / (size * self._power + noise**2), axis=1, keepdims=True)
-        precision = 1 / (np.maximum(size, 1e-2) * self._power + noise**2)
-        certainty = precision @ self._channels**2 + 1e-300
-        cost = np.full(certainty.shape, _ODDS_WILD)
+        readings, noise = batch.readings @ self._directions, batch.noise[:, None]
+        # The log density of each channel's reading if the channel is faulty, prior odds included.
+        if_faulty = np.full((len(batch), self._channels.shape[1]), -_ODDS_WILD)
         if self._to_channels is not None:
-            silence = 0.5 * (batch.readings @ self._to_channels / noise) ** 2 + 0.5 * np.log(
-                certainty * noise**2
-            )
-            cost = np.minimum(cost, _ODDS_DEAD + silence)
-        surprise = ((readings * precision) @ self._channels) ** 2 / certainty
-        first = (
-            _gain(surprise, np.sum(readings**2 * precision, axis=1, keepdims=True), readings.shape[1]) - cost
+            silence = -0.5 * (batch.readings @ self._to_channels / noise) ** 2 - np.log(noise)
+            if_faulty = np.maximum(if_faulty, silence - _ODDS_DEAD)
+        precision = 1 / (self._power + noise**2)
+        first = _profit(
+            (readings * precision) @ self._channels,
+            precision @ self._channels**2,
+            np.sum(readings**2 * precision, axis=1, keepdims=True),
+            readings.shape[1],
         )
-        faulty = np.zeros(cost.shape, dtype=bool)
-        for sample in np.flatnonzero(first.max(axis=1) > -_SLACK):
-            root = np.sqrt(precision[sample])
-            faulty[
-                sample, self._search(readings[sample] * root, self._channels * root[:, None], cost[sample])
-            ] = True
+        faulty = np.zeros(if_faulty.shape, dtype=bool)
+        for sample in np.flatnonzero((first + if_faulty).max(axis=1) > -_SLACK / 2):
+            levels = [noise[sample, 0], *_RIVAL_NOISE[noise[sample] < _RIVAL_NOISE]]
+            _, dropped = max(self._search(readings[sample], level, if_faulty[sample]) for level in levels)
+            faulty[sample, dropped] = True
         return faulty
 
-    def _search(self, reading: Floats, channels: Floats, cost: Floats) -> list[int]:
-        """Drop the most surprising channel again and again, and keep the best of those sets."""
+    def _search(self, reading: Floats, noise: float, if_faulty: Floats) -> tuple[float, list[int]]:
+        """Drop the most surprising channel again and again: the best log density met, and its channels."""
+        root = 1 / np.sqrt(self._power + noise**2)
+        reading, channels = reading * root, self._channels * root[:, None]
         dropped: list[int] = []
-        totals = [0.0]
+        totals = [np.log(root).sum() - 0.5 * len(reading) * np.log(reading @ reading)]
         negligible = 1e-12 * np.sum(channels**2, axis=0)
-        while len(dropped) < self._most and totals[-1] > max(totals) - 2 * _SLACK:
+        while len(dropped) < self._most and totals[-1] > max(totals) - _SLACK:
             certainty = np.sum(channels**2, axis=0)
-            surprise = (reading @ channels) ** 2 / (certainty + 1e-300)
-            profit = _gain(surprise, reading @ reading, len(reading) - len(dropped)) - cost
-            profit[certainty <= negligible] = -np.inf
+            profit = _profit(reading @ channels, certainty, reading @ reading, len(reading) - len(dropped))
+            profit = np.where(certainty > negligible, profit + if_faulty, -np.inf)
             worst = int(profit.argmax())
             unit = channels[:, worst] / np.sqrt(certainty[worst] + 1e-300)
             reading, channels = reading - unit * (unit @ reading), channels - np.outer(unit, unit @ channels)
             dropped.append(worst)
             totals.append(totals[-1] + profit[worst])
-        return dropped[: int(np.argmax(totals))]
+        return max(totals), dropped[: int(np.argmax(totals))]
 
 
-def _gain(surprise: Floats, total: Floats, rows: int) -> Floats:
-    """The rise in log likelihood from freeing one channel, when the prior's size is unknown."""
-    return -0.5 * rows * np.log(np.maximum(1 - surprise / (total + 1e-300), 1e-12))
+def _profit(pull: Floats, certainty: Floats, total: Floats, rows: int) -> Floats:
+    """Minus the log density of each channel given the others: Student's t, as the prior's size is free."""
+    certainty = certainty + 1e-200
+    rest = np.maximum(total - pull**2 / certainty, 1e-12 * total + 1e-100)
+    return 0.5 * (rows * np.log((total + 1e-100) / rest) + np.log(rest / rows / certainty))

@@ -48,9 +48,8 @@ class Auto(GaussianProcess):
     def learn(self, training: Training) -> State:
         state = super().learn(training)
         count = 0 if training.spectra is None else len(training.spectra)
-        state["experts"] = np.array(
-            [1, np.isfinite(self.floor(state)), count >= self.network_from], dtype=int
-        )
+        lines = np.isfinite(self.floor(state)) and not Peaks().unsuitable(training.sensing.instrument)
+        state["experts"] = np.array([1, lines, count >= self.network_from], dtype=int)
         for name, expert in self._others(state).items():
             state |= _prefixed(name, expert.learn(training))
         return state | _prefixed("gate", self._learn_gate(state, training))
