@@ -10,12 +10,16 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/methods.smk"
 include: "workflow/rules/scores.smk"
+include: "workflow/rules/report.smk"
 
 
 rule all:
     default_target: True
     input:
         rules.aggregate.output,
+        rules.write_tables.output,
+        rules.draw_figures.output,
+        rules.write_page.output,
 
 
 rule scores:

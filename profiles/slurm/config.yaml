@@ -3,5 +3,6 @@ executor: slurm
 jobs: 100
 keep-going: true
 rerun-incomplete: true
+nolock: true             # the workflow takes a lock that does not outlive a killed run
 scheduler: greedy
 latency-wait: 60

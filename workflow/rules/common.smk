@@ -4,6 +4,7 @@ from snakemake.exceptions import WorkflowError
 
 from prismless.benchmark.columns import COLUMNS
 from prismless.benchmark.config import NAME, parse_config
+from prismless.benchmark.lock import claim
 from prismless.benchmark.plan import STEPS, Plan
 from prismless.benchmark.sources import sources
 from prismless.benchmark.workers import run_step
@@ -26,6 +27,10 @@ ROOT = plan.root
 INSTRUMENT = f"{ROOT}/instruments/{{instrument}}/seed{{seed}}"
 CASE = f"{ROOT}/cases/{{instrument}}/{{dataset}}/seed{{seed}}"
 METHOD = f"{CASE}/{{method}}"
+
+
+onstart:
+    claim(ROOT)
 
 
 wildcard_constraints:

@@ -55,5 +55,3 @@ rule measure:
         settings=plan.measure_settings,
     run:
         run_step(f"{STEPS}.measure", input, output, params.settings, log)
-
-

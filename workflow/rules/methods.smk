@@ -57,5 +57,3 @@ rule reconstruct:
         settings=plan.reconstruct_settings,
     run:
         run_step(f"{STEPS}.reconstruct", input, output, params.settings, log)
-
-

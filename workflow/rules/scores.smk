@@ -20,22 +20,40 @@ rule score:
         run_step(f"{STEPS}.score", input, output, params.settings, log)
 
 
+rule inspect:
+    """Take dictionaries and learning curves from a case's models, and fit the dictionaries to true spectra."""
+    input:
+        unpack(plan.inspect_inputs),
+        instrument=rules.make_instrument.output.instrument,
+        test=rules.make_dataset.output.test,
+    output:
+        inspection=f"{CASE}/inspection.nc",
+        dictionary_fit=f"{CASE}/dictionary_fit.csv",
+    log:
+        f"{CASE}/inspect.log",
+    threads: 1
+    resources:
+        mem_mb=3000,
+        runtime=30,
+    params:
+        settings=plan.inspect_settings,
+    run:
+        run_step(f"{STEPS}.inspect", input, output, params.settings, log)
+
+
 rule aggregate:
     """Join the cases' tables."""
     input:
         **{name: plan.case_files(f"{name}.csv") for name in COLUMNS},
+        dictionary_fit=plan.case_files("dictionary_fit.csv", plan.inspected),
         sources=sources(f"{STEPS}.aggregate"),
     output:
-        **{name: f"{ROOT}/{name}.csv" for name in COLUMNS},
+        **{name: f"{ROOT}/{name}.csv" for name in (*COLUMNS, "dictionary_fit")},
     log:
         f"{ROOT}/logs/aggregate.log",
     threads: 1
     resources:
         mem_mb=1000,
         runtime=10,
-    params:
-        settings={},
     run:
-        run_step(f"{STEPS}.aggregate", input, output, params.settings, log)
-
-
+        run_step(f"{STEPS}.aggregate", input, output, {}, log)

@@ -26,3 +26,4 @@ COLUMNS = {
         *("nonzero", "bands", "calibration_error", "data_hash"),
     ],
 }
+DICTIONARY_FIT = ["instrument", "dataset", "method", "seed", "atoms", "relative_l2", "n"]

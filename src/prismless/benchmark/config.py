@@ -79,7 +79,7 @@ Reading = Annotated[Options, _with_keys(Options.model_fields)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, ser_json_inf_nan="constants")
 
     @model_validator(mode="before")
     @classmethod
@@ -232,7 +232,7 @@ class Config(Shared):
         _known("instrument", case.instruments, {*BUILT_IN_INSTRUMENTS, *self.instruments})
         _known("dataset", case.datasets + case.test_on, {*CATALOG, *self.datasets})
         _known("scenario", case.scenarios, self.scenarios)
-        subsets = (case.scenario_methods or []) + (case.resolution and case.resolution.methods or [])
+        subsets = (case.scenario_methods or []) + ((case.resolution and case.resolution.methods) or [])
         _known("method", [*case.methods, *case.settings, *subsets], methods)
         for name, settings in case.settings.items():
             registry.create(self.variants.get(name, name), **settings)

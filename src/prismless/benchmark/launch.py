@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -31,6 +32,7 @@ _OWN_METHODS = (
 _OWN_SNR_DB = (math.inf, 60.0, 50.0, 40.0, 30.0, 20.0)
 _MOST_TO_CROSS_VALIDATE = 300
 _FOLDS = 6
+_ROUTINE = re.compile(r"Select jobs|Execute \d+ jobs|Finished jobid|    input: |\[\w{3} \w{3} [ \d:]+\]$")
 
 
 def workflow_folder() -> Path:
@@ -51,9 +53,8 @@ def run(
     path = _config_file(str(config or "quick"))
     summary = Path(directory, "results", parse_config(_read(path), path).name, "summary.txt")
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(workflow_folder() / "Snakefile")]
-    command += ["--configfile", str(path), *([] if snakemake_args else ["--quiet", "rules", "host"])]
-    command += ["--directory", str(directory), "--cores", str(cores or "all"), *snakemake_args]
-    status = subprocess.run(command, check=False).returncode
+    command += ["--configfile", str(path), "--directory", str(directory), "--cores", str(cores or "all")]
+    status = subprocess.call([*command, *snakemake_args]) if snakemake_args else _quietly(command)
     if status == 0 and summary.is_file() and not {"-n", "--dry-run"} & set(snakemake_args):
         print(summary.read_text(encoding="utf-8"))
         print(f"Report:  {summary.with_name('report.html')}\nFigures: {summary.with_name('figures')}")
@@ -101,6 +102,22 @@ def run_on(
     _snapshot(dataset, folder / "library.nc")
     write_text(folder / "own.yaml", yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
     return run(folder / "own.yaml", directory, cores, snakemake_args)
+
+
+def _quietly(command: list[str]) -> int:
+    """Run Snakemake, with a line for each tenth of the jobs in place of five for each job."""
+    tenths = 0
+    with subprocess.Popen(
+        [*command, "--quiet", "rules", "host"], stderr=subprocess.PIPE, text=True
+    ) as process:
+        for line in process.stderr or ():
+            if done := re.match(r"\d+ of \d+ steps \((\d+)%\) done", line):
+                before, tenths = tenths, int(done[1]) // 10
+                if tenths == before:
+                    continue
+            if not _ROUTINE.match(line):
+                print(line, end="", file=sys.stderr, flush=True)
+    return process.returncode
 
 
 def _snapshot(dataset: xr.Dataset, path: Path) -> None:

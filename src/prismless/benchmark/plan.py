@@ -6,6 +6,7 @@ A rule reruns when either changes, so each gets no more than it needs.
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 from prismless.benchmark.config import CaseSpec, Config
@@ -38,6 +39,8 @@ class Plan:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.root = f"results/{config.name}"
+        self.pairs = [list(pair) for pair in config.pairs]
+        self._plugins = entry_points(group=registry.ENTRY_POINT_GROUP)
         self.cases = {
             Case(instrument, dataset, seed): spec
             for spec in map(config.completed, config.cases)
@@ -49,7 +52,7 @@ class Plan:
     def instrument_inputs(self, wildcards: Any) -> dict[str, list[str]]:
         spec = self.config.instrument(wildcards.instrument)
         data = self._data_files(spec.design.dataset) if spec.design else [spec.path] if spec.path else []
-        return {"files": data, "sources": sources(f"{STEPS}.make_instrument")}
+        return {"files": data, "sources": _step_sources("make_instrument", spec.path)}
 
     def instrument_settings(self, wildcards: Any) -> Settings:
         spec = self.config.instrument(wildcards.instrument)
@@ -57,14 +60,21 @@ class Plan:
         return {"spec": spec.model_dump(), "library": library, "seed": int(wildcards.seed)}
 
     def dataset_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        return {"files": self._data_files(wildcards.dataset), "sources": sources(f"{STEPS}.make_dataset")}
+        return {
+            "files": self._data_files(wildcards.dataset),
+            "sources": _step_sources("make_dataset", self.config.dataset(wildcards.dataset).path),
+        }
 
     def dataset_settings(self, wildcards: Any) -> Settings:
         return {"spec": self._dataset(wildcards.dataset), "seed": int(wildcards.seed)}
 
     def measure_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        files = [path for name in self._spec(wildcards).test_on for path in self._data_files(name)]
-        return {"files": files, "sources": sources(f"{STEPS}.measure")}
+        others = self._spec(wildcards).test_on
+        files = [path for name in others for path in self._data_files(name)]
+        return {
+            "files": files,
+            "sources": _step_sources("measure", any(self.config.dataset(name).path for name in others)),
+        }
 
     def measure_settings(self, wildcards: Any) -> Settings:
         spec = self._spec(wildcards)
@@ -80,7 +90,7 @@ class Plan:
 
     def method_sources(self, step: str, method: str) -> list[str]:
         name = self.config.variants.get(method, method)
-        plugins = [entry.module for entry in entry_points(group=registry.ENTRY_POINT_GROUP, name=name)]
+        plugins = [entry.module for entry in self._plugins if entry.name == name]
         return sources(f"{STEPS}.{step}", registry.preset(name).method.__module__, *plugins)
 
     def fit_settings(self, wildcards: Any) -> Settings:
@@ -115,7 +125,7 @@ class Plan:
         return {
             "reconstructions": self._method_files(wildcards, "reconstruction.nc"),
             "supplied": list(self._spec(wildcards).supplied.values()),
-            "sources": sources(f"{STEPS}.score"),
+            "sources": _step_sources("score", self._spec(wildcards).supplied),
         }
 
     def score_settings(self, wildcards: Any) -> Settings:
@@ -126,14 +136,19 @@ class Plan:
             "supplied": list(spec.supplied),
             "snr_db": spec.snr_db,
             "without": self.config.dataset(wildcards.dataset).without,
-            "pairs": [list(pair) for pair in self.config.pairs],
+            "pairs": self.pairs,
         }
 
     def inspect_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        return {"models": self._method_files(wildcards, "model.nc"), "sources": sources(f"{STEPS}.inspect")}
+        return {
+            "models": self._method_files(wildcards, "model.nc"),
+            "tunings": self._method_files(wildcards, "tuning.nc"),
+            "sources": sources(f"{STEPS}.inspect"),
+        }
 
     def inspect_settings(self, wildcards: Any) -> Settings:
-        return {"methods": self._spec(wildcards).methods, "seed": int(wildcards.seed)}
+        case = asdict(_case(wildcards))
+        return case | {"methods": self._spec(wildcards).methods}
 
     def case_files(self, name: str, cases: Iterable[Case] | None = None) -> list[str]:
         return [f"{self.root}/{case.folder}/{name}" for case in (self.cases if cases is None else cases)]
@@ -147,7 +162,7 @@ class Plan:
     def inspected(self) -> list[Case]:
         return [case for case in self.shown if self.cases[case].inspect]
 
-    def report_settings(self) -> Settings:
+    def figure_settings(self) -> Settings:
         names = {case.instrument for case in self.cases}
         instruments = {name: self.config.instrument(name) for name in sorted(names)}
         return {
@@ -159,6 +174,17 @@ class Plan:
                 if spec.kind == "thin_film"
             },
         }
+
+    def package_sources(self) -> list[str]:
+        """All the code behind the run's results, and the page's template."""
+        modules = [f"{STEPS}.{path.stem}" for path in sorted(Path(__file__).with_name("steps").glob("*.py"))]
+        methods = {method for spec in self.cases.values() for method in spec.methods}
+        files = {path for method in methods for path in self.method_sources("fit", method)}
+        template = Path(__file__).parents[1] / "report" / "page.html"
+        return [*sorted(files.union(sources(*modules, "prismless.report.page"))), str(template)]
+
+    def page_settings(self) -> Settings:
+        return {"pairs": self.pairs, "config": self.config.model_dump(exclude_unset=True, mode="json")}
 
     def _spec(self, wildcards: Any) -> CaseSpec:
         return self.cases[_case(wildcards)]
@@ -184,6 +210,10 @@ class Plan:
             return [path for path in (spec.path, spec.measurements) if path]
         found = None if CATALOG[spec.kind].synthetic else local_file(CATALOG[spec.kind].sources)
         return [str(found.absolute())] if found else []
+
+
+def _step_sources(step: str, reads_user_files: object) -> list[str]:
+    return sources(f"{STEPS}.{step}", unused=() if reads_user_files else ("prismless.files",))
 
 
 def _case(wildcards: Any) -> Case:

@@ -8,14 +8,18 @@ from pathlib import Path
 
 
 @cache
-def sources(*modules: str) -> list[str]:
-    """The files of `modules` and of all that they import, directly or not, from their own packages."""
+def sources(*modules: str, unused: tuple[str, ...] = ()) -> list[str]:
+    """The files of `modules` and of all that they import, directly or not, from their own packages.
+
+    unused: packages whose imports a job is known not to reach.
+    """
     packages = {module.partition(".")[0] for module in modules}
     found: dict[str, Path] = {}
     waiting = list(modules)
     while waiting:
         module = waiting.pop()
-        if module not in found and module.partition(".")[0] in packages and (path := _file(module)):
+        wanted = module.partition(".")[0] in packages and not module.startswith(unused)
+        if wanted and module not in found and (path := _file(module)):
             found[module] = path
             waiting += _imports(module, path)
     return sorted(map(str, found.values()))

@@ -20,7 +20,7 @@ _idle: queue.LifoQueue[ProcessPoolExecutor] = queue.LifoQueue()
 
 
 def run_step(module: str, inputs: Any, outputs: Any, settings: dict[str, Any], log: Any) -> None:
-    """Call `run(job, **settings)` of `module` in a worker. The other arguments are those of a Snakemake rule."""
+    """Call `run(job, **settings)` of `module` in a worker, with the files of a Snakemake rule."""
     job = Job(_plain(inputs), _plain(outputs), settings, Path(log[0]))
     try:
         worker = _idle.get_nowait()

@@ -26,7 +26,7 @@ def run(job: Job, spec: dict[str, Any], library: dict[str, Any] | None, seed: in
 def _designed(job: Job, spec: dict[str, Any], library: dict[str, Any], seed: int) -> Instrument:
     from prismless.benchmark.spectra import load_spectra
     from prismless.datasets.splits import split
-    from prismless.instruments.layer_design import design
+    from prismless.instruments.filter_design import design
 
     dataset = load_spectra(library, thin_film(seed, 1, rounds=0), seed)
     training = dataset["spectrum"].values[split(dataset, 1, seed)[0].train]

@@ -1,0 +1,27 @@
+# Needs Python 3.11 or newer. `make CONFIG=paper` runs another config.
+PYTHON ?= python3
+VENV ?= .venv
+CONFIG ?= quick
+BIN := $(VENV)/bin
+
+.PHONY: benchmark install test lint
+benchmark: install
+	$(BIN)/prismless benchmark --config $(CONFIG)
+
+install: $(VENV)/installed
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+$(VENV)/installed: pyproject.toml envs/requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "prismless needs Python 3.11 or newer; set PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint envs/requirements.txt --editable '.[dev,cluster]'
+	touch $@

@@ -1,0 +1,36 @@
+# Tables 1-4 of Kim, Park and Lee (2020): their datasets, split and definition of SNR, on our matrix.
+name: paper
+snr_reference: spectrum
+pairs: [[rescnn, cnn]]
+
+methods:
+  - auto
+  - gp
+  - peaks
+  - unrolled
+  - l1_gaussian1
+  - l1_gaussian2
+  - l1_ksvd
+  - l1_mod
+  - l1_odl
+  - cnn
+  - rescnn
+  - pinv
+  - wiener
+
+datasets:
+  munsell_glossy: {optional: true}  # the paper's, at 1 nm; the set at 5 nm stands in where it is missing
+
+cases:
+  - instruments: [thin_film]
+    datasets: [gaussian]
+    snr_db: [.inf, 40, 35, 30, 25, 20, 15]
+    inspect: true
+  - instruments: [thin_film]
+    datasets: [lorentzian]
+    snr_db: [.inf, 40, 35, 30, 25, 20, 15]
+  - instruments: [thin_film]
+    datasets: [usgs, munsell_glossy_5nm]
+    inspect: true
+  - instruments: [thin_film]
+    datasets: [munsell_glossy, munsell_matt]

@@ -1,0 +1,68 @@
+"""What a case's first fold has learned: dictionaries, learning curves and the calibration."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from prismless.arrays.types import rms
+from prismless.benchmark.columns import DICTIONARY_FIT
+from prismless.benchmark.job import Job, Skipped, read_folds, read_result
+from prismless.benchmark.spectra import evenly
+from prismless.instruments.instrument import Instrument
+from prismless.methods import storage
+from prismless.methods.dictionaries import dictionary_of, representation_error
+from prismless.methods.model import Level
+
+_FITTED_SPECTRA = 24
+
+
+def run(job: Job, methods: list[str], **case: Any) -> None:
+    fits: list[dict[str, Any]] = []
+    try:
+        found = _inspect(job, methods, fits)
+    except Skipped as reason:
+        found = xr.Dataset(attrs={"skipped": str(reason)})
+    job.write("inspection", found)
+    job.write_table("dictionary_fit", pd.DataFrame([case | fit for fit in fits], columns=DICTIONARY_FIT))
+
+
+def _inspect(job: Job, methods: list[str], fits: list[dict[str, Any]]) -> xr.Dataset:
+    instrument, test = Instrument.from_dataset(job.read("instrument")), job.read("test")
+    unseen = test["spectrum"].values[test["fold"].values == 0]
+    unseen = unseen[evenly(len(unseen), _FITTED_SPECTRA)]
+    arrays = {}
+    for method, model_file, tuning_file in zip(
+        methods, job.inputs["models"], job.inputs["tunings"], strict=True
+    ):
+        try:
+            model = storage.from_dataset(read_folds(model_file)[0])
+        except Skipped:
+            continue
+        cleanest = json.loads(read_result(tuning_file)["level"].values[0, -1])
+        model = replace(model, levels=(Level(**cleanest),))
+        arrays |= {
+            f"{method}.{key}": values for key, values in model.state.items() if key.startswith("history.")
+        }
+        if (atoms := dictionary_of(model)) is not None:
+            by_peak = np.abs(atoms).argmax(axis=0).argsort(kind="stable")
+            arrays[f"{method}.dictionary"] = atoms.T[by_peak] if model.learned_from_spectra else atoms.T
+            error = np.mean(representation_error(model, unseen) / rms(unseen))
+            fits.append({"method": method, "atoms": atoms.shape[1], "relative_l2": error, "n": len(unseen)})
+    found = instrument.to_dataset().assign(
+        {
+            key: ([f"{key}.{axis}" for axis in range(values.ndim)], values, {"units": "1"})
+            for key, values in arrays.items()
+        }
+    )
+    if "measurement" in test:
+        from prismless.instruments.calibration import calibrate
+
+        pairs = (test[name].values for name in ("spectrum", "measurement", "group"))
+        whole = calibrate(instrument, *pairs, fit="matrix")
+        found["fitted_response"] = test["fitted_response"].variable
+        found["fitted_matrix"] = (("channel", "band"), whole.response, {"units": "1"})
+    return found

@@ -1,0 +1,112 @@
+"""Figures of reconstructions, from a case's examples.nc."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from prismless.benchmark.spectra import axis_of, evenly
+from prismless.report.figures.style import TRUTH, Picture, family, legend, look, panels
+from prismless.report.plots import axis_label, literal
+from prismless.report.published import is_published
+from prismless.report.results import level_name
+
+_RANKS = ("best", "median", "worst")
+_MOST_METHODS = 4
+
+
+def featured(ranking: list[str]) -> list[str]:
+    """The best method, `auto`, the best published one, then the best of other families."""
+    first = [ranking[0], *(["auto"] if "auto" in ranking else []), *list(filter(is_published, ranking))[:1]]
+    chosen: dict[str, str] = {}
+    for method in first + list(filter(is_published, ranking)) + ranking:
+        chosen.setdefault(family(method), method)
+    return sorted(list(chosen.values())[:_MOST_METHODS], key=ranking.index)
+
+
+def extremes(examples: xr.Dataset, ranking: list[str], name: str, title: str) -> Picture:
+    methods = featured(ranking)
+    figure, axes = panels(len(methods) * len(_RANKS), len(_RANKS), (2.9, 1.65), sharex=True)
+    for panel, (method, index) in zip(
+        axes, [(m, i) for m in methods for i in range(len(_RANKS))], strict=True
+    ):
+        one = examples.sel({"method": method}).isel(example=index)
+        _truth(panel, one)
+        _estimate(panel, one, method)
+        panel.set_title(f"{method}, {_RANKS[index]}: RMSE {float(one['rmse']):.2g}")
+    figure.supxlabel(axis_label(axis_of(examples)), size="medium")
+    caption = (
+        f"Test spectra, {level_name(examples.snr_db)}. The truth is grey, and any 95% interval is shaded."
+    )
+    return Picture(f"examples_{name}", figure, f"Best, median and worst reconstructions: {title}", caption)
+
+
+def side_by_side(examples: xr.Dataset, ranking: list[str], name: str, title: str, real: bool) -> Picture:
+    shared = examples.isel(example=slice(len(_RANKS), None))
+    groups = shared["group"].values[0]
+    distinct = np.unique(groups, return_index=True)[1]
+    if not real:
+        # On the easier half, all methods look alike.
+        errors = shared["rmse"].sel({"method": featured(ranking)}).mean("method").values[distinct]
+        distinct = distinct[errors.argsort(kind="stable")][len(distinct) // 2 :]
+    chosen = distinct[evenly(len(distinct), 12 if real else 6)]
+    figure, axes = panels(len(chosen), 3, (3.0, 1.9), sharex=True)
+    for panel, index in zip(axes, chosen, strict=True):
+        _truth(panel, shared.isel(method=0, example=index))
+        for method in featured(ranking)[::-1]:
+            _estimate(panel, shared.sel({"method": method}).isel(example=index), method, interval=False)
+        if not (label := json.loads(examples.group_names)[groups[index]]).isdigit():
+            panel.set_title(literal(label[:36]))
+    figure.supxlabel(axis_label(axis_of(examples)), size="medium")
+    legend(figure)
+    caption = (
+        "Real readings of materials that were left out of calibration and fitting."
+        if real
+        else (f"Test spectra from the median error to a large one, {level_name(examples.snr_db)}.")
+    )
+    return Picture(
+        f"reconstructions_{name}", figure, f"The same spectra by several methods: {title}", caption
+    )
+
+
+def headline(examples: xr.Dataset, rival: str, title: str) -> Picture:
+    shared = examples.isel(example=slice(len(_RANKS), None))
+    both = shared["rmse"].sel({"method": ["auto", rival]})
+    # Ranked by both errors, so that the choice favours neither method.
+    difficulty = both.values.argsort().argsort().sum(axis=0)
+    one = shared.isel(example=np.argsort(difficulty, kind="stable")[3 * len(difficulty) // 4])
+    figure = Figure((9, 3.7), layout="constrained")
+    axes = figure.subplots(2, 2, sharex=True, sharey="row", height_ratios=(3, 1))
+    for (top, bottom), method, role in zip(
+        axes.T, (rival, "auto"), ("best published method", "the default"), strict=True
+    ):
+        answer, axis = one.sel({"method": method}), axis_of(one)
+        _truth(top, answer)
+        _estimate(top, answer, method)
+        top.set_title(f"{method} ({role}): RMSE {float(answer['rmse']):.2g}")
+        top.legend()
+        bottom.axhline(0, color="0.78", lw=0.8)
+        bottom.plot(axis.values, answer["spectrum"] - answer["truth"], color=look(method)["color"], lw=1)
+        bottom.set_xlabel(axis_label(axis))
+    axes[0, 0].set_ylabel("spectrum")
+    axes[1, 0].set_ylabel("error")
+    caption = (
+        f"{title}, {level_name(examples.snr_db)}. Among {len(difficulty)} test spectra taken at even steps, "
+        "this one is at the upper quartile of the two methods' errors."
+    )
+    return Picture("headline", figure, "The default method beside the best published one", caption)
+
+
+def _truth(panel: Any, one: xr.Dataset) -> None:
+    panel.plot(axis_of(one).values, one["truth"].where(one["scored"]), **TRUTH)
+    panel.margins(x=0)
+
+
+def _estimate(panel: Any, one: xr.Dataset, method: str, interval: bool = True) -> None:
+    bands, colour = axis_of(one).values, look(method)["color"]
+    spectrum, lower, upper = (one[name].where(one["scored"]) for name in ("spectrum", "lower", "upper"))
+    panel.plot(bands, spectrum, color=colour, lw=1, label=method)
+    if interval and lower.notnull().any():
+        panel.fill_between(bands, lower, upper, color=colour, alpha=0.18, lw=0, label="95% interval")

@@ -1,0 +1,53 @@
+import pandas as pd
+import pytest
+
+from prismless.benchmark.compare import compare
+from prismless.errors import InputError
+
+CELL = {"instrument": "a", "dataset": "b", "scenario": "nominal", "snr_db": float("inf"), "n": 40}
+ROW = CELL | {"method": "wiener", "rmse": 0.01, "failed": 0, "data_hash": "0012", "coverage": 0.95}
+
+
+@pytest.fixture
+def kinds(tmp_path):
+    def between(old, new, **options):
+        for name, rows in (("old", old), ("new", new)):
+            pd.DataFrame([ROW | row for row in rows]).to_csv(tmp_path / name, index=False)
+        return [kind for kind, *_ in compare(tmp_path / "old", tmp_path / "new", **options).differences]
+
+    return between
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"rmse": 0.010005}, []),
+        ({"rmse": 0.0101}, ["worse"]),
+        ({"rmse": 0.0099}, ["better"]),
+        ({"rmse": float("inf")}, ["worse"]),
+        ({"rmse": None}, ["changed"]),
+        ({"failed": 10}, ["changed"]),
+        ({"coverage": 0.7}, ["changed"]),
+        ({"data_hash": "12", "rmse": 0.5}, ["different input data"]),
+        ({"snr_db": 40}, ["missing", "new"]),
+    ],
+)
+def test_each_kind_of_difference_is_named(kinds, change, expected):
+    assert kinds([{}], [change]) == expected
+
+
+def test_a_network_may_move_further_than_a_linear_method(kinds):
+    old = [{"method": "rescnn"}]
+    assert kinds(old, [{"method": "rescnn", "rmse": 0.0103}]) == []
+    assert kinds(old, [{"method": "rescnn", "rmse": 0.013}]) == ["worse"]
+    assert kinds(old, [{"method": "rescnn", "rmse": 0.0103}], tolerance=0) == ["worse"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "a,b\n1,2\n", "instrument,dataset,method,rmse\n", "instrument,dataset,method,rmse\na,b,c,x\n"],
+)
+def test_a_file_that_holds_no_scores_is_refused(tmp_path, text):
+    (tmp_path / "scores.csv").write_text(text)
+    with pytest.raises(InputError, match=r"scores\.csv"):
+        compare(tmp_path, tmp_path)

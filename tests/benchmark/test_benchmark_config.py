@@ -1,0 +1,92 @@
+from pathlib import Path
+
+import pytest
+import yaml
+
+from prismless.benchmark.config import parse_config
+from prismless.benchmark.launch import run, workflow_folder
+from prismless.benchmark.plan import Plan
+from prismless.datasets.catalog import CATALOG
+from prismless.errors import InputError
+from prismless.methods import registry
+
+CASE = {"instruments": ["thin_film"], "datasets": ["gaussian"]}
+CONFIG = {"methods": ["pinv"], "cases": [CASE]}
+
+
+def shipped(name):
+    path = workflow_folder() / "config" / name
+    return Plan(parse_config(yaml.safe_load(path.read_text()), path))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"method": []}, "did you mean 'methods'"),
+        ({"methods": ["rescn"]}, "did you mean 'rescnn'"),
+        ({"methods": ["pinv", "pinv"]}, "pinv is listed twice"),
+        ({"methods": []}, "has no methods"),
+        ({"settings": {"cnn": {"epoch": 1}}}, "did you mean 'epochs'"),
+        ({"settings": {"pinv": {"cutoff": -1}}}, "greater than 0"),
+        ({"snr_reference": "spectra"}, "did you mean 'spectrum'"),
+        ({"snr_db": [float("nan")]}, "snr_db.0"),
+        ({"datasets": {"usg": {}}}, "did you mean 'usgs'"),
+        ({"datasets": {"usgs": {"fold": 6}}}, "datasets.usgs: unknown key 'fold'; did you mean 'folds'"),
+        ({"datasets": {"mine": {"path": "absent.csv"}}}, "there is no file"),
+        ({"datasets": {"mine": {"path": __file__, "reading": {"units": "nm"}}}}, "did you mean 'unit'"),
+        ({"instruments": {"sfpi": {"filters": 3}}}, "for thin_film only"),
+        ({"scenarios": {"tilt": {"angle": 5}}}, "did you mean 'angle_deg'"),
+        ({"cases": [CASE | {"instruments": ["thinfilm"]}]}, "did you mean 'thin_film'"),
+        ({"cases": [CASE | {"scenarios": ["tilt"]}]}, "unknown scenario 'tilt'"),
+        ({"cases": [CASE, CASE]}, "thin_film with gaussian is listed twice"),
+        ({"name": "reference"}, "committed results"),
+        ({"name": "../elsewhere"}, "name"),
+    ],
+)
+def test_a_mistake_gets_one_line(change, message):
+    with pytest.raises(InputError, match=message) as caught:
+        parse_config(CONFIG | change)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_bad_config_starts_nothing(tmp_path):
+    (tmp_path / "bad.yaml").write_text("methods: [pinv\n")
+    with pytest.raises(InputError, match="not readable as YAML"):
+        run(tmp_path / "bad.yaml", tmp_path)
+    with pytest.raises(InputError, match="did you mean 'paper'"):
+        run("papr", tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.yaml"]
+
+
+def test_a_case_inherits_and_overrides():
+    top = {"seeds": [0, 1], "snr_db": [20], "settings": {"l1_odl": {"atoms": 8, "passes": 1}}}
+    plan = Plan(parse_config(CONFIG | top | {"cases": [CASE | {"settings": {"l1_odl": {"passes": 2}}}]}))
+    assert [case.seed for case in plan.cases] == [0, 1]
+    for spec in plan.cases.values():
+        assert (spec.snr_db, spec.settings) == ([20], {"l1_odl": {"atoms": 8, "passes": 2}})
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "full.yaml"])
+def test_every_method_runs_on_both_instruments(name):
+    cases = shipped(name).cases
+    for instrument in ("thin_film", "sfpi"):
+        listed = {m for case, spec in cases.items() if case.instrument == instrument for m in spec.methods}
+        assert listed >= set(registry.names())
+
+
+def test_the_quick_config_needs_no_data_and_the_paper_config_uses_its_snr():
+    for case, spec in shipped("config.yaml").cases.items():
+        assert all(CATALOG[name].synthetic for name in (case.dataset, *spec.test_on))
+    assert shipped("paper.yaml").config.snr_reference == "spectrum"
+
+
+def test_a_method_depends_on_its_own_code_only():
+    plan = shipped("config.yaml")
+
+    def files(method):
+        return {"/".join(Path(path).parts[-2:]) for path in plan.method_sources("fit", method)}
+
+    assert {"families/sparse.py", "solvers/interior_point.py", "methods/fitting.py"} <= files("l1_odl")
+    assert {"families/gp.py", "families/peaks.py"} <= files("auto")
+    assert not {"families/cnn.py", "families/linear.py", "benchmark/config.py"} & files("l1_odl")
+    assert not any(name.startswith("report/") for method in registry.names() for name in files(method))

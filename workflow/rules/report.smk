@@ -1,0 +1,71 @@
+rule write_tables:
+    """Leaderboards, and our figures beside the published ones."""
+    input:
+        **rules.aggregate.output,
+        sources=sources("prismless.report.tables"),
+    output:
+        tables=report(
+            directory(f"{ROOT}/tables"),
+            patterns=["{table}.csv"],
+            caption="../report/tables.rst",
+            category="Tables",
+            labels={"table": "{table}"},
+        ),
+        summary=f"{ROOT}/summary.txt",
+    log:
+        f"{ROOT}/logs/write_tables.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        settings={"pairs": plan.pairs},
+    run:
+        run_step("prismless.report.tables", input, output, params.settings, log)
+
+
+rule draw_figures:
+    """Scores, reconstructions, instruments and models."""
+    input:
+        **rules.aggregate.output,
+        examples=plan.case_files("examples.nc", plan.shown),
+        inspections=plan.case_files("inspection.nc", plan.inspected),
+        sources=sources("prismless.report.figures.drawing"),
+    output:
+        figures=report(
+            directory(f"{ROOT}/figures"),
+            patterns=["{figure}.png"],
+            caption="../report/figures.rst",
+            category="Figures",
+            labels={"figure": "{figure}"},
+        ),
+    log:
+        f"{ROOT}/logs/draw_figures.log",
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=15,
+    params:
+        settings=plan.figure_settings(),
+    run:
+        run_step("prismless.report.figures.drawing", input, output, params.settings, log)
+
+
+rule write_page:
+    """Everything in one HTML file."""
+    input:
+        **rules.aggregate.output,
+        figures=rules.draw_figures.output.figures,
+        sources=plan.package_sources(),
+    output:
+        page=report(f"{ROOT}/report.html", caption="../report/page.rst", category="Report"),
+    log:
+        f"{ROOT}/logs/write_page.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        settings=lambda wildcards: plan.page_settings(),
+    run:
+        run_step("prismless.report.page", input, output, params.settings, log)
