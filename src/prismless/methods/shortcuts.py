@@ -9,6 +9,9 @@ import numpy as np
 from prismless.methods.contract import Method, State, Trial
 from prismless.methods.search import climb
 
+# What each step away from the start has to gain, so that the search does not wander along plateaus.
+_LEAST_GAIN = 0.003
+
 
 def powers_of_ten(lowest: int, highest: int, per_decade: int = 2) -> list[float]:
     return [10 ** (step / per_decade) for step in range(lowest * per_decade, highest * per_decade + 1)]
@@ -26,15 +29,19 @@ def tune_quickly(
     rows = np.linspace(0, len(trial.batch) - 1, min(pairs, len(trial.batch))).astype(int)
     trial = replace(trial, batch=trial.batch[rows], truth=trial.truth[rows], weight=trial.weight[rows])
 
-    def error(settings: dict[str, Any]) -> float:
-        solve = method.model_copy(update=settings).solver(state, trial.sensing)
-        return trial.error(solve(trial.batch).spectrum)
-
     free = {name: method.knobs[name] for name in knobs if name not in method.model_fields_set}
     start = {
         name: _nearest(values, near[name]) if near and name in near else getattr(method, name)
         for name, values in free.items()
     }
+
+    def error(settings: dict[str, Any]) -> float:
+        solve = method.model_copy(update=settings).solver(state, trial.sensing)
+        steps = sum(
+            abs(free[name].index(value) - free[name].index(start[name])) for name, value in settings.items()
+        )
+        return trial.error(solve(trial.batch).spectrum) * (1 + _LEAST_GAIN) ** steps
+
     return climb(error, free, start)
 
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, unknown_name
 from prismless.solvers.active_set import Quadratic, kernel
-from prismless.solvers.problem import checked_matrix, checked_weight, dots
+from prismless.solvers.problem import checked_matrix, checked_weight
 
 Algorithm = Literal["mod", "ksvd", "odl", "nmf"]
 
@@ -23,6 +23,7 @@ _BATCH = 256
 _FORGETTING = 4
 _SETTLED = 1e-3
 _BLOCK = 24
+_NARROWEST = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def learn_dictionary(
     seed: int = 0,
     progress: Callable[[float], None] | None = None,
 ) -> Learned:
-    """Learn from the rows of `X`, starting from randomly chosen ones.
+    """Learn from the rows of `X`, starting from pieces of randomly chosen ones.
 
     algorithm: "mod" (all atoms by least squares), "ksvd" (each atom with its coefficients), "odl" (online,
         in small batches), or "nmf" (online, with atoms and coefficients that are never negative).
@@ -80,9 +81,13 @@ def _unit(rows: Floats) -> Floats:
 
 
 def _first_atoms(spectra: Floats, count: int, signed: bool, rng: np.random.Generator) -> Floats:
-    """Spectra, with a trace of noise so that repeats of one can part."""
+    """Spectra, most of them seen through a random window: whole ones are too alike to part quickly."""
     chosen = np.resize(rng.permutation(np.flatnonzero(spectra.any(axis=1))), count)
-    atoms = _unit(spectra[chosen]) + 1e-4 * _unit(rng.standard_normal((count, spectra.shape[1])))
+    offsets = np.linspace(0, 1, spectra.shape[1]) - rng.uniform(size=(count, 1))
+    windows = np.exp2(-np.minimum(np.square(2 * offsets / _NARROWEST ** rng.uniform(size=(count, 1))), 30))
+    windows[::4] = 1
+    # A trace of noise lets repeats of one spectrum part.
+    atoms = _unit(spectra[chosen] * windows) + 1e-4 * _unit(rng.standard_normal(windows.shape))
     return _unit(atoms if signed else np.abs(atoms))
 
 
@@ -99,8 +104,11 @@ class _Learner:
 
     def alternate(self) -> float:
         codes, objective = self._encode(np.arange(len(self._spectra)))
-        update = _least_squares if self._algorithm == "mod" else _rank_one_fits
-        update(self.dictionary, codes, self._spectra - codes @ self.dictionary)
+        residual = self._spectra - codes @ self.dictionary
+        if self._algorithm == "mod":
+            _least_squares(self.dictionary, codes, residual)
+        else:
+            _rank_one_fits(self.dictionary, codes, residual, self._penalty)
         return objective
 
     def stream(self, rng: np.random.Generator) -> float:
@@ -136,13 +144,14 @@ def _least_squares(dictionary: Floats, codes: Floats, residual: Floats) -> None:
     dictionary[:] = _unit(dictionary + np.linalg.solve(usage, codes.T @ residual))
 
 
-def _rank_one_fits(dictionary: Floats, codes: Floats, residual: Floats) -> None:
-    """K-SVD's update, with one power iteration from the present coefficients in place of each SVD."""
+def _rank_one_fits(dictionary: Floats, codes: Floats, residual: Floats, penalty: float) -> None:
+    """K-SVD's update. One power iteration stands in for each SVD, with shrunken coefficients."""
     for atom, weights in zip(dictionary, codes.T.copy(), strict=True):
         if len(users := np.flatnonzero(weights)):
             share = residual[users] + np.outer(weights[users], atom)
             atom[:] = _unit(weights[users] @ share)
-            residual[users] = share - np.outer(share @ atom, atom)
+            fitted = share @ atom
+            residual[users] = share - np.outer(fitted - np.clip(fitted, -penalty, penalty), atom)
 
 
 @kernel

@@ -29,10 +29,10 @@ class SparseRecovery(DictionaryMethod):
     """
 
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"penalty": powers_of_ten(-3, 5)}
-    penalty: PositiveFloat = 10**-0.5
+    penalty: PositiveFloat = 0.1
     algorithm: Literal["l1_ls", "exact"] = "l1_ls"
     tolerance: PositiveFloat = 1e-3
-    cutoff: Annotated[float, Field(ge=0, le=1)] = 0.02
+    cutoff: Annotated[float, Field(ge=0, le=1)] = 0.05
 
     def atoms_for(self, state: State, instrument: Instrument) -> Floats:
         return state["atoms"]

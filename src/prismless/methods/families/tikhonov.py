@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Batch, Estimate, LinearMethod, Preset, Solver, State, Trial
+from prismless.methods.contract import Estimate, LinearMethod, Preset, Solver, State, Trial
 from prismless.methods.sensing import Sensing
 from prismless.methods.shortcuts import powers_of_ten
 

@@ -1,0 +1,51 @@
+"""The lasso on the thin-film array with a Gaussian basis."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import spams
+from harness import Row, timed
+from sklearn.linear_model import LassoLars
+
+import prismless as pl
+from prismless.arrays.types import Floats
+from prismless.instruments.noise import simulate
+from prismless.methods.atoms import line_shapes
+from prismless.methods.families.sparse import GaussianBasis
+
+SPECTRA = 2000
+SLOW_PEER_SPECTRA = 20
+
+
+def rows() -> Iterator[Row]:
+    instrument = pl.instruments.thin_film()
+    spectra = pl.datasets.load("gaussian", instrument.axis, SPECTRA).spectrum.values
+    matrix = instrument.response @ line_shapes(instrument.axis, GaussianBasis().widths)
+    readings = simulate(instrument, spectra, 60, np.random.default_rng(0))
+    pl.solvers.lasso(matrix, readings[0], 1)
+    for penalty in (1, 1e-2, 1e-4):
+        yield from _at(matrix, readings, penalty)
+
+
+def _at(matrix: Floats, readings: Floats, penalty: float) -> Iterator[Row]:
+    found, ours = timed(partial(pl.solvers.lasso, matrix, readings, penalty), 2)
+
+    def row(peer: str, x: Floats, seconds: float, target: float | None) -> Row:
+        mine, other = (
+            np.square(s @ matrix.T - readings[: len(x)]).sum(axis=1) / 2 + penalty * np.abs(s).sum(axis=1)
+            for s in (found.x[: len(x)], x)
+        )
+        work = f"lasso, 36 x 350, {(found.x != 0).sum(axis=1).mean():.0f} atoms in use, a spectrum"
+        quality = f"objective at most {(mine / other - 1).max():.0e} above"
+        return Row(work, peer, ours / len(readings), seconds / len(x), quality, target)
+
+    columns = np.asfortranarray(readings.T)
+    codes, seconds = timed(
+        partial(spams.lasso, columns, D=np.asfortranarray(matrix), lambda1=penalty, numThreads=1), 2
+    )
+    yield row("SPAMS `lasso`", codes.toarray().T, seconds, 2)
+    if penalty == 1e-2:
+        lars = LassoLars(penalty / len(matrix), fit_intercept=False, fit_path=False, max_iter=5000)
+        lars, seconds = timed(partial(lars.fit, matrix, columns[:, :SLOW_PEER_SPECTRA]))
+        yield row("scikit-learn `LassoLars`", lars.coef_, seconds, None)

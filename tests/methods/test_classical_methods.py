@@ -1,0 +1,189 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize
+
+import prismless as pl
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.types import rms
+from prismless.methods import Batch, Sensing, registry
+from prismless.methods.atoms import line_shapes, resolution_elements
+from prismless.methods.dictionaries import dictionary_of, representation_error
+from prismless.optics.planck import exitance_on
+from prismless.solvers import compound_projection, lasso, projected_gradient
+from prismless.solvers.differences import second_difference
+
+RNG = np.random.default_rng(0)
+INSTRUMENT = pl.Instrument(RNG.uniform(size=(12, 40)), wavenumber=np.linspace(1300, 700, 40))
+SENSING = Sensing.of(INSTRUMENT)
+A = SENSING.matrix
+SPECTRA = np.exp(-(((np.arange(40) - RNG.uniform(0, 40, (60, 1))) / RNG.uniform(2, 6, (60, 1))) ** 2))
+READINGS = SPECTRA[:4] @ A.T / rms(SPECTRA[:4] @ A.T)[:, None] + 0.01 * RNG.standard_normal((4, 12))
+
+
+def solve(name, **settings):
+    estimate = registry.create(name, **settings).solver({}, SENSING)(Batch(READINGS, np.full(4, 0.01)))
+    return estimate.spectrum, np.all(estimate.converged)
+
+
+def atoms_of(name):
+    atoms = registry.create(name).atoms_for({}, INSTRUMENT)
+    return np.eye(40) if atoms is None else atoms
+
+
+@pytest.fixture(scope="module")
+def camera():
+    return pl.instruments.sfpi()
+
+
+@pytest.mark.parametrize(
+    ("name", "strength"),
+    [("nmf_direct", 1e-3), ("nmf_gaussian_smooth", 1e-3), ("nmf_tmm_smooth", 1e-3), ("nmf_tmm", 0)],
+)
+def test_nmf_reaches_the_optimum_of_the_posts_objective(name, strength):
+    atoms = atoms_of(name)
+    penalty = np.sqrt(strength) * np.linalg.norm(A @ atoms) * second_difference(atoms.shape[1])
+    stacked = np.vstack([A @ atoms, penalty])
+    peer = [optimize.nnls(stacked, np.pad(row, (0, len(penalty))))[0] for row in READINGS]
+    spectra, converged = solve(name, strength=strength, ends="zero")
+    assert converged
+    assert_allclose(spectra, peer @ atoms.T, atol=1e-7)
+
+
+def test_the_posts_algorithm_approaches_the_same_optimum():
+    settings = {"strength": 0.1, "ends": "zero"}
+    slow, converged = solve("nmf_direct", algorithm="post", steps=20_000, **settings)
+    assert converged
+    assert_allclose(slow, solve("nmf_direct", **settings)[0], atol=1e-3)
+    assert not solve("nmf_direct", algorithm="post", steps=10, **settings)[1]
+
+
+@pytest.mark.parametrize("name", ["nmf_gaussian_free", "nmf_tmm_free"])
+def test_free_variants_are_the_posts_steps_stopped_early(name):
+    atoms = atoms_of(name)
+    expected = projected_gradient(A @ atoms, READINGS, 300, project=None).x @ atoms.T
+    assert_allclose(solve(name, steps=300)[0], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["nmf_tmm_compound", "nmf_blackbody_compound"])
+def test_the_compound_constraint_binds_the_spectrum(name):
+    spectra, converged = solve(name, strength=1e-6)
+    assert converged
+    assert spectra.min() == pytest.approx(0, abs=1e-7)
+    assert solve(name, strength=1e-6, constraint="none")[0].min() < -0.01
+
+    atoms = atoms_of(name)
+    expected = projected_gradient(A @ atoms, READINGS, 50, 0, compound_projection(atoms, 10)).x @ atoms.T
+    assert_allclose(solve(name, algorithm="post", steps=50, strength=0)[0], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("algorithm", "tolerance"), [("exact", 1e-6), ("l1_ls", 1e-2)])
+def test_sparse_recovery_solves_the_lasso(algorithm, tolerance):
+    atoms = atoms_of("l1_gaussian2")
+    penalty = 0.5 * 0.01 * rms(np.linalg.norm(A @ atoms, axis=0))
+    spectra, converged = solve("l1_gaussian2", penalty=0.5, algorithm=algorithm, tolerance=1e-5)
+    assert converged
+    assert_allclose(spectra, lasso(A @ atoms, READINGS, penalty).x @ atoms.T, atol=tolerance)
+
+
+def test_leaving_out_weak_directions_hardly_changes_the_result(camera):
+    spectra = pl.datasets.load("thermal_lines", camera.axis, 8).spectrum.values
+    few, every = (
+        pl.fit("l1_gaussian2", camera, snr_db=50, penalty=0.3, algorithm="exact", **settings)
+        .reconstruct(camera.measure(spectra))
+        .spectrum.values
+        for settings in ({}, {"cutoff": 0})
+    )
+    assert 0 < rms(few - every).mean() < 0.05 * rms(every - spectra).mean()
+
+
+@pytest.mark.parametrize("order", [0, 1, 2])
+def test_tikhonov_solves_its_normal_equations(order):
+    differences = np.diff(np.eye(40), order, axis=0)
+    expected = np.linalg.solve(A.T @ A + 0.03**2 * differences.T @ differences, A.T @ READINGS.T).T
+    assert_allclose(solve("tikhonov", weight=3, order=order)[0], expected, atol=1e-5)
+    operator = registry.create("tikhonov", weight=3, order=order).operator({}, SENSING, 0.01)
+    assert_allclose(READINGS @ operator, expected, atol=1e-5)
+
+
+def test_elastic_d1_meets_its_optimality_conditions():
+    x, converged = solve("elastic_d1", strength=1e-3, l1=2, l2=0.1)
+    slope = np.diff(np.eye(40), axis=0)
+    gradient = (x @ A.T - READINGS) @ A + 1e-3 * (2 + 0.1 * x + 0.9 * x @ slope.T @ slope)
+    assert converged
+    assert 0 < (x == 0).mean() < 1
+    assert_allclose(np.minimum(x, gradient), 0, atol=1e-10)
+
+
+def test_planck_finds_temperature_and_size(camera):
+    kelvin = np.array([250.0, 333.3, 600.0, 1500.0])
+    spectra = 0.8 * exitance_on(camera.axis, kelvin)
+    result = pl.fit("planck", camera).reconstruct(camera.measure(spectra) + 17)
+    assert_allclose(result.temperature, kelvin, rtol=1e-4)
+    assert_allclose(result.spectrum, spectra, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["planck", "nmf_blackbody_compound"])
+def test_planck_curves_are_refused_in_the_visible(name):
+    with pytest.raises(pl.InputError, match="thermal infrared"):
+        pl.fit(name, INSTRUMENT.replace(wavelength=np.linspace(400, 700, 40)))
+
+
+def full_width(atoms):
+    return atoms.sum(axis=0) / atoms.max(axis=0) / np.sqrt(np.pi / (4 * np.log(2)))
+
+
+@pytest.mark.parametrize("bands", [350, 700])
+def test_the_papers_basis_is_square_and_scales_with_the_grid(bands):
+    atoms = line_shapes(SpectralAxis(np.linspace(500, 849, bands)), (6, 11, 17, 25, 36, 50, 120))
+    assert atoms.shape == (bands, bands)
+    assert full_width(atoms)[10] == pytest.approx(6 * bands / 350, rel=0.02)
+
+
+def test_two_of_seven_widths_differ_between_the_bases():
+    first, second = (set(registry.create(f"l1_gaussian{number}").widths) for number in (1, 2))
+    assert (len(first), len(second), len(first & second)) == (7, 7, 5)
+
+
+def test_the_posts_gaussians_are_as_wide_as_the_resolution(camera):
+    widths = full_width(resolution_elements(camera, 1.5)) * camera.axis.widths
+    assert_allclose(widths[50:-50], 1.5 * camera.physics["resolution"][50:-50], rtol=1e-3)
+
+
+def test_tuning_follows_the_noise_and_keeps_given_settings():
+    clean, noisy = (
+        pl.fit("nmf_gaussian_smooth", INSTRUMENT, SPECTRA + 0.3, snr_db=level, width=0.5).levels[0].settings
+        for level in (80, 20)
+    )
+    assert noisy["strength"] > 100 * clean["strength"]
+    assert "width" not in clean
+
+
+@pytest.mark.parametrize("name", ["l1_ksvd", "l1_mod", "l1_odl", "nmf_learned"])
+def test_learned_dictionaries_beat_the_pseudo_inverse(name):
+    learned, plain = (
+        pl.fit(method, INSTRUMENT, SPECTRA[10:], snr_db=80).reconstruct(INSTRUMENT.measure(SPECTRA[:10]))
+        for method in (name, "pinv")
+    )
+    assert (
+        rms(learned.spectrum.values - SPECTRA[:10]).mean()
+        < 0.2 * rms(plain.spectrum.values - SPECTRA[:10]).mean()
+    )
+
+
+def test_representation_error_follows_the_constraint():
+    models = [pl.fit(name, INSTRUMENT, snr_db=40) for name in ("nmf_tmm", "nmf_tmm_compound", "nmf_tmm_free")]
+    atoms = dictionary_of(models[0])
+    coefficients, spectrum, free = (representation_error(model, SPECTRA[:5]) for model in models)
+    assert_allclose(coefficients, [optimize.nnls(atoms, row)[1] / np.sqrt(40) for row in SPECTRA[:5]])
+    assert_allclose(free, np.sqrt(np.linalg.lstsq(atoms, SPECTRA[:5].T)[1] / 40))
+    assert (free < spectrum).all()
+    assert (spectrum < coefficients).all()
+
+
+@pytest.mark.parametrize("name", ["nmf_direct", "pinv"])
+def test_methods_without_a_dictionary_say_so(name):
+    model = pl.fit(name, INSTRUMENT, snr_db=40)
+    assert dictionary_of(model) is None
+    with pytest.raises(pl.InputError, match="has no dictionary"):
+        representation_error(model, SPECTRA)
