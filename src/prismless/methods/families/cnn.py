@@ -14,23 +14,24 @@ from prismless.methods.noise_level import second_moment, unit_readings
 from prismless.methods.sensing import Sensing
 
 _CUTOFFS = [10 ** (step / 4) for step in range(-12, 0)]
+_Even = Annotated[int, Field(gt=0, multiple_of=2)]
 
 
 class Convolutional(TrainedMethod):
     """Five convolution layers and four dense ones, trained without noise on the pseudo-inverse.
 
-    kernels, units: the width of each convolution layer and of each hidden dense layer.
+    kernels, units: the width of each convolution layer and of each hidden dense layer; units start in pairs.
     reach: a kernel spans this many places on each side of its centre.
     cutoff: directions with a singular value below this fraction of the largest are inferred from the others.
     """
 
-    epochs_for_large_library: ClassVar[int] = 100
+    epochs_for_large_library: ClassVar[int] = 75
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"cutoff": _CUTOFFS}
 
     residual: bool = True
-    kernels: Annotated[tuple[PositiveInt, ...], Field(min_length=5, max_length=5)] = (8, 8, 16, 16, 24)
+    kernels: Annotated[tuple[_Even, ...], Field(min_length=5, max_length=5)] = (8, 8, 16, 16, 24)
     reach: PositiveInt = 2
-    units: Annotated[tuple[PositiveInt, ...], Field(min_length=3, max_length=3)] = (256, 256, 256)
+    units: Annotated[tuple[_Even, ...], Field(min_length=3, max_length=3)] = (256, 256, 256)
     dropout: float = Field(0.0, ge=0, lt=1)
     cutoff: float = Field(_CUTOFFS[0], gt=0, lt=1)
 
@@ -46,8 +47,7 @@ class Convolutional(TrainedMethod):
         state |= convolutional.initial_weights(
             matrix.shape[1], self.kernels, 2 * self.reach + 1, self.units, rng
         )
-        network = convolutional.ConvolutionalNetwork(state, torch.float32, training.device)
-        network.dropout = self.dropout
+        network = convolutional.ConvolutionalNetwork(state, torch.float32, training.device, self.dropout)
         moment = second_moment(unit_readings(matrix, training.spectra) @ matrix.T)
         return state | train(network, self, training) | {"moment": moment}
 

@@ -19,12 +19,13 @@ _MASKED_VARIANCE = 100.0
 class Unrolled(TrainedMethod):
     """stages: pairs of steps. width: hidden features at each place. noise_factor multiplies the noise."""
 
-    epochs_for_large_library: ClassVar[int] = 20
+    epochs_for_large_library: ClassVar[int] = 17
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
         "noise_factor": [2 ** (step / 2) for step in range(-4, 9)]
     }
 
     batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 8e-3
     stages: PositiveInt = 4
     width: PositiveInt = 32
     noise_factor: PositiveFloat = 1.0
@@ -42,8 +43,6 @@ class Unrolled(TrainedMethod):
         return state | train(unrolling.UnrolledNetwork(state, torch.float32, training.device), self, training)
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
-        import torch
-
         from prismless.methods.networks.unrolling import UnrolledNetwork
 
         # Double precision, so that a result does not depend on its place in a batch.
@@ -53,7 +52,6 @@ class Unrolled(TrainedMethod):
         if sensing.kept is not None:
             network.distrust(_MASKED_VARIANCE * complete.unknown)
 
-        @torch.no_grad()
         def solve(batch: Batch) -> Estimate:
             noise = network.tensor(self.noise_factor * batch.noise[:, None])
             return Estimate(network(network.tensor(complete(batch)), noise).numpy())

@@ -26,7 +26,7 @@ class Network(ABC):
         self.arrays: Mapping[str, Tensor] = {name: self.tensor(values) for name, values in state.items()}
 
     def tensor(self, values: NDArray) -> Tensor:
-        return torch.tensor(np.ascontiguousarray(values), dtype=self._dtype, device=self._device)
+        return torch.as_tensor(np.array(values, order="C"), dtype=self._dtype, device=self._device)
 
     def layer(self, name: str) -> tuple[Tensor, Tensor]:
         return self.arrays[f"{WEIGHT}{name}.matrix"], self.arrays[f"{WEIGHT}{name}.bias"]
@@ -44,10 +44,9 @@ class Network(ABC):
         return row_rms(errors).mean()
 
 
-def new_layer(name: str, shape: tuple[int, ...], gain: float, rng: np.random.Generator) -> State:
-    """Random weights (output, ...) that multiply the variance of their input by `gain`."""
-    matrix = rng.standard_normal(shape) * np.sqrt(gain / np.prod(shape[1:]))
-    return {f"{WEIGHT}{name}.matrix": matrix, f"{WEIGHT}{name}.bias": np.zeros(shape[0])}
+def layer(name: str, matrix: NDArray) -> State:
+    """The weights of a layer with this matrix (output, ...) and no bias yet."""
+    return {f"{WEIGHT}{name}.matrix": matrix, f"{WEIGHT}{name}.bias": np.zeros(len(matrix))}
 
 
 def row_rms(rows: Tensor) -> Tensor:
@@ -55,11 +54,10 @@ def row_rms(rows: Tensor) -> Tensor:
     return (rows.square().mean(dim=1, keepdim=True) + 1e-20).sqrt()
 
 
-def convolve(features: Tensor, matrix: Tensor, bias: Tensor, dilation: int = 1) -> Tensor:
-    """Features (sample, channel, 1, place) through kernels (output, tap, channel), keeping their length.
+def convolve(features: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    """Features (sample, row, place, channel) through kernels (output, tap, channel), along their places.
 
     On a CPU this channels-last 2-D form is about twice as fast as conv1d or an unfolded matrix product.
     """
-    kernels = matrix[:, None].permute(0, 3, 1, 2)
-    padding = (0, dilation * (matrix.shape[1] // 2))
-    return torch.conv2d(features, kernels, bias, padding=padding, dilation=(1, dilation))
+    images, kernels = features.permute(0, 3, 1, 2), matrix[:, None].permute(0, 3, 1, 2)
+    return torch.conv2d(images, kernels, bias, padding=(0, matrix.shape[1] // 2)).permute(0, 2, 3, 1)

@@ -4,6 +4,8 @@ The prior is a multiple of the library's second moment plus bumps of several wid
 mean and variance. Bands are grouped into cells, and a learned step is a convolution over the cells.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,7 +13,7 @@ from torch.nn.functional import linear, pad, silu
 
 from prismless.arrays.types import Floats
 from prismless.methods.contract import NOISE_FLOOR, State
-from prismless.methods.networks.network import Network, convolve, new_layer, row_rms
+from prismless.methods.networks.network import Network, convolve, layer, row_rms
 from prismless.methods.noise_level import second_moment, unit_readings
 
 _MOST_CELLS = 44
@@ -21,9 +23,9 @@ _MOST_ROWS = 48
 _BUMPS = ((0.4, 3), (0.9, 2), (1.8, 1), (3.2, 1), (5.5, 1))
 _BUMPS_A_CELL = sum(count for _, count in _BUMPS)
 _FEATURES_A_BUMP = 4
-_GLOBAL_OUTPUTS = 3
+_GAINS = 3  # on the library's moment, on the noise, and on the noise in the weaker directions
 _FIRST_LOG_VARIANCE = -5.0
-_LOG_LIMIT = 14.0
+_LOG_LIMITS = (-14.0, 8.0)
 # Keeps the Cholesky factor within single precision.
 _JITTER = 3e-6
 
@@ -37,10 +39,10 @@ def fixed_maps(matrix: Floats, spectra: Floats) -> State:
     """The instrument, the library and the bumps, along the principal directions of the library's readings."""
     moment = second_moment(unit_readings(matrix, spectra))
     variances, directions = np.linalg.eigh(matrix @ moment @ matrix.T)
-    variances, directions = np.maximum(variances[::-1], 0), directions[:, ::-1]
+    variances, directions = np.maximum(variances[::-1], 0), directions[:, ::-1].copy()
     matrix = directions.T @ matrix
     bumps = _bumps(matrix.shape[1])
-    # Scaled so that each width is as visible in the readings as the library is.
+    # At unit variance, a bump of any width shows in the readings as much as one direction of the library.
     visible = (np.square(bumps @ matrix.T) / (variances + 1e-7))[..., :_MOST_ROWS].sum(axis=2).mean(axis=0)
     return {
         "directions": directions,
@@ -48,15 +50,15 @@ def fixed_maps(matrix: Floats, spectra: Floats) -> State:
         "matrix": matrix,
         "cross": matrix @ moment,
         "bumps": bumps / np.sqrt(visible[:, None] + 1e-12),
-        "band_size": np.sqrt(np.trace(moment) / len(moment)),
+        "band_size": np.array(np.sqrt(np.trace(moment) / len(moment))),
         "lowest": np.array(0.0 if spectra.min() >= 0 else -np.inf),
     }
 
 
 def _cells(bands: int) -> tuple[int, int]:
-    """How many cells there are, and the bands in each."""
+    """How many cells there are, which is even, and the bands in each."""
     size = -(-bands // _MOST_CELLS)
-    return -(-bands // size), size
+    return 2 * -(-bands // (2 * size)), size
 
 
 def _bumps(bands: int) -> Floats:
@@ -74,16 +76,31 @@ def _bumps(bands: int) -> Floats:
 def initial_weights(bands: int, stages: int, width: int, rng: np.random.Generator) -> State:
     """Weights with which the network is close to the Wiener estimate."""
     cells, size = _cells(bands)
-    state = new_layer("place", (cells, width), 0.0, rng)
-    del state["weight.place.bias"]
+    shapes_and_gains = {
+        "read": ((width, size + _FEATURES_A_BUMP * _BUMPS_A_CELL), 1.0),
+        "context": ((width, width + 2), 1.0),
+        "near": ((width, 3, width), 1.0),
+        "far": ((width, 3, width), 0.5),
+        "bumps": ((2 * _BUMPS_A_CELL, width), 0.0),
+        "gains": ((_GAINS, width), 0.0),
+    }
+    state: State = {"weight.cells": np.zeros((cells, width))}
     for stage in range(stages):
-        state |= new_layer(f"{stage}.read", (width, size + _FEATURES_A_BUMP * _BUMPS_A_CELL), 1.0, rng)
-        state |= new_layer(f"{stage}.context", (width, width + 2), 1.0, rng)
-        state |= new_layer(f"{stage}.near", (width, 3, width), 1.0, rng)
-        state |= new_layer(f"{stage}.far", (width, 3, width), 0.5, rng)
-        state |= new_layer(f"{stage}.bumps", (2 * _BUMPS_A_CELL, width), 0.0, rng)
-        state |= new_layer(f"{stage}.global", (_GLOBAL_OUTPUTS, width), 0.0, rng)
+        for name, (shape, gain) in shapes_and_gains.items():
+            state |= layer(f"{stage}.{name}", rng.normal(0, np.sqrt(gain / np.prod(shape[1:])), shape))
     return state
+
+
+class _Prior(NamedTuple):
+    log_variance: Tensor  # (sample, bump)
+    mean: Tensor  # (sample, bump), in standard deviations
+    log_gains: Tensor  # (sample, gain)
+
+
+class _Posterior(NamedTuple):
+    spectrum: Tensor  # (sample, band)
+    heights: Tensor  # (sample, bump)
+    pull: Tensor  # (sample, bump): the gradient of the reading's log likelihood in each bump's mean
 
 
 class UnrolledNetwork(Network):
@@ -91,107 +108,95 @@ class UnrolledNetwork(Network):
         super().__init__(state, dtype, device)
         self._stages = sum(name.endswith(".read.matrix") for name in state)
         self._bumps = self.arrays["bumps"].flatten(0, 1)
+        self._variances = self.arrays["variances"][:_MOST_ROWS]
         self._seen = self._bumps @ self.arrays["matrix"][:_MOST_ROWS].T
         self._outer = (self._seen[:, :, None] * self._seen[:, None]).flatten(1)
-        self._doubt: Tensor | float = 0.0
+        self._doubt = torch.zeros_like(self._outer[0])
 
     def distrust(self, covariance: Floats) -> None:
-        """Add noise with this covariance along the principal directions."""
-        self._doubt = self.tensor(covariance[:_MOST_ROWS, :_MOST_ROWS])
+        """Allow for further noise, with this covariance along the principal directions."""
+        self._doubt = self.tensor(covariance[:_MOST_ROWS, :_MOST_ROWS].ravel())
 
     def __call__(self, readings: Tensor, noise: Tensor) -> Tensor:
         """Spectra from readings along the principal directions, and their noise (sample, 1)."""
-        arrays, count = self.arrays, len(readings)
         size = row_rms(readings)
         readings, noise = readings / size, (noise / size).clamp(min=NOISE_FLOOR)
-        level = (noise + 1e-4).log() / 2 + 2.5
-        log_variance = readings.new_full((count, len(self._bumps)), _FIRST_LOG_VARIANCE)
-        log_gains = readings.new_zeros(count, _GLOBAL_OUTPUTS)
-        spectrum, evidence = self._condition(readings, noise, log_variance, 0.0, log_gains)
-        hidden = arrays["weight.place.matrix"]
+        flat = readings.new_zeros(len(readings), len(self._bumps))
+        prior = _Prior(flat + _FIRST_LOG_VARIANCE, flat, flat[:, :_GAINS])
+        posterior = self._exact_step(prior, readings, noise)
+        hidden = self.arrays["weight.cells"]
         for stage in range(self._stages):
-            hidden = self._learned_step(
-                stage, hidden, spectrum, evidence, torch.cat([level, log_gains[:, :1] / 4], 1)
-            )
-            change, mean = linear(hidden, *self.layer(f"{stage}.bumps")).chunk(2, dim=2)
-            log_variance = (log_variance + 2 * change.flatten(1)).clamp(-_LOG_LIMIT, _LOG_LIMIT)
-            log_gains = log_gains + linear(hidden.mean(dim=1), *self.layer(f"{stage}.global"))
-            log_gains = log_gains.clamp(-_LOG_LIMIT, _LOG_LIMIT)
-            last = stage == self._stages - 1
-            spectrum, evidence = self._condition(
-                readings, noise, log_variance, mean.flatten(1), log_gains, last
-            )
-        if readings.shape[1] > _MOST_ROWS:
-            weak = slice(_MOST_ROWS, None)
-            misfit = readings[:, weak] - spectrum @ arrays["matrix"][weak].T
-            total = arrays["variances"][weak] + noise.square() * log_gains[:, 2:].exp() + 1e-12
-            spectrum = spectrum + (misfit / total) @ arrays["cross"][weak]
-        return size * torch.maximum(spectrum, arrays["lowest"])
+            prior, hidden = self._learned_step(stage, hidden, prior, posterior, noise)
+            posterior = self._exact_step(prior, readings, noise)
+        weak = slice(_MOST_ROWS, None)
+        misfit = readings[:, weak] - posterior.spectrum @ self.arrays["matrix"][weak].T
+        total = self.arrays["variances"][weak] + noise.square() * prior.log_gains[:, 2:].exp() + 1e-12
+        spectrum = posterior.spectrum + (misfit / total) @ self.arrays["cross"][weak]
+        return size * torch.maximum(spectrum, self.arrays["lowest"])
 
     def _learned_step(
-        self, stage: int, hidden: Tensor, spectrum: Tensor, evidence: list[Tensor], levels: Tensor
-    ) -> Tensor:
-        """The next hidden state (sample, cell, width)."""
-        cells, size = _cells(spectrum.shape[1])
-        shape = _compress(pad(spectrum, (0, cells * size - spectrum.shape[1])) / self.arrays["band_size"] * 3)
-        features = torch.cat([each.unflatten(1, (cells, -1)) for each in (shape, *evidence)], dim=2)
-        hidden = hidden + linear(features, *self.layer(f"{stage}.read"))
-        context = linear(torch.cat([hidden.mean(dim=1), levels], dim=1), *self.layer(f"{stage}.context"))
-        update = (hidden + context[:, None])[:, None].permute(0, 3, 1, 2)
-        update = convolve(silu(update), *self.layer(f"{stage}.near"))
-        update = convolve(silu(update), *self.layer(f"{stage}.far"), dilation=2)
-        return hidden + update.permute(0, 2, 3, 1)[:, 0]
+        self, stage: int, hidden: Tensor, prior: _Prior, posterior: _Posterior, noise: Tensor
+    ) -> tuple[_Prior, Tensor]:
+        """A better prior, and the next hidden state (sample, cell, width)."""
+        hidden = hidden + linear(self._features(prior, posterior, noise), *self.layer(f"{stage}.read"))
+        overall = [hidden.mean(dim=1), (noise + 1e-4).log() / 2 + 2.5, prior.log_gains[:, :1] / 4]
+        context = linear(torch.cat(overall, dim=1), *self.layer(f"{stage}.context"))
+        near = convolve(silu(hidden + context[:, None])[:, None], *self.layer(f"{stage}.near"))
+        # Even and odd cells as two rows: a dilated convolution, which torch runs slowly in double precision.
+        alternate = silu(near[:, 0]).unflatten(1, (-1, 2)).transpose(1, 2).contiguous()
+        hidden = hidden + convolve(alternate, *self.layer(f"{stage}.far")).transpose(1, 2).flatten(1, 2)
+        change, mean = linear(hidden, *self.layer(f"{stage}.bumps")).chunk(2, dim=2)
+        log_variance = prior.log_variance + 2 * change.flatten(1)
+        log_gains = prior.log_gains + linear(hidden.mean(dim=1), *self.layer(f"{stage}.gains"))
+        return _Prior(
+            log_variance.clamp(*_LOG_LIMITS), mean.flatten(1), log_gains.clamp(*_LOG_LIMITS)
+        ), hidden
 
-    def _condition(
-        self,
-        readings: Tensor,
-        noise: Tensor,
-        log_variance: Tensor,
-        mean: Tensor | float,
-        log_gains: Tensor,
-        last: bool = False,
-    ) -> tuple[Tensor, list[Tensor]]:
-        """The posterior mean, and what the reading says about each bump. `mean` is in standard deviations."""
-        seen, rows = self._seen, self._seen.shape[1]
-        deviation, gains = (log_variance / 2).exp(), log_gains.exp()
-        variance, prior = deviation.square(), deviation * mean
-        diagonal = gains[:, :1] * self.arrays["variances"][:rows] + gains[:, 1:2] * noise.square() + 1e-12
-        misfit = readings[:, :rows] - prior @ seen
+    def _features(self, prior: _Prior, posterior: _Posterior, noise: Tensor) -> Tensor:
+        """(sample, cell, feature), each of the order of 1."""
+        bands = posterior.spectrum.shape[1]
+        cells, size = _cells(bands)
+        usual_square_pull = (1 / (self._variances + noise.square() + 1e-9)) @ self._seen.square().T + 1e-12
+        features = (
+            _compress(3 / self.arrays["band_size"] * pad(posterior.spectrum, (0, cells * size - bands))),
+            _compress(3 * posterior.heights),
+            _compress(3 * posterior.pull * (prior.log_variance / 2).exp()),
+            _compress(posterior.pull * usual_square_pull.rsqrt()),
+            prior.log_variance / 4 + 1,
+        )
+        return torch.cat([each.unflatten(1, (cells, -1)) for each in features], dim=2)
+
+    def _exact_step(self, prior: _Prior, readings: Tensor, noise: Tensor) -> _Posterior:
+        """The posterior mean given the strongest directions of the readings."""
+        seen, rows = self._seen, len(self._variances)
+        deviation, gains = (prior.log_variance / 2).exp(), prior.log_gains.exp()
+        variance, mean = deviation.square(), deviation * prior.mean
+        diagonal = gains[:, :1] * self._variances + gains[:, 1:2] * noise.square() + 1e-12
+        diagonal = diagonal + _JITTER * (variance @ seen.square())
+        misfit = readings[:, :rows] - mean @ seen
         with torch.no_grad():
-            covariance = (variance @ self._outer).unflatten(1, (rows, rows))
-            covariance.diagonal(dim1=1, dim2=2).add_(diagonal).mul_(1 + _JITTER)
-            precision = _inverse(covariance + self._doubt)
-            dual = _apply(precision, misfit)
-        if torch.is_grad_enabled():
-            # A step of refinement has the gradient of the solve, without one through the inverse.
+            covariance = torch.addmm(self._doubt, variance, self._outer).unflatten(1, (rows, rows))
+            covariance.diagonal(dim1=1, dim2=2).add_(diagonal)
+            factor = torch.linalg.cholesky_ex(covariance.mT)[0]
+            dual = _solve(factor, misfit)
+        if misfit.requires_grad:
+            # A step of refinement has the gradient of the solve, without a costly one through the factor.
             left = misfit - (variance * (dual @ seen.T)) @ seen - diagonal * dual
-            dual = dual + _apply(precision, left - left.detach())
+            dual = dual + _solve(factor, left - left.detach())
         pull = dual @ seen.T
-        heights = prior + variance * pull
+        heights = mean + variance * pull
         spectrum = heights @ self._bumps + (gains[:, :1] * dual) @ self.arrays["cross"][:rows]
-        if last:
-            return spectrum, []
-        sharpness = (precision.flatten(1) @ self._outer.T).clamp(min=1e-12)
-        score = pull * sharpness.rsqrt()
-        return spectrum, [
-            _compress(score),
-            _compress(heights * sharpness.sqrt()),
-            log_variance / 4 + 1,
-            sharpness.log() / 4,
-        ]
+        return _Posterior(spectrum, heights, pull)
 
     def recover(self, spectra: Tensor, rng: np.random.Generator, learning: bool) -> Tensor:
         """The noise falls from the first spectrum to the last."""
         count = len(spectra)
         place = (np.arange(count) + rng.random(count)) / count / (1 - _NOISE_FREE_SHARE)
         stated = 10 ** (-np.interp(place, (0, 1), _SNR_RANGE_DB, right=np.inf)[:, None] / 20)
-        true = stated * rng.lognormal(0, _NOISE_MISSTATED, (count, 1))
         readings = spectra @ self.arrays["matrix"].T
+        draw = stated * rng.lognormal(0, _NOISE_MISSTATED, (count, 1)) * rng.standard_normal(readings.shape)
         size = row_rms(readings)
-        return self(
-            readings + size * self.tensor(true * rng.standard_normal(readings.shape)),
-            size * self.tensor(stated),
-        )
+        return self(readings + size * self.tensor(draw), size * self.tensor(stated))
 
     def loss(self, errors: Tensor) -> Tensor:
         """The logarithm makes a relative gain count the same at every noise level."""
@@ -207,12 +212,6 @@ def _compress(values: Tensor) -> Tensor:
     return values * (1 + values.abs()).rsqrt()
 
 
-def _inverse(covariance: Tensor) -> Tensor:
-    factor = torch.linalg.cholesky_ex(covariance)[0]
-    identity = torch.eye(factor.shape[1], dtype=factor.dtype, device=factor.device)
-    root = torch.linalg.solve_triangular(factor, identity, upper=False)
-    return root.mT @ root
-
-
-def _apply(matrices: Tensor, vectors: Tensor) -> Tensor:
-    return (vectors[:, None] @ matrices)[:, 0]
+def _solve(factor: Tensor, vectors: Tensor) -> Tensor:
+    half = torch.linalg.solve_triangular(factor, vectors[..., None], upper=False)
+    return torch.linalg.solve_triangular(factor.mT, half, upper=True)[..., 0]
