@@ -44,7 +44,8 @@ def resample(
     area = np.cumulative_sum((values * source.widths)[..., order], axis=-1, include_initial=True)
     limits = np.clip(target.edges, edges[0], edges[-1])
     # A monotone interpolant of the running area cannot ring below zero beside a sharp line.
-    return np.diff(PchipInterpolator(edges, area, axis=-1)(limits), axis=-1) / np.diff(limits)
+    with np.errstate(over="ignore"):  # its slopes are harmonic means, and far tails are nearly zero
+        return np.diff(PchipInterpolator(edges, area, axis=-1)(limits), axis=-1) / np.diff(limits)
 
 
 def spectra_on(axis: SpectralAxis, spectra: ArrayLike | xr.Dataset, what: str = "spectra") -> Floats:

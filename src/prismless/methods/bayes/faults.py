@@ -1,5 +1,7 @@
 """Finding the channels of a reading that are dead or stuck, from what the other channels predict."""
 
+from itertools import compress
+
 import numpy as np
 
 from prismless.arrays.types import Flags, Floats
@@ -19,6 +21,7 @@ _RIVAL_NOISE = np.array([1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3])
 class FaultFinder:
     def __init__(self, sensing: Sensing, process: LocalProcess) -> None:
         self._power, self._directions = process.power, process.directions
+        self._matrix = sensing.matrix
         self._channels = process.directions.T @ sensing.projection
         rows, channels = sensing.projection.shape
         self._most = rows // 5
@@ -43,9 +46,24 @@ class FaultFinder:
         faulty = np.zeros(if_faulty.shape, dtype=bool)
         for sample in np.flatnonzero((first + if_faulty).max(axis=1) > -_SLACK / 2):
             levels = [noise[sample, 0], *_RIVAL_NOISE[noise[sample] < _RIVAL_NOISE]]
-            _, dropped = max(self._search(readings[sample], level, if_faulty[sample]) for level in levels)
+            (_, dropped), level = max(
+                (self._search(readings[sample], level, if_faulty[sample]), level) for level in levels
+            )
+            # On a Fourier spectrometer one fringe lifts one channel, so being odd does not make it wrong.
+            wild = if_faulty[sample, dropped] <= -_ODDS_WILD
+            if wild.any() and self._possible(batch.readings[sample], level):
+                dropped = list(compress(dropped, ~wild))
             faulty[sample, dropped] = True
         return faulty
+
+    def _possible(self, reading: Floats, noise: float) -> bool:
+        """Whether some non-negative spectrum gives the reading, within its noise."""
+        from scipy.optimize import nnls
+
+        return (
+            nnls(self._matrix, reading, maxiter=30 * self._matrix.shape[1])[1]
+            < 1.5 * noise * len(reading) ** 0.5
+        )
 
     def _search(self, reading: Floats, noise: float, if_faulty: Floats) -> tuple[float, list[int]]:
         """Drop the most surprising channel again and again: the best log density met, and its channels."""
