@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,6 +54,7 @@ def spectra_in(path):
 
 
 def test_the_tutorial(run, monkeypatch):
+    matplotlib.use("agg")
     blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text("utf-8").split("## Rank")[0], re.DOTALL)
     for line in "".join(blocks).replace("\\\n", "").splitlines():
         program, rest = line.split(" ", 1)
@@ -60,6 +62,9 @@ def test_the_tutorial(run, monkeypatch):
             rest + " --set effort=0.2" * ("--spectra" in rest)
         )
     assert np.sqrt(np.mean((spectra_in("spectra.csv") - spectra_in("truth.csv")) ** 2)) < 0.05
+    (code,) = re.findall(r"```python\n(.*?)```", TUTORIAL.read_text("utf-8"), re.DOTALL)
+    exec(code.replace('"auto"', '"wiener"'), names := {})
+    assert names["result"]["converged"].all()
     assert Path("spectra.png").read_bytes().startswith(b"\x89PNG")
     np.testing.assert_allclose(
         xr.load_dataset("spectra.nc")["spectrum"], spectra_in("spectra.csv"), atol=1e-6

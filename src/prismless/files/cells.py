@@ -107,14 +107,14 @@ def _sheet_name(sheets: dict[str, Any], options: Options) -> str:
 def _split(line: str, separator: str) -> list[str]:
     if separator == " ":
         line = re.sub(r"(\S+ [(\[]\S*[)\]])", r'"\1"', " ".join(line.split()))  # wavelength (nm)
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
 def _score(lines: list[str], separator: str) -> float:
     """The right separator leaves many numbers, and few cells in which another separator still joins some."""
     total = 0
     for line in lines:
-        cells = [cell for cell in _split(line, separator) if cell]
+        cells = [cell.strip() for cell in _split(line, separator) if cell.strip()]
         numbers = sum(map(_is_number, cells))
         scraps = sum(not _is_number(cell) and bool(_UNSPLIT.fullmatch(cell)) for cell in cells)
         total += numbers - 2 * scraps
@@ -153,7 +153,7 @@ def _refuse_split_decimals(lines: list[str], options: Options) -> None:
 
 def _cells(rows: Callable[[], Iterable[list[str]]], options: Options) -> Cells:
     def filled() -> Iterator[tuple[int, list[str]]]:
-        return ((line, row) for line, row in enumerate(rows(), options.skip + 1) if any(row))
+        return ((line, row) for line, row in enumerate(rows(), options.skip + 1) if any(map(str.strip, row)))
 
     sizes = np.array([(line, len(row)) for line, row in filled()], dtype=np.intp).reshape(-1, 2)
     shape = (len(sizes), int(sizes[:, 1].max(initial=0)))
@@ -165,7 +165,8 @@ def _cells(rows: Callable[[], Iterable[list[str]]], options: Options) -> Cells:
     numbers, numeric = np.full(shape, np.nan), np.zeros(shape, dtype=bool)
     for index, row in enumerate(_with_decimal_points(text, sizes[:, 0], options)):
         parsed = list(map(_number, row.tolist()))
-        numbers[index], numeric[index] = parsed, [value is not None for value in parsed]
+        numbers[index] = parsed
+        numeric[index] = [value is not None for value in parsed] if None in parsed else True
     return Cells(text, numbers, numeric, sizes[:, 0], sizes[:, 1])
 
 
