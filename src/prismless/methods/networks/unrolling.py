@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import linear, pad, silu
 
 from prismless.arrays.types import Floats
-from prismless.methods.contract import NOISE_FLOOR, State
+from prismless.methods.contract import State
 from prismless.methods.networks.network import Network, convolve, layer, row_rms
 from prismless.methods.noise_level import second_moment, unit_readings
 
@@ -28,6 +28,8 @@ _FIRST_LOG_VARIANCE = -5.0
 _LOG_LIMITS = (-14.0, 8.0)
 # Keeps the Cholesky factor within single precision.
 _JITTER = 3e-6
+# Far below the noise of training, so that a factor on "no noise" changes nothing and is not tuned by chance.
+_LEAST_NOISE = 2e-5
 
 _SNR_RANGE_DB = (15.0, 75.0)
 _NOISE_FREE_SHARE = 0.12
@@ -120,7 +122,7 @@ class UnrolledNetwork(Network):
     def __call__(self, readings: Tensor, noise: Tensor) -> Tensor:
         """Spectra from readings along the principal directions, and their noise (sample, 1)."""
         size = row_rms(readings)
-        readings, noise = readings / size, (noise / size).clamp(min=NOISE_FLOOR)
+        readings, noise = readings / size, (noise / size).clamp(min=_LEAST_NOISE)
         flat = readings.new_zeros(len(readings), len(self._bumps))
         prior = _Prior(flat + _FIRST_LOG_VARIANCE, flat, flat[:, :_GAINS])
         posterior = self._exact_step(prior, readings, noise)
