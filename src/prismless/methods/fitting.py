@@ -31,6 +31,8 @@ _TUNING_PAIRS = 192
 _TUNING_PAIRS_A_RUNG = 48
 _GENERIC_SPECTRA = 192
 _FEWEST_TO_SPLIT = 6
+# Bands that the instrument hardly sees would pull the tuning away from those that it does.
+_LEAST_SENSITIVITY = 0.05
 
 
 def fit(
@@ -170,7 +172,9 @@ def _trial(model: Model, spectra: Floats, measurements: Floats, scored: Flags | 
     sampling_variance = 0.5 / readings.shape[1]
     spread = float(np.sqrt(max(log_noise.var() - sampling_variance, 0.0)))
     batch = Batch(readings, np.full(len(readings), np.exp(log_noise.mean())), spread)
-    scored = np.ones(truth.shape[1], dtype=bool) if scored is None else scored
+    if scored is None:
+        sensitivity = rms(model.instrument.response.T)
+        scored = sensitivity >= _LEAST_SENSITIVITY * np.quantile(sensitivity, 0.9)
     return Trial(sensing, batch, truth, size[:, 0] / size.mean(), scored)
 
 
