@@ -50,6 +50,18 @@ def test_nmf_reaches_the_optimum_of_the_posts_objective(name, strength):
     assert_allclose(spectra, peer @ atoms.T, atol=1e-7)
 
 
+@pytest.mark.parametrize("dictionary", ["none", "gaussian", "tmm", "blackbody"])
+@pytest.mark.parametrize("penalty", ["none", "smooth", "ridge"])
+def test_a_looser_constraint_never_fits_the_readings_worse(dictionary, penalty):
+    settings = {"dictionary": dictionary, "penalty": penalty, "strength": 1e-10, "steps": 10**14}
+    tight, compound, free = (
+        rms(solve("nmf_direct", constraint=constraint, **settings)[0] @ A.T - READINGS)
+        for constraint in ("coefficients", "spectrum", "none")
+    )
+    assert (free <= compound + 1e-4).all()
+    assert (compound <= tight + 1e-4).all()
+
+
 def test_the_posts_algorithm_approaches_the_same_optimum():
     settings = {"strength": 0.1, "ends": "zero"}
     slow, converged = solve("nmf_direct", algorithm="post", steps=20_000, **settings)

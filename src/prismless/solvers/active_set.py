@@ -23,7 +23,9 @@ _LAST_STAGE = 1e-12
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 kernel = njit(cache=True, **_OPTIONS)
-_helper = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+# Helpers are only called from a kernel, and compile faster without wrappers for Python.
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+_helper = njit(**_INNER, **_OPTIONS)
 
 
 class Quadratic:
@@ -97,7 +99,7 @@ def _append(factor: Any, size: int, gram: Any, support: Any, new: int, work: Any
 
 
 @_helper
-def _remove(factor: Any, size: int, place: int, pull: Any) -> None:
+def _remove(factor: Any, size: int, place: Any, pull: Any) -> None:
     """Delete a column and restore the triangle by Givens rotations, which also turn `pull`."""
     one = uint64(1)
     for i in range(uint64(place)):
@@ -137,7 +139,7 @@ def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, pull
     """Walk to the minimum on the support, dropping what reaches zero. Returns the support's new size."""
     while True:
         _backward(factor, size, pull, step)
-        length, leaving = 1.0, -1
+        length, leaving = 1.0, np.int64(-1)
         for i in range(uint64(size)):
             # After a tie, a value can be past zero by rounding and yet be moving the right way.
             if signs[i] * (values[i] + length * step[i]) < 0 and signs[i] * step[i] < 0:
@@ -175,7 +177,8 @@ def _minimise(gram: Any, linear: Any, weight: Any, penalty: Any, start: Any, sig
     excess_bits = excess.view(np.int64)
     mirror = -1.0 if signed else 1.0
     for row in range(len(x)):
-        size, largest = np.int64(0), 0.0
+        size: Any = np.int64(0)  # a literal 0 would compile each helper twice
+        largest = 0.0
         for j in range(count):
             largest = max(largest, abs(linear[row, j]))
             if x[row, j] != 0 and _append(factor, size, gram, support, j, work) > _SMALLEST_GUESSED_PIVOT:
@@ -191,7 +194,7 @@ def _minimise(gram: Any, linear: Any, weight: Any, penalty: Any, start: Any, sig
             for i in range(uint64(size)):
                 excess[support[i]] = 0
                 rounding += _ROUNDING * abs(values[i])
-            if not rounding < np.inf:
+            if not rounding < np.inf:  # overflow: the caller's duality gap reports the failure
                 break
             new = _largest_positive(excess_bits)
             optimal = not excess[new] > rounding

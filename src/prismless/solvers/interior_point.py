@@ -31,7 +31,7 @@ _CACHED_VALUES = 50_000
 
 
 def l1_ls(
-    D: ArrayLike, Y: ArrayLike, penalty: ArrayLike, tolerance: float = 1e-3, max_steps: int = 400
+    D: ArrayLike, Y: ArrayLike, penalty: ArrayLike, tolerance: float = 1e-3, max_steps: int = 150
 ) -> Solution:
     """Minimise `1/2 |D s - y|² + penalty |s|_1` for each row y of `Y`, to a relative duality gap."""
     matrix = checked_matrix(D, "D")
@@ -65,9 +65,8 @@ def _follow_path(
         gap, objective = lasso_gap(matrix, y, penalty, x)
         result[rows], criterion[rows] = x, relative_gap(gap, objective, y, _EXACT_FIT)
         going = (criterion[rows] > tolerance) & (length > 0)
-        rows, y, penalty, x, bound, t, gap, length = (
-            values[going] for values in (rows, y, penalty, x, bound, t, gap, length)
-        )
+        rows, y, x, bound = rows[going], y[going], x[going], bound[going]
+        penalty, t, gap, length = penalty[going], t[going], gap[going], length[going]
         t = np.where(length >= 0.5, np.maximum(_GROWTH * np.minimum(2 * count / gap, t), t), t)
     return result, criterion
 

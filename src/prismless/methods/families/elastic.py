@@ -18,13 +18,13 @@ class ElasticD1(Method):
     """Minimises `1/2 |A x - y|² + strength (l1 |x|_1 + l2/2 |x|² + (1 - l2)/2 |D x|²)` over `x >= 0`."""
 
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "strength": powers_of_ten(-10, 3),
-        "l1": powers_of_ten(-3, 2, 1),
-        "l2": powers_of_ten(-4, 0, 1),
+        "strength": powers_of_ten(-10, 5),
+        "l1": [0.0, *powers_of_ten(-3, 2, 1)],
+        "l2": [1e-8, *powers_of_ten(-4, 0, 1)],
     }
     strength: PositiveFloat = 1e-3
-    l1: NonNegativeFloat = 0.01
-    l2: Annotated[float, Field(gt=0, le=1)] = 0.001
+    l1: NonNegativeFloat = 0.0
+    l2: Annotated[float, Field(ge=1e-8, le=1)] = 1e-8
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         from prismless.solvers.nonnegative import NonNegative
@@ -44,7 +44,7 @@ class ElasticD1(Method):
         return solve
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        near = {"strength": 30 * float(np.median(trial.batch.noise)) ** 2 + 1e-7}
+        near = {"strength": 1000 * float(np.median(trial.batch.noise)) ** 2}
         return tune_quickly(self, state, trial, _TUNING_PAIRS, self.knobs, near)
 
 

@@ -1,6 +1,7 @@
 """The post's methods: a spectrum is W h, for a dictionary W, a constraint and a penalty on h."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,7 +15,13 @@ from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
 from prismless.methods.sensing import Sensing
 from prismless.methods.shortcuts import powers_of_ten, tune_quickly
 from prismless.solvers.differences import difference, second_difference
-from prismless.solvers.gradient import clip, compound_projection, early_stopping, projected_gradient
+from prismless.solvers.gradient import (
+    Projection,
+    clip,
+    compound_projection,
+    early_stopping,
+    projected_gradient,
+)
 from prismless.solvers.problem import Solution
 
 _TUNING_PAIRS = 48
@@ -36,7 +43,7 @@ class Nmf(DictionaryMethod):
     """
 
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "strength": powers_of_ten(-11, 4),
+        "strength": powers_of_ten(-11, 7),
         "steps": [round(steps) for steps in powers_of_ten(0, 14)],
         "ends": ["zero", "free"],
         "width": [2 ** (step / 2) for step in range(-6, 7)],
@@ -82,8 +89,10 @@ class Nmf(DictionaryMethod):
             "ends": self.penalty == "smooth",
             "width": self.dictionary in ("gaussian", "blackbody"),
         }
-        variance = float(np.median(trial.batch.noise)) ** 2 + 1e-8
-        near = {"strength": variance * (1 if self.penalty == "smooth" else 0.01), "steps": 100 / variance}
+        # The search starts on the smooth side: on the other, the constraint makes the error a plateau.
+        variance = float(np.median(trial.batch.noise)) ** 2
+        factor = 0.3 if self.penalty == "ridge" else 10 if self.dictionary == "tmm" else 1e4
+        near = {"strength": factor * variance, "steps": 3 / variance}
         exact = self.model_copy(update={"algorithm": "optimum"})
         return tune_quickly(exact, state, trial, _TUNING_PAIRS, filter(relevant.get, self.knobs), near)
 
@@ -97,40 +106,43 @@ class Nmf(DictionaryMethod):
         coefficients = self._coefficients(matrix / size, atoms)
 
         def solve(batch: Batch) -> Estimate:
-            x, converged = coefficients(batch.readings / size)
-            return Estimate(x @ atoms.T, converged)
+            found = coefficients(batch.readings / size)
+            return Estimate(found.x @ atoms.T, found.converged)
 
         return solve
 
-    def _coefficients(self, matrix: Floats, atoms: Floats) -> Callable[[Floats], tuple[Floats, Any]]:
+    def _coefficients(self, matrix: Floats, atoms: Floats) -> Callable[[Floats], Solution]:
         count = matrix.shape[1]
         penalty = np.sqrt(self.strength) * self._roughness(count)
-        stacked = np.vstack([matrix, penalty])
-        solve: Callable[[Floats], Solution]
         if self._stops_early:
-            operator = early_stopping(matrix, self.steps)
-            return lambda readings: (readings @ operator, True)
+            return partial(_closed_form, early_stopping(matrix, self.steps))
         if self.algorithm == "post":
-            project = {"coefficients": clip, "none": None}.get(self.constraint)
-            project = compound_projection(atoms, self.coupling) if self.constraint == "spectrum" else project
-            weighting = penalty if len(penalty) else np.zeros((1, count))
-            solve = lambda readings: projected_gradient(matrix, readings, self.steps, 1, project, weighting)  # noqa: E731
-        elif self.constraint == "none":
-            operator = np.linalg.pinv(stacked)[:, : len(matrix)].T
-            return lambda readings: (readings @ operator, True)
-        else:
-            from prismless.solvers.nonnegative import Compound, NonNegative
-
+            project: Projection | None = clip if self.constraint == "coefficients" else None
             if self.constraint == "spectrum":
-                solve = Compound(np.vstack([stacked, np.sqrt(_LEAST_RIDGE) * np.eye(count)]), atoms)
-            else:
-                solve = NonNegative(stacked)
-        return lambda readings: ((found := solve(readings)).x, found.converged)
+                project = compound_projection(atoms, self.coupling)
+            return partial(
+                projected_gradient, matrix, steps=self.steps, smoothness=1, project=project, M=penalty
+            )
+        stacked = np.vstack([matrix, penalty])
+        if self.constraint == "none":
+            return partial(_closed_form, np.linalg.pinv(stacked)[:, : len(matrix)].T)
+
+        from prismless.solvers.nonnegative import Compound, NonNegative
+
+        if self.constraint == "spectrum":
+            return Compound(np.vstack([stacked, np.sqrt(_LEAST_RIDGE) * np.eye(count)]), atoms)
+        return NonNegative(stacked)
 
     def _roughness(self, count: int) -> Floats:
-        if self.penalty == "smooth":
-            return second_difference(count) if self.ends == "zero" else difference(count, 2)
-        return np.eye(count if self.penalty == "ridge" else 0, count)
+        if self.penalty == "ridge":
+            return np.eye(count)
+        if self.penalty == "smooth" and self.ends == "zero":
+            return second_difference(count)
+        return difference(count, 2) if self.penalty == "smooth" and count > 2 else np.zeros((1, count))
+
+
+def _closed_form(operator: Floats, readings: Floats) -> Solution:
+    return Solution(readings @ operator, np.ones(len(readings), dtype=bool), np.zeros(len(readings)))
 
 
 class LearnedNmf(Nmf):
