@@ -3,15 +3,13 @@
 Each contender is a process of its own, so its imports count. Needs 2 GB of temporary disk space.
 """
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import netCDF4
 import numpy as np
-from harness import Row
+from harness import Row, python_process
 
 import prismless as pl
 
@@ -60,15 +58,10 @@ def write_cubes(folder: Path, height: int, line: np.ndarray) -> None:
 
 
 def cost(arguments: list[str], folder: Path) -> tuple[float, float]:
-    """CPU seconds and peak memory in MB. A small go-between starts it, or it would inherit our own peak."""
+    """CPU seconds and peak memory in MB."""
     (folder / "out.nc").unlink(missing_ok=True)
-    go_between = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used[0] + used[1], used[2] / 1024)"
-    )
-    command = [sys.executable, "-c", go_between, sys.executable, *arguments]
-    seconds, memory = subprocess.check_output(command, cwd=folder).split()
-    return float(seconds), float(memory)
+    used = python_process(arguments, folder)
+    return used.cpu_seconds, used.megabytes
 
 
 def rows() -> Iterator[Row]:
