@@ -35,6 +35,13 @@ def shipped(name):
         ({"datasets": {"mine": {"path": "absent.csv"}}}, "there is no file"),
         ({"datasets": {"mine": {"path": __file__, "reading": {"units": "nm"}}}}, "did you mean 'unit'"),
         ({"instruments": {"sfpi": {"filters": 3}}}, "for thin_film only"),
+        (
+            {
+                "instruments": {"made": {"kind": "thin_film", "design": {"dataset": "usgs"}}},
+                "datasets": {"usgs": {"folds": 6}},
+            },
+            "would see test spectra",
+        ),
         ({"scenarios": {"tilt": {"angle": 5}}}, "did you mean 'angle_deg'"),
         ({"cases": [CASE | {"instruments": ["thinfilm"]}]}, "did you mean 'thin_film'"),
         ({"cases": [CASE | {"scenarios": ["tilt"]}]}, "unknown scenario 'tilt'"),

@@ -71,7 +71,7 @@ def config(checkout):
                 "calibration": {"fit": "response"},
             },
         },
-        "scenarios": {"gain": {"gain_error": 0.05}, "tilt": {"angle_deg": 5}},
+        "scenarios": {"gain": {"gain_error": 0.3}, "tilt": {"angle_deg": 5}},
         "cases": [lines, {"instruments": ["mine"], "datasets": ["paired", "lamps"], "inspect": True}],
     }
     checkout.run(values, "readings")

@@ -101,7 +101,7 @@ def test_two_runs_do_not_share_a_folder(finished):
 def test_more_cells_change_no_others_and_a_broken_method_fails_compare(finished):
     more = CONFIG | {"methods": ["pinv", *CONFIG["methods"]], "snr_db": [20, inf, 40]}
     with finished.edited(
-        "methods/families/linear.py", "Estimate((batch.readings", "Estimate((0.98 * batch.readings"
+        "methods/families/linear.py", "vectors.T @ matrix @ moment", "0.9 * vectors.T @ matrix @ moment"
     ):
         finished.run(more, "scores", directory="broken")
     before, after = finished.table(), finished.table(directory="broken")

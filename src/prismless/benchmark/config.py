@@ -227,6 +227,8 @@ class Config(Shared):
         _known("instrument", [spec.kind] if spec.kind else [], BUILT_IN_INSTRUMENTS)
         if spec.kind != "thin_film" and (keys := spec.model_fields_set & {"filters", "rounds", "design"}):
             raise ValueError(f"instrument {name}: {keys.pop()} is for thin_film only")
+        if spec.design and self.dataset(spec.design.dataset).folds > 1:
+            raise ValueError(f"instrument {name}: its dataset needs `folds: 1`, or it would see test spectra")
 
     def _check_case(self, case: CaseSpec, methods: list[str]) -> None:
         _known("instrument", case.instruments, {*BUILT_IN_INSTRUMENTS, *self.instruments})

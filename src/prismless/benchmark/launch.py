@@ -32,6 +32,7 @@ _OWN_METHODS = (
 _OWN_SNR_DB = (math.inf, 60.0, 50.0, 40.0, 30.0, 20.0)
 _MOST_TO_CROSS_VALIDATE = 300
 _FOLDS = 6
+_WITHOUT_SUMMARY = {"-n", "--dry-run", "scores", "readings"}
 _ROUTINE = re.compile(r"Select jobs|Execute \d+ jobs|Finished jobid|    input: |\[\w{3} \w{3} [ \d:]+\]$")
 
 
@@ -55,7 +56,7 @@ def run(
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(workflow_folder() / "Snakefile")]
     command += ["--configfile", str(path), "--directory", str(directory), "--cores", str(cores or "all")]
     status = subprocess.call([*command, *snakemake_args]) if snakemake_args else _quietly(command)
-    if status == 0 and summary.is_file() and not {"-n", "--dry-run"} & set(snakemake_args):
+    if status == 0 and summary.is_file() and not _WITHOUT_SUMMARY & set(snakemake_args):
         print(summary.read_text(encoding="utf-8"))
         print(f"Report:  {summary.with_name('report.html')}\nFigures: {summary.with_name('figures')}")
         print(f"Tables:  {summary.with_name('tables')}\nScores:  {summary.with_name('scores.csv')}")
@@ -80,12 +81,15 @@ def run_on(
     from prismless.benchmark.job import write_text
     from prismless.datasets.loading import from_user
     from prismless.datasets.splits import split
+    from prismless.methods import registry
 
+    for method in methods or ():
+        registry.preset(method)
     dataset = from_user(library, instrument.axis)
     # One split of a small library would leave the ranking to chance.
     small = dataset.sizes["sample"] <= _MOST_TO_CROSS_VALIDATE
     folds = _FOLDS if small and len(np.unique(dataset["group"])) >= _FOLDS else 1
-    split(dataset, folds, seed)
+    split(dataset, folds, seed)  # refuses a library that is too small, before anything is written
     config = {
         "name": "own",
         "seeds": [seed],

@@ -3,6 +3,7 @@
 A rule reruns when either changes, so each gets no more than it needs.
 """
 
+import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from importlib.metadata import entry_points
@@ -13,7 +14,6 @@ from prismless.benchmark.config import CaseSpec, Config
 from prismless.benchmark.resolution import SCENARIO as TWO_LINES
 from prismless.benchmark.sources import sources
 from prismless.datasets.catalog import CATALOG
-from prismless.datasets.download import local_file
 from prismless.methods import registry
 
 STEPS = "prismless.benchmark.steps"
@@ -204,12 +204,13 @@ class Plan:
         return self.config.dataset(name).model_dump(exclude={"without"})
 
     def _data_files(self, name: str) -> list[str]:
-        """Files that are here already. One that is missing is for the job to download or to report."""
+        """Users' files and those in PRISMLESS_DATA. A download must not count, or it would cause a rerun."""
         spec = self.config.dataset(name)
         if spec.kind is None:
             return [path for path in (spec.path, spec.measurements) if path]
-        found = None if CATALOG[spec.kind].synthetic else local_file(CATALOG[spec.kind].sources)
-        return [str(found.absolute())] if found else []
+        folder = os.environ.get("PRISMLESS_DATA")
+        paths = [Path(folder, source.path) for source in CATALOG[spec.kind].sources] if folder else []
+        return [str(path.absolute()) for path in paths if path.is_file()]
 
 
 def _step_sources(step: str, reads_user_files: object) -> list[str]:

@@ -36,7 +36,7 @@ def _named(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Datase
     except MissingData:
         if spec["optional"]:
             # The error names a folder of this machine, which has no place in a table.
-            raise Skipped(f"optional, and its file {entry.sources[-1].path} is missing") from None
+            raise Skipped(f"the file {entry.sources[-1].path} is missing") from None
         raise
 
 

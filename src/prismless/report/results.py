@@ -45,4 +45,4 @@ def ranked(rows: pd.DataFrame) -> list[str]:
 
 
 def level_name(snr_db: float) -> str:
-    return "no noise" if np.isinf(snr_db) else f"{snr_db:g} dB"
+    return "no added noise" if np.isinf(snr_db) else f"{snr_db:g} dB"

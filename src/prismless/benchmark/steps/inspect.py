@@ -34,7 +34,7 @@ def _inspect(job: Job, methods: list[str], fits: list[dict[str, Any]]) -> xr.Dat
     instrument, test = Instrument.from_dataset(job.read("instrument")), job.read("test")
     unseen = test["spectrum"].values[test["fold"].values == 0]
     unseen = unseen[evenly(len(unseen), _FITTED_SPECTRA)]
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for method, model_file, tuning_file in zip(
         methods, job.inputs["models"], job.inputs["tunings"], strict=True
     ):

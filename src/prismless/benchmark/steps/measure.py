@@ -95,8 +95,7 @@ def run(
         scored=test["scored"].variable,
         group=("sample", groups),
         data_hash=("cell", [cell.spectra.attrs["data_hash"] if cell.spectra else "" for cell in cells]),
-        **{name: ("sample", stacked(name), {"units": "band"}) for name in ("centre", "spacing", "width")},
-    )
+    ).assign({name: ("sample", stacked(name), {"units": "band"}) for name in ("centre", "spacing", "width")})
     job.write("truth", truth.assign_attrs(group_names=json.dumps(names.tolist())))
 
 
@@ -109,7 +108,10 @@ def _perturbed(
         yield name, None if reason else test, reason or ""
     for name, spec in test_on.items():
         try:
-            other = load_spectra(spec, instrument, seed).drop_vars("measurement", errors="ignore")
+            # A missing file costs this scenario only, not the whole case.
+            other = load_spectra(spec | {"optional": True}, instrument, seed).drop_vars(
+                "measurement", errors="ignore"
+            )
         except Skipped as reason:
             yield f"tested_on_{name}", None, str(reason)
             continue
