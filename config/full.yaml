@@ -54,6 +54,7 @@ datasets:
 scenario_snr_db: [50]
 max_scenario_test: 120
 scenarios:
+  no_fault: {}  # the reference: the same 120 spectra as in the others
   calibration_1pct: {calibration_error: 0.01}
   calibration_5pct: {calibration_error: 0.05}
   gain_1pct: {gain_error: 0.01}
@@ -71,6 +72,7 @@ cases:
   - instruments: [thin_film]
     datasets: [gaussian]
     scenarios:
+      - no_fault
       - calibration_1pct
       - calibration_5pct
       - gain_1pct
@@ -87,18 +89,18 @@ cases:
     inspect: true
   - instruments: [thin_film]
     datasets: [lorentzian]
-    scenarios: [calibration_1pct, gain_1pct, thickness_1nm, angle_5deg, dead_2]
+    scenarios: [no_fault, calibration_1pct, gain_1pct, thickness_1nm, angle_5deg, dead_2]
     test_on: [gaussian]
   - instruments: [thin_film]
     datasets: [mixed_lines]
     max_test: 250
-    scenarios: [calibration_1pct]
+    scenarios: [no_fault, calibration_1pct]
   - instruments: [thin_film]
     datasets: [usgs]
     snr_db: [.inf, 50, 30]
     max_validation: 64
     max_test: null
-    scenarios: [calibration_1pct, thickness_1nm]
+    scenarios: [no_fault, calibration_1pct, thickness_1nm]
     test_on: [gaussian]
   - instruments: [thin_film]
     datasets: [lamps]
@@ -108,7 +110,7 @@ cases:
     datasets: [usgs_thermal]
     max_validation: 48
     max_test: 240
-    scenarios: [calibration_1pct, gain_1pct, gap_drift_20nm, dead_2]
+    scenarios: [no_fault, calibration_1pct, gain_1pct, gap_drift_20nm, dead_2]
   - instruments: [sfpi]
     datasets: [sfpi_measured]
     inspect: true

@@ -43,6 +43,13 @@ def test_a_network_may_move_further_than_a_linear_method(kinds):
     assert kinds(old, [{"method": "rescnn", "rmse": 0.0103}], tolerance=0) == ["worse"]
 
 
+def test_a_search_without_noise_may_lose_a_spectrum_but_not_its_typical_accuracy(kinds):
+    old = {"method": "peaks", "rmse": 0.001, "rmse_low": 0.0001, "rmse_high": 0.003, "psnr_db": 88}
+    assert kinds([old], [old | {"rmse": 0.002}]) == []
+    assert kinds([old], [old | {"rmse": 0.002, "psnr_db": 60}]) == ["changed"]
+    assert kinds([old], [old | {"rmse": 0.004}]) == ["worse"]
+
+
 @pytest.mark.parametrize(
     "text",
     ["", "a,b\n1,2\n", "instrument,dataset,method,rmse\n", "instrument,dataset,method,rmse\na,b,c,x\n"],

@@ -23,7 +23,7 @@ class HalfFailing(Method):
 PRESET = Preset(HalfFailing, "Fails on some readings")
 """
 GROUP = "<b>lamp</b> $x^$"
-BASE = {"methods": ["pinv", "wiener"], "max_validation": 16}
+BASE = {"methods": ["pinv", "wiener", "tikhonov"], "max_validation": 16}
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +13,13 @@ from prismless.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-# Relative, for the first pattern that fits. Training and greedy searches amplify a CPU's rounding.
-TOLERANCES = (
-    (("pinv", "wiener", "tikhonov"), 0.001),
-    (("cnn", "rescnn", "unrolled", "peaks", "auto", "l1_ksvd", "l1_mod", "l1_odl", "nmf_learned"), 0.15),
-    (("*",), 0.02),
-)
+# Relative change in RMSE. Training and greedy searches amplify the rounding in which CPUs differ.
+_SEARCHES = ("peaks", "auto")
+_TRAINED = ("cnn", "rescnn", "unrolled", "l1_ksvd", "l1_mod", "l1_odl", "nmf_learned")
+_TOLERANCES = dict.fromkeys(("pinv", "wiener", "tikhonov"), 0.001) | dict.fromkeys(_TRAINED + _SEARCHES, 0.1)
+_OTHERWISE = 0.02
+_PSNR_TOLERANCE_DB = 3.0
+_NUMBERS = ["rmse", "rmse_low", "rmse_high", "psnr_db", "relative_l2", "coverage", "n", "failed"]
 _NEEDED = ("instrument", "dataset", "method", "rmse")
 _COVERAGE_TOLERANCE = 0.05
 _FAILED_SHARE_TOLERANCE = 0.05
@@ -44,10 +45,6 @@ class Comparison:
         return f"all {self.cells} cells agree within the tolerances"
 
 
-def tolerance_of(method: str) -> float:
-    return next(value for patterns, value in TOLERANCES if any(fnmatch(method, name) for name in patterns))
-
-
 def compare(old: Path, new: Path, tolerance: float | None = None) -> Comparison:
     """Compare two scores.csv files, or folders that hold one. `tolerance` replaces each method's own."""
     if tolerance is not None and not tolerance >= 0:
@@ -68,7 +65,7 @@ def _read(path: Path) -> pd.DataFrame:
         table = pd.read_csv(
             path, dtype={"data_hash": str, "snr_db": float}, keep_default_na=False, na_values=""
         )
-        for column in table.columns.intersection(["rmse", "n", "failed", "coverage", "relative_l2"]):
+        for column in table.columns.intersection(_NUMBERS):
             table[column] = pd.to_numeric(table[column])
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error).strip()
@@ -106,13 +103,24 @@ def _difference(
     for key in ("data_hash", "n"):
         if old.get(key) != new.get(key):
             return "different input data", f"{key} {old.get(key)} -> {new.get(key)}"
-    tolerance = tolerance_of(str(old["method"])) if tolerance is None else tolerance
-    negligible = max(row.get("relative_l2", 1) for row in (old, new)) < _NEGLIGIBLE
-    if not negligible and not abs(new["rmse"] - old["rmse"]) <= tolerance * old["rmse"]:
+    allowed = _allowed(old) if tolerance is None else tolerance * old["rmse"]
+    if max(row.get("relative_l2", 1) for row in (old, new)) < _NEGLIGIBLE:
+        return None
+    if not abs(new["rmse"] - old["rmse"]) <= allowed:
         kind = "better" if new["rmse"] < old["rmse"] else "worse"
-        return kind, f"rmse {old['rmse']:.6g} -> {new['rmse']:.6g} (tolerance {tolerance:.1%})"
+        return kind, f"rmse {old['rmse']:.6g} -> {new['rmse']:.6g} (tolerance {allowed:.2g})"
     limits = {"failed": _FAILED_SHARE_TOLERANCE * old.get("n", 0), "coverage": _COVERAGE_TOLERANCE}
+    if tolerance is None:
+        limits["psnr_db"] = _PSNR_TOLERANCE_DB
     for key, limit in limits.items():
         if abs(new.get(key, 0) - old.get(key, 0)) > limit:
             return "changed", f"{key} {old.get(key, 0):g} -> {new.get(key, 0):g} (tolerance {limit:g})"
     return None
+
+
+def _allowed(old: dict[str, Any]) -> float:
+    allowed = _TOLERANCES.get(old["method"], _OTHERWISE) * old["rmse"]
+    if old["method"] in _SEARCHES and old.get("snr_db") == math.inf:
+        # Most spectra come out exact, and the mean is that of the few on which the search goes astray.
+        return max(allowed, (old.get("rmse_high", 0) - old.get("rmse_low", 0)) / 2)
+    return allowed

@@ -266,7 +266,7 @@ def _pairs(differences: pd.DataFrame, pairs: list[list[str]]) -> Table:
 def _real_pairs(rows: pd.DataFrame, datasets: pd.DataFrame) -> Table:
     real = datasets.dropna(subset="calibration_error")[["instrument", "dataset", "calibration_error"]]
     data = rows.merge(real)[
-        [*real, "scenario", "method", "rmse", "rmse_low", "rmse_high", "relative_l2", "n", "failed"]
+        [*real, "scenario", "method", "snr_db", "rmse", "rmse_low", "rmse_high", "relative_l2", "n", "failed"]
     ]
     views = {}
     for instrument, dataset, case in by_case(data):

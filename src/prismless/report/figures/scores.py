@@ -52,7 +52,8 @@ def mismatch(scores: pd.DataFrame) -> Iterator[Picture]:
         if perturbed.empty:
             continue
         levels = perturbed["snr_db"].unique()
-        case = case[case["method"].isin(perturbed["method"])]
+        # The nominal cell is a fair reference only if it has the same spectra.
+        case = case[case["method"].isin(perturbed["method"]) & case["n"].isin(perturbed["n"])]
         figure, axes = panels(len(levels), 2, (6.4, 1.3 + 0.32 * case["scenario"].nunique()))
         for panel, level in zip(axes, levels, strict=True):
             rows = best_of_families(case[case["snr_db"] == level], ["scenario"])
