@@ -23,5 +23,5 @@ lint: install
 $(VENV)/installed: pyproject.toml envs/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "prismless needs Python 3.11 or newer; set PYTHON=")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint envs/requirements.txt --editable '.[dev,cluster]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint envs/requirements.txt --editable '.[dev]'
 	touch $@

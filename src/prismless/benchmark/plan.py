@@ -89,9 +89,11 @@ class Plan:
         }
 
     def method_sources(self, step: str, method: str) -> list[str]:
+        """Later steps read the model, so they already rerun with everything that `fit` is built on."""
         name = self.config.variants.get(method, method)
         plugins = [entry.module for entry in self._plugins if entry.name == name]
-        return sources(f"{STEPS}.{step}", registry.preset(name).method.__module__, *plugins)
+        fitting = sources(f"{STEPS}.fit", registry.preset(name).method.__module__, *plugins)
+        return fitting if step == "fit" else sorted(set(sources(f"{STEPS}.{step}")) - set(fitting))
 
     def fit_settings(self, wildcards: Any) -> Settings:
         name = self.config.variants.get(wildcards.method, wildcards.method)
