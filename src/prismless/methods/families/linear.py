@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Batch, Estimate, LinearMethod, Preset, Solver, State, Training
+from prismless.methods.contract import Batch, Estimate, LinearMethod, Preset, Solver, State, Training, Trial
 from prismless.methods.noise_level import second_moment
 from prismless.methods.sensing import Sensing
 
@@ -32,12 +32,24 @@ class Wiener(LinearMethod):
     """The examples' second moment is the prior. noise_factor multiplies the stated noise."""
 
     needs_spectra: ClassVar[bool] = True
-    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"noise_factor": [2.0**step for step in range(-3, 16)]}
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "noise_factor": [2 ** (step / 2) for step in range(-6, 33)]
+    }
     noise_factor: PositiveFloat = 1.0
 
     def learn(self, training: Training) -> State:
         assert training.spectra is not None
         return {"moment": second_moment(training.spectra), "count": np.array(len(training.spectra))}
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        # Without noise the error is flat over decades of the factor, which would stop a local search.
+        def error(factor: float) -> float:
+            solve = self.model_copy(update={"noise_factor": factor}).solver(state, trial.sensing)
+            return trial.error(solve(trial.batch).spectrum)
+
+        if "noise_factor" in self.model_fields_set:
+            return {}
+        return {"noise_factor": min(self.knobs["noise_factor"], key=error)}
 
     def absorb(self, state: State, validation: Floats) -> State:
         count = state["count"] + len(validation)
