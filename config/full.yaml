@@ -97,14 +97,12 @@ cases:
     scenarios: [no_fault, calibration_1pct]
   - instruments: [thin_film]
     datasets: [usgs]
-    snr_db: [.inf, 50, 30]
-    max_validation: 64
+    max_validation: 96
     max_test: null
     scenarios: [no_fault, calibration_1pct, thickness_1nm]
     test_on: [gaussian]
   - instruments: [thin_film]
     datasets: [lamps]
-    snr_db: [.inf, 50, 30]
     max_validation: 36
   - instruments: [sfpi]
     datasets: [usgs_thermal]
@@ -117,5 +115,5 @@ cases:
   # The sweep over the number of filters. Its 36-filter coherence search is the first case.
   - instruments: [thin_film_12, thin_film_24, thin_film_48, designed_12, designed_24, designed_36, designed_48]
     datasets: [gaussian]
-    methods: [gp, wiener]
+    methods: [peaks, gp, l1_gaussian2, wiener]
     snr_db: [50]

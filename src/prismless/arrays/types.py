@@ -14,12 +14,11 @@ Flags = NDArray[np.bool_]
 def real_array(values: ArrayLike, what: str) -> Floats:
     """`values` as floats. Single precision is kept, and masked entries become NaN."""
     try:
-        array = np.ma.asarray(values)
+        array: Any = np.ma.asarray(values)
         if np.iscomplexobj(array):
             raise TypeError("it is complex")
-        return array.astype(np.float32 if array.dtype == np.float32 else np.float64, copy=False).filled(
-            np.nan
-        )
+        precision = np.float32 if array.dtype == np.float32 else np.float64
+        return array.astype(precision, copy=False).filled(np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be an array of real numbers: {error}") from None
 

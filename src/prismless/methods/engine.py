@@ -172,7 +172,9 @@ def _named(estimate: Estimate) -> dict[str, Extra]:
         for name in ("spectrum", "lower", "upper")
         if (values := getattr(estimate, name)) is not None
     }
-    outputs["converged"] = Extra(np.isfinite(estimate.spectrum).all(axis=1) & estimate.converged)
+    outputs["converged"] = Extra(
+        np.logical_and(np.isfinite(estimate.spectrum).all(axis=1), estimate.converged)
+    )
     if estimate.misfit is not None:
         outputs["misfit"] = Extra(estimate.misfit)
     return outputs | dict(estimate.extras)

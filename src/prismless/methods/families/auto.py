@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats, rms
@@ -39,11 +39,12 @@ class Auto(GaussianProcess):
     bias: set by tuning: each expert's log odds at the noise level, beyond the gate's.
     """
 
-    calibration_error: float = Field(0.0, ge=0, le=1)
+    steps: NonNegativeInt = 6
+    calibration_error: float = Field(default=0.0, ge=0, le=1)
     network_from: PositiveInt = 2000
     epochs: PositiveInt | None = None
-    effort: float = Field(1.0, gt=0, le=100)
-    bias: list[float] = Field([0.0, 0.0, 0.0], min_length=3, max_length=3)
+    effort: float = Field(default=1.0, gt=0, le=100)
+    bias: list[float] = Field(default=[0.0, 0.0, 0.0], min_length=3, max_length=3)
 
     def learn(self, training: Training) -> State:
         state = super().learn(training)
@@ -96,7 +97,11 @@ class Auto(GaussianProcess):
         return believe
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        settings = self.best_prior(state, trial)
+        # Beside the network, further steps of the Gaussian process add time and hardly any accuracy.
+        with_network = "unrolled" in self._others(state)
+        settings = (
+            self.best_prior(state, trial, self.steps) if with_network else self.best_prior(state, trial)
+        )
         tuned = self.model_copy(update=settings)
         process = tuned.process(state, trial.sensing)
         batch = self._with_calibration_error(trial.sensing, process, trial.batch)

@@ -120,10 +120,10 @@ class GaussianProcess(Method):
             intervals.unexplained(batch, sensing.matrix, spectrum),
         )
 
-    def best_prior(self, state: State, trial: Trial) -> dict[str, Any]:
+    def best_prior(self, state: State, trial: Trial, most_steps: int = _STEPS[-1]) -> dict[str, Any]:
         """The steps and bump weight that beat the defaults by most, less a standard error of that gain."""
         given, errors = self.model_fields_set, {}
-        counts = (self.steps,) if "steps" in given else _STEPS
+        counts = (self.steps,) if "steps" in given else [count for count in _STEPS if count <= most_steps]
         for weight in (
             _BUMP_WEIGHTS if "examples" in state and "bump_weight" not in given else (self.bump_weight,)
         ):

@@ -25,7 +25,7 @@ class Peaks(Method):
     """effort: multiplies the most work that is spent on one reading."""
 
     estimates_noise: ClassVar[bool] = True
-    effort: float = Field(1.0, gt=0, le=100)
+    effort: float = Field(default=1.0, gt=0, le=100)
 
     def unsuitable(self, instrument: Instrument) -> str | None:
         if instrument.channels * min(instrument.bands, 1024) > _LARGEST_TABLE:

@@ -24,9 +24,9 @@ class TrainedMethod(Method):
     batch_size: PositiveInt = 128
     optimizer: Literal["soap", "adam"] = "soap"
     learning_rate: PositiveFloat = 3e-3
-    weight_decay: float = Field(0.01, ge=0, le=1)
+    weight_decay: float = Field(default=0.01, ge=0, le=1)
     shift: NonNegativeInt = 8
-    mixing: float = Field(0.3, ge=0, le=1)
+    mixing: float = Field(default=0.3, ge=0, le=1)
 
     def epochs_for(self, examples: int) -> int:
         """By default, eight times the examples take four times as long."""
