@@ -52,7 +52,7 @@ def test_a_setting_reruns_its_method_only(finished):
     ("module", "expected"),
     [
         ("methods/families/linear.py", TABLES | steps("wiener")),
-        ("report/tables.py", {"write_tables", "write_page", "all"}),
+        ("report/tables/paper.py", {"write_tables", "write_page", "all"}),
         (
             "optics/transfer_matrix.py",
             TABLES | {"make_instrument", "make_dataset", "measure"} | steps("wiener", "tikhonov"),

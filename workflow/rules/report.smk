@@ -2,7 +2,7 @@ rule write_tables:
     """Leaderboards, and our figures beside the published ones."""
     input:
         **rules.aggregate.output,
-        sources=sources("prismless.report.tables"),
+        sources=sources("prismless.report.tables.writing"),
     output:
         tables=report(
             directory(f"{ROOT}/tables"),
@@ -21,7 +21,7 @@ rule write_tables:
     params:
         settings={"pairs": plan.pairs},
     run:
-        run_step("prismless.report.tables", input, output, params.settings, log)
+        run_step("prismless.report.tables.writing", input, output, params.settings, log)
 
 
 rule draw_figures:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from prismless.benchmark.job import Job, versions
 from prismless.report.results import read_table
-from prismless.report.tables import all_tables
+from prismless.report.tables.writing import all_tables
 
 # Each section's tables, and the first words of its figures' names.
 _SECTIONS = {
