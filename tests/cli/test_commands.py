@@ -92,6 +92,27 @@ def test_dark_reference_and_saturation(run):
     np.testing.assert_allclose(spectra_in("out.csv"), SPECTRA)
 
 
+def test_one_file_can_hold_the_readings_and_a_stack_of_dark_frames(run):
+    dark = RNG.uniform(size=(4, 3, 10))
+    np.savez("all.npz", readings=READINGS.reshape(4, 3, 10) + dark, dark_frames=[dark - 0.1, dark + 0.1])
+    run(f"reconstruct all.npz {EXACT} --dark all.npz -o out.csv")
+    np.testing.assert_allclose(spectra_in("out.csv"), SPECTRA)
+    printed = run(f"reconstruct all.npz {EXACT} --dark all.npz --variable readings -o out.csv", 2)
+    assert "--variable dark=NAME" in printed
+
+
+def test_a_bare_dark_beside_shuffled_readings_is_refused(run):
+    pd.read_csv("readings.csv")[NAMES[::-1]].to_csv("shuffled.csv")
+    np.savetxt("dark.txt", RNG.uniform(size=10))
+    assert "label those of dark.txt" in run(f"reconstruct shuffled.csv {EXACT} --dark dark.txt -o out.csv", 2)
+
+
+def test_clipped_readings_get_a_warning(run):
+    np.save("clipped.npy", READINGS.clip(max=2))
+    assert "give --saturation 2" in run(f"reconstruct clipped.npy {EXACT} -o out.csv")
+    assert "warning" not in run(f"reconstruct readings.csv {EXACT} -o out.csv")
+
+
 def test_an_offset_and_a_background_for_each_reading(run):
     background = RNG.uniform(size=READINGS.shape)
     np.save("raw.npy", READINGS + background + RNG.normal(size=(12, 1)))

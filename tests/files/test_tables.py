@@ -2,11 +2,13 @@
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from prismless import InputError
+from prismless.arrays.axis import SpectralAxis
 from prismless.files import Options, cells, read_instrument, read_measurements, read_spectra
 
 UNITS = {
@@ -248,6 +250,107 @@ def test_groups_names_and_gaps_are_kept(file):
     assert (list(library["sample"]), list(library["group"])) == (["007", "b", "9"], ["1", "1", "2"])
     readings = read_measurements(file("a,b,c\n1,,3\n4,5,n/a\n"), 3)
     np.testing.assert_array_equal(readings, [[1, np.nan, 3], [4, 5, np.nan]])
+
+
+NM = np.linspace(400, 700, 31)
+CENTRES = [415, 445, 480, 515, 555, 590, 630, 680]
+CURVES = np.exp(-np.square((NM - np.array(CENTRES)[:, None]) / 80))
+COUNTS = np.random.default_rng(0).uniform(100, 4000, (3, 8)).round(2)
+
+
+def by_wavelength(rows, names, title="wavelength (nm)", axis=NM):
+    return pd.DataFrame(np.transpose(rows), pd.Index(axis, name=title), names)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        CENTRES,
+        np.arange(8) / 2 - 1,
+        [f"{centre} nm" for centre in CENTRES],
+        [f"Filter ({centre} nm)" for centre in CENTRES[:-1]] + ["Clear"],
+        [f"LED {centre} (W/nm)" for centre in CENTRES],
+        ["Lamp", "Sample", "Filter", "NO", "Scan", "Voltage", "Mean", "Total"],
+    ],
+)
+def test_names_that_look_like_labels_or_bands_still_head_data(file, names):
+    instrument = read_instrument(file(by_wavelength(CURVES, names).to_csv()))
+    np.testing.assert_allclose(instrument.response, CURVES)
+
+
+@pytest.mark.parametrize("turn", [False, True])
+@pytest.mark.parametrize("axis", [None, "400:700"])
+def test_a_bare_matrix_of_smooth_curves_needs_only_its_unit(tmp_path, turn, axis):
+    np.savetxt(tmp_path / "bare.txt", np.vstack([NM, CURVES]).T if turn else np.vstack([NM, CURVES]))
+    instrument = read_instrument(tmp_path / "bare.txt", Options(unit="nm", axis=axis))
+    np.testing.assert_allclose(instrument.response, CURVES)
+
+
+def test_a_rising_curve_is_not_an_axis(tmp_path):
+    np.savetxt(tmp_path / "edges.txt", 1 / (1 + np.exp((np.array(CENTRES)[:, None] - NM) / 200)))
+    with pytest.raises(InputError, match="no spectral axis"):
+        read_instrument(tmp_path / "edges.txt", Options(unit="nm"))
+
+
+@pytest.mark.parametrize(
+    ("title", "axis", "unit"),
+    [
+        ("wavelength", NM, None),
+        ("Wavelength", NM / 1e3, None),
+        ("wavenumber", 1e7 / NM, "nm"),
+        ("wavelength (Å)", NM * 10, "nm"),
+        ("wavelength [m]", NM / 1e9, None),
+    ],
+)
+def test_a_title_that_leaves_one_unit(file, title, axis, unit):
+    path = file(by_wavelength(CURVES[:2], ["a", "b"], title, axis).to_csv())
+    np.testing.assert_allclose(np.sort(read_instrument(path, Options(unit=unit)).axis.nm), NM)
+
+
+def test_a_library_takes_the_one_unit_that_reaches_the_instrument(file):
+    path = file(by_wavelength(CURVES[:2], ["a", "b"], "x", NM / 1e3).to_csv())
+    np.testing.assert_allclose(read_spectra(path, grid=SpectralAxis(NM))["spectrum"], CURVES[:2])
+    with pytest.raises(InputError, match="--unit"):
+        read_spectra(file(by_wavelength(CURVES[:2], ["a", "b"], "wavelength", NM * 10).to_csv()))
+    with pytest.raises(InputError, match="not a wavelength"):
+        read_spectra(file(by_wavelength(CURVES[:2], ["a", "b"], "E (eV)").to_csv()), Options(unit="nm"))
+
+
+def test_a_library_tells_its_bare_axis_from_its_first_spectrum(file):
+    grid = SpectralAxis(np.array([500, 510, 525]))
+    library = read_spectra(file("500,510,525\n1.5,0.5,2.5\n4,5,3\n"), grid=grid)
+    np.testing.assert_array_equal(library["spectrum"], [[1.5, 0.5, 2.5], [4, 5, 3]])
+    rising = pd.DataFrame([0.1 + np.linspace(0, 0.9, 31) ** 2, *CURVES[2:4]])
+    with pytest.raises(InputError, match="--header"):
+        read_spectra(file(rising.to_csv(header=False, index=False)), grid=SpectralAxis(NM))
+
+
+def test_two_named_channels_of_counts(file):
+    np.testing.assert_array_equal(read_measurements(file("red,blue\n512,300\n"), 2), [[512, 300]])
+
+
+def test_totals_bounds_and_second_axes_are_not_data(file):
+    table = by_wavelength(CURVES[:3], ["a", "b", "c"])
+    wider = table.assign(Average=table.mean(axis=1), Total=table.sum(axis=1))
+    wider.loc["Sum:"] = wider.sum()
+    others = {"Nr": range(31), "Energy (eV)": 1240 / NM, "a lower": 0.5, "a upper": 2.5}
+    for each in (wider, table.assign(**others)):
+        np.testing.assert_allclose(read_spectra(file(each.to_csv()))["spectrum"], CURVES[:3])
+    readings = pd.DataFrame(COUNTS, list("abc")).add_prefix("ch")
+    readings = pd.concat([readings, readings.agg(["mean", "std"]).round(1)])
+    for each in (readings, readings.T):
+        np.testing.assert_array_equal(read_measurements(file(each.to_csv()), 8), COUNTS)
+
+
+def test_the_channels_labels_settle_a_table_of_readings(file):
+    centred = file(pd.DataFrame(COUNTS, columns=CENTRES).to_csv(index=False))
+    with pytest.raises(InputError, match="--header"):
+        read_measurements(centred, 8)
+    np.testing.assert_array_equal(read_measurements(centred, 8, labels=np.array(CENTRES)), COUNTS)
+    names = np.array(["red", "green", "blue"])
+    square = pd.DataFrame(COUNTS[:, :3], columns=names)
+    for each in (square, square.T, square.assign(celsius=[21.5, 20.1, 22.7])):
+        np.testing.assert_array_equal(read_measurements(file(each.to_csv()), 3, labels=names), square)
 
 
 def test_encodings(file):

@@ -56,6 +56,25 @@ def test_a_background_is_matched_by_labels_too(model):
         model.reconstruct(CUBE, background=np.ones((3, 8)))
 
 
+def test_pandas_labels_count_for_backgrounds_and_either_way_round(model):
+    dark = pd.Series(RNG.uniform(size=8), NAMES)
+    frame = pd.DataFrame(CUBE.values[0], columns=NAMES) + dark
+    counted = frame.set_axis([f"ch {number}" for number in range(1, 9)], axis=1).iloc[:, ::-1]
+    for given in (frame, frame.T, counted):
+        result = model.reconstruct(given, background=dark[::-1])
+        np.testing.assert_allclose(result["spectrum"], SPECTRA[0])
+    with pytest.raises(pl.InputError, match="label those of the background"):
+        model.reconstruct(counted, background=dark.to_numpy())
+    with pytest.raises(pl.InputError, match="not a list of channels"):
+        model.reconstruct(frame, mask=[3])
+
+
+def test_samples_in_another_order_with_a_mistyped_name_are_not_paired_by_position(model):
+    dark = xr.DataArray(np.zeros((4, 8)), {"x": list("dcbz")}, ("x", "channel"))
+    with pytest.raises(pl.InputError, match="'z' has no match"):
+        model.reconstruct(CUBE, background=dark)
+
+
 def test_a_scan_keeps_its_own_wavelengths(model):
     scan = xr.DataArray(CUBE.values[0], {"wavelength": [1, 2, 3, 4]}, ("wavelength", "channel"))
     result = model.reconstruct(scan)

@@ -1,12 +1,16 @@
 """Matching the labels of channels or samples between two arrays."""
 
+import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prismless.errors import InputError
+
 # Positions that two files round differently still match, within this fraction of the smallest step.
 _TOLERANCE = 0.25
+_NUMBERED = re.compile(r"(?:channel|chan|ch|c|filter|f|detector|det|pixel|px|sensor|y)[ _#-]*(\d+)")
 
 
 def counts(values: NDArray[Any]) -> bool:
@@ -18,6 +22,8 @@ def counts(values: NDArray[Any]) -> bool:
 def order_of(found: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.intp] | None:
     """The indices that put `found` in the order of `wanted`; None if they are not the same labels."""
     found, wanted = _plain(found), _plain(wanted)
+    if all(map(len, numbers := (_numbers(found), _numbers(wanted)))):
+        found, wanted = numbers
     if found.shape != wanted.shape or found.dtype.kind != wanted.dtype.kind:
         return None
     order = np.argsort(found, kind="stable")[np.argsort(np.argsort(wanted, kind="stable"))]
@@ -34,9 +40,36 @@ def comparable(found: NDArray[Any], wanted: NDArray[Any]) -> bool:
     return found.dtype.kind == wanted.dtype.kind and not counts(found) and not counts(wanted)
 
 
+def among(found: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which of the labels `found` are spelled as one of `wanted`."""
+    return np.isin(_text(found), _text(wanted))
+
+
+def pairing(found: NDArray[Any], wanted: NDArray[Any], what: str) -> NDArray[np.intp]:
+    """The order that pairs samples by name; or by position, unless some names say otherwise."""
+    if (order := order_of(found, wanted)) is not None:
+        return order
+    if found.shape == wanted.shape and comparable(found, wanted):
+        shared = among(found, wanted)
+        if (shared & (_text(found) != _text(wanted))).any():
+            odd = found[np.argmin(shared)]
+            raise InputError(f"{what} are in another order, and '{odd}' has no match: correct the names")
+    return np.arange(len(found))
+
+
+def _numbers(labels: NDArray[Any]) -> NDArray[Any]:
+    """The numbers in names that only count, such as ch1, ch2, ...; else nothing."""
+    found = [_NUMBERED.fullmatch(label) for label in labels.astype(str).tolist()]
+    numbers = np.array([float(match[1]) for match in found if match])
+    return numbers if found and all(found) and counts(numbers) else numbers[:0]
+
+
+def _text(labels: NDArray[Any]) -> NDArray[Any]:
+    return np.strings.lower(np.strings.strip(labels.astype(str)))
+
+
 def _plain(labels: NDArray[Any]) -> NDArray[Any]:
-    text = np.strings.strip(labels.astype(str))
     try:
-        return text.astype(float)
+        return _text(labels).astype(float)
     except ValueError:
-        return np.strings.lower(text)
+        return _text(labels)

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import rms
+from prismless.benchmark.sweep import error_as_built, hold_out
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Device, Reading
 from prismless.cli.terminal import note, progress_bars
@@ -20,14 +19,11 @@ from prismless.errors import InputError
 from prismless.files.example import write_example
 from prismless.files.writers import write_table
 from prismless.instruments.filter_array import PAPER_AXIS
-from prismless.instruments.instrument import MAX_BANDS, Instrument
+from prismless.instruments.instrument import MAX_BANDS
 from prismless.instruments.noise import whitening
-from prismless.instruments.scenarios import Scenario
-from prismless.methods.fitting import fit
 
 _EXAMPLE_AXIS = SpectralAxis(np.arange(500.0, 850.0, 2.0))
 _EXAMPLE_SPECTRA = 204
-_BUILDS = 8
 
 
 def calibrate(
@@ -88,7 +84,7 @@ def design(
     axis = SpectralAxis.of(library)
     assert axis is not None
     training, held_out = (
-        _split(library, axis, settings["seed"]) if sweep else (library["spectrum"].values, None)
+        hold_out(library, axis, settings["seed"]) if sweep else (library["spectrum"].values, None)
     )
     rows = []
     with progress_bars() as progress:
@@ -102,9 +98,8 @@ def design(
                     "designed": designed,
                     "low coherence": instruments.thin_film(settings["seed"], count, axis=axis),
                 }
-                rows.append(
-                    {name: _error(array, training, held_out, settings) for name, array in arrays.items()}
-                )
+                trial = (training, held_out, settings["snr_db"], settings["tolerance_nm"], settings["seed"])
+                rows.append({name: error_as_built(array, *trial) for name, array in arrays.items()})
     if sweep:
         errors = pd.DataFrame(rows, pd.Index(counts, name="filters"))
         write_table(errors.reset_index(), table)
@@ -150,27 +145,3 @@ def _bands(text: str) -> SpectralAxis:
     raise InputError(
         f"--bands {text}: give START:STOP:COUNT in nm, such as 500:849:350, with at most {MAX_BANDS} bands"
     )
-
-
-def _split(library: xr.Dataset, axis: SpectralAxis, seed: int) -> tuple[Any, Any]:
-    dataset = datasets.from_user(library, axis, seed=seed)
-    (split,) = datasets.split(dataset, seed=seed)
-    spectra = dataset["spectrum"].values
-    return spectra[np.concatenate([split.train, split.validation])], spectra[split.test]
-
-
-def _error(instrument: Instrument, training: Any, held_out: Any, settings: dict[str, Any]) -> float:
-    """Mean RMSE over several builds within the tolerance, each read with the nominal matrix."""
-    scenario, rng = (
-        Scenario(thickness_tolerance_nm=settings["tolerance_nm"]),
-        named_rng(settings["seed"], "sweep"),
-    )
-
-    def readings(spectra: Any) -> Any:
-        parts = np.array_split(spectra, min(_BUILDS, len(spectra)))
-        return np.concatenate(
-            [scenario.readings(instrument, part, settings["snr_db"], rng, "readings") for part in parts]
-        )
-
-    model = fit("wiener", instrument, training, readings(training), seed=settings["seed"])
-    return float(rms(model.reconstruct(readings(held_out))["spectrum"].values - held_out).mean())

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.labels import order_of
+from prismless.arrays.labels import order_of, pairing
 from prismless.cli.options import Device, Reading
 from prismless.cli.terminal import note
 from prismless.datasets.catalog import CATALOG
@@ -26,7 +26,7 @@ from prismless.files.options import DEFAULTS, Options
 from prismless.files.spectra import read_spectra
 from prismless.files.writers import check_outputs
 from prismless.instruments.instrument import Instrument
-from prismless.methods.labelled import channels_last
+from prismless.methods.labelled import channels_last, check_orders
 
 _BUILT_IN = ("thin_film", "sfpi")
 _ROLES = ("readings", "response", "spectra", "measurements", "dark", "background", "reference")
@@ -42,6 +42,7 @@ class Inputs:
         self._ignore_labels = given.pop("ignore_labels")
         self._reversed = False
         self._first_labels: Any = None
+        self._as_given: dict[str, xr.DataArray] = {}
         self._options: dict[str, dict[str, str]] = {role: {} for role in _ROLES}
         # Dark and reference readings come from the same software as the readings.
         alike = (main, "dark", "background", "reference") if main == "readings" else (main,)
@@ -61,6 +62,14 @@ class Inputs:
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"--{first['loc'][0]} {first['input']}: {first['msg']}") from None
+
+    def check_apart(self, readings: Path, others: dict[str, Path | None]) -> None:
+        """An option that picks the readings in a file must not pick them again as that file's dark."""
+        for role, path in others.items():
+            picks = self._options[role].keys() & {"variable", "sheet", "column"}
+            if picks and path == readings and self._options[role] == self._options["readings"]:
+                flag = self.options(role).flag(min(picks), "NAME")
+                raise InputError(f"{path}: the {role} would be the readings themselves: give {flag}")
 
     def instrument(self, device: Device, with_background: bool = True) -> Instrument:
         """The response, with the offset; and with the dark frames or the background as its own."""
@@ -88,14 +97,17 @@ class Inputs:
 
     def readings(self, path: Path, role: str, instrument: Instrument, finite: bool = False) -> xr.DataArray:
         """(..., channel), in the instrument's order. `finite` refuses NaN, unless they are an image."""
-        readings = read_measurements(path, instrument.channels, self.options(role))
+        labels = None if self._ignore_labels else instrument.channel
+        readings = read_measurements(path, instrument.channels, self.options(role), labels)
         with naming(path):
             if not self._ignore_labels:
+                self._as_given[str(path)] = readings
                 readings = channels_last(instrument, readings, "these readings")
                 readings = self._like_the_first(readings)
             if finite and readings.ndim <= 2:
                 for row, channel in np.argwhere(~np.isfinite(np.atleast_2d(readings)))[:1]:
                     raise InputError(f"reading {row + 1}, channel {channel + 1} is empty, NaN or infinite")
+        check_orders(instrument, self._as_given)
         return readings.drop_vars([name for name in readings.coords if "channel" in readings[name].dims])
 
     def _like_the_first(self, readings: xr.DataArray) -> xr.DataArray:
@@ -135,8 +147,8 @@ class Inputs:
                 f"{measurements}: {len(rows)} readings for the {library.sizes['sample']} spectra of {source}"
             )
         if "sample" in library.coords and "sample" in readings.coords:
-            order = order_of(readings["sample"].values, library["sample"].values)
-            rows = rows if order is None else rows[order]
+            names = readings["sample"].values, library["sample"].values
+            rows = rows[pairing(*names, f"{measurements}: the readings of {source}")]
         return library.assign(measurement=(("sample", "channel"), rows))
 
 

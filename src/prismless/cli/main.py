@@ -250,6 +250,7 @@ def example(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Bad input ends in one line and status 2, as a mistyped option does. Status 1 is `compare`'s."""
+    gc.set_threshold(100_000)  # Imports and dask's graphs make many objects, and little garbage.
     atexit.register(gc.freeze)  # Spares a last collection over every imported module.
     try:
         app(arguments, prog_name="prismless")

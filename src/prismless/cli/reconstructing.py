@@ -1,8 +1,6 @@
 """The `reconstruct` and `fit` commands."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Device, Fitting, Reading
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
+from prismless.files.cluster import computing
 from prismless.files.guards import reading as naming
 from prismless.files.writers import check_fits_csv, sample_names, write_result
 from prismless.instruments.instrument import Instrument
@@ -22,9 +21,8 @@ from prismless.methods import fitting as fitter
 from prismless.methods import registry, storage
 from prismless.methods.contract import Progress
 from prismless.methods.model import Model
-from prismless.methods.raw import frame_mean, one_each, reconstruct_raw
+from prismless.methods.raw import clipping_level, frame_mean, one_each, reconstruct_raw
 
-_CONNECT_SECONDS = 10
 _MOST_NAMED = 5
 
 
@@ -58,11 +56,15 @@ def reconstruct(
     sources = [files.readings, files.model, files.reference, *_sources(device, fitting)]
     check_files(files.output, (".nc", ".csv"), files.plot, sources, reading)
     inputs = Inputs(reading, "readings")
+    beside = {"dark": device.dark, "background": device.background, "reference": files.reference}
+    inputs.check_apart(files.readings, beside)
     model = None if files.model is None else _saved(files.model, inputs, device, fitting)
     if model is None and device.response is None:
         raise InputError("give the instrument's matrix with --response, or a fitted model with --model")
     instrument = inputs.instrument(device, with_background=False) if model is None else model.instrument
     readings = inputs.readings(files.readings, "readings", instrument)
+    if saturation is None and not readings.chunks and (level := clipping_level(readings)):
+        note(f"warning: many readings stop at {level:g}; if that is the limit, give --saturation {level:g}")
     background = inputs.background(device, instrument)
     if background is not None:
         with naming(device.dark or str(device.background)):
@@ -70,7 +72,7 @@ def reconstruct(
     reference = None
     if files.reference is not None:
         reference = inputs.readings(files.reference, "reference", instrument, finite=True)
-    with progress_bars() as progress, _computing(scheduler, bool(readings.chunks), progress):
+    with progress_bars() as progress, computing(scheduler, bool(readings.chunks), progress):
         if model is None:
             if background is not None:
                 instrument = instrument.replace(background=background.mean(background.dims[:-1]).values)
@@ -147,34 +149,6 @@ def _saved(path: Path, inputs: Inputs, device: Device, fitting: Fitting) -> Mode
         if not alike or np.abs(given.response - own.response).max() > 1e-6 * np.abs(own.response).max():
             raise InputError(f"{path}: the model was made for another instrument than {device.response}")
     return model
-
-
-@contextmanager
-def _computing(scheduler: str | None, lazy: bool, progress: Progress) -> Iterator[None]:
-    """Where a cube's blocks are computed: on a cluster, or here one at a time, each on all cores."""
-    if scheduler is not None:
-        try:
-            from distributed import Client
-
-            client = Client(scheduler, timeout=_CONNECT_SECONDS)
-        except ImportError:
-            raise InputError("--scheduler needs dask.distributed: pip install 'prismless[cluster]'") from None
-        except (OSError, ValueError) as error:
-            raise InputError(f"--scheduler {scheduler}: {error}") from None
-        with client:
-            yield
-    elif lazy:
-        import dask.config
-        from dask.callbacks import Callback
-
-        def advance(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
-            left = sum(len(state[part]) for part in ("ready", "waiting", "running"))
-            progress("reconstructing", len(state["finished"]) / (len(state["finished"]) + left))
-
-        with dask.config.set(scheduler="synchronous"), Callback(posttask=advance):
-            yield
-    else:
-        yield
 
 
 def _report(result: xr.Dataset, files: Files) -> None:

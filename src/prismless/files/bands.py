@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,18 @@ from prismless.errors import InputError
 from prismless.files.formats import axis_variables, has_dimensions, open_file, pick
 from prismless.files.guards import check_loadable, reading
 from prismless.files.layout import LONG_RUN, Labels, Layout, layouts, only
-from prismless.files.names import band_in, names_axis, unit_in
+from prismless.files.names import axis_kind, band_in, names_axis, names_labels, other_unit_in, unit_in
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.table import Table, monotonic
 
 _RANGE = re.compile(r"(\d*\.?\d+(?:e-?\d+)?):(\d*\.?\d+(?:e-?\d+)?)(?::(\d{1,7}))?")
 _EACH = {"response": "channel", "spectrum": "spectrum"}
+_WIDEST_RATIO = 100
+_SHORTEST_NM = 10
+_UNITS = {"nm": "wavelength", "um": "wavelength", "cm-1": "wavenumber", "um-1": "wavenumber"}
+_IN_NM = {"å": 0.1, "angstrom": 0.1, "angstroms": 0.1, "mm": 1e6, "m": 1e9}
+# Where a wavelength or a wavenumber has only one usual unit. From 3000 up, a wavelength may be in Å.
+_USUAL_RANGES = {"nm": (100, 3000), "um": (0.1, 30), "cm-1": (100, 1e5)}
 
 
 def over_bands(
@@ -90,7 +97,7 @@ def _band_dimension(dataset: xr.Dataset, array: xr.DataArray) -> tuple[str, xr.D
         name for name in array.coords if str(name).startswith("band") and "units" in array[name].attrs
     ]
     for name in (*axis_variables(dataset), *with_units):
-        if dataset[name].dims[0] in array.dims:
+        if dataset[name].ndim == 1 and dataset[name].dims[0] in array.dims:
             return str(dataset[name].dims[0]), dataset[name]
     return next(((str(name), None) for name in array.dims if name == "band" or names_axis(str(name))), None)
 
@@ -135,27 +142,34 @@ def _choose(
 ) -> Layout:
     every = list(layouts(table, options, has_axis=given is None and options.unit is not None))
     possible = [layout for layout in every if layout.values.shape[1] > 1]
-    with_axis = [layout for layout in possible if _own_axis(layout.across)[0] is not None]
-    named = [layout for layout in with_axis if names_axis(layout.across.title) or not layout.across.numeric]
-    plain = [
-        layout
-        for layout in with_axis
-        if layout.across.numeric
-        and monotonic(values := np.asarray(layout.across.values))
-        and values.min() > 0
-    ]
+    axes = {layout: axis for layout in possible if (axis := _own_axis(layout.across)[0]) is not None}
+    plain = [layout for layout, axis in axes.items() if monotonic(axis) and axis.min() > 0]
+    if options.unit is not None:
+        # The unit may be meant for another file, and a rising curve from 0 to 1 is no axis in nm.
+        in_nm = {layout: SpectralAxis.in_units(axes[layout], options.unit).nm for layout in plain}
+        plain = [layout for layout in plain if layout.across.title or in_nm[layout].max() > _SHORTEST_NM]
+    # The tail of a filter's curve is in order too, but spans decades.
+    plain = _preferring(plain, lambda layout: axes[layout].max() < _WIDEST_RATIO * axes[layout].min())
+    titled = [layout for layout in axes if layout.across.numeric and names_axis(layout.across.title)]
+    # Names such as `LED 450 nm` are the axis only if no numbers on the other side could be.
+    worded = [layout for layout in axes if not layout.across.numeric]
+    longest = max((len(axes[layout]) for layout in plain), default=0)
+    named = titled or [layout for layout in worded if len(axes[layout]) >= longest]
+    named = _preferring(named, plain.__contains__)
     # Across a few columns, falling numbers are chance: `500, 1.5, 0.3` is not an axis.
-    longest = max((layout.values.shape[1] for layout in plain), default=0)
-    plain = [layout for layout in plain if layout.values.shape[1] >= min(longest - 1, LONG_RUN)]
+    plain = [layout for layout in plain if len(axes[layout]) >= min(longest - 1, LONG_RUN)]
+    plain = _preferring(plain, lambda layout: layout.across.numeric)
     if isinstance(given, slice):
         # Nothing but the labels gives the length of a range, so only the usual wide matrix is assumed.
         wide = [layout for layout in possible if len(layout.values) < layout.values.shape[1]]
-        fitting = named or [layout for layout in wide if layout.choices["layout"] == "rows"] or possible
+        ends = [given.start, given.stop]
+        same = [layout for layout in plain if np.allclose(axes[layout][[0, -1]], ends)]
+        usual = [layout for layout in wide if layout.choices["layout"] == "rows"]
+        fitting = same or named or usual or possible
     elif given is not None:
         fitting = [layout for layout in named or possible if layout.values.shape[1] == len(given)]
     else:
-        on_grid = [layout for layout in possible if grid and layout.values.shape[1] == len(grid)]
-        fitting = named or plain or on_grid
+        fitting = named or (plain if grid is None else _for_grid(table, plain, options, grid))
         if options.unit is not None and len({layout.choices["layout"] for layout in fitting}) == 1:
             # The unit accounts for one doubtful row or column of labels, and not for a second.
             fitting = [layout for layout in fitting if _is_sure(layout, table, options)] or fitting
@@ -168,7 +182,38 @@ def _choose(
             f"{options.flag('axis', 'START:STOP', 'FILE')}, or "
             f"{options.flag('unit', 'UNIT')} if the first row or column is the axis"
         )
-    return only(fitting, _EACH[kind], options)
+    return only(_preferring(fitting, _is_usual), _EACH[kind], options)
+
+
+def _for_grid(table: Table, plain: list[Layout], options: Options, grid: SpectralAxis) -> list[Layout]:
+    """The layouts of a library whose axis has no title, or that has no axis and is on `grid` already."""
+
+    def axis(layout: Layout) -> Floats:
+        return np.sort(np.asarray(layout.across.values))
+
+    on_grid = [layout for layout in layouts(table, options, True) if layout.values.shape[1] == len(grid)]
+    numbered = [layout for layout in on_grid if layout.across.numeric]
+    same = [layout for layout in numbered if np.allclose(axis(layout), np.sort(grid.values))]
+    bare = [layout for layout in on_grid if _own_axis(layout.across)[0] is None]
+    plain = [layout for layout in plain if not bare or layout.values.shape[1] >= LONG_RUN]
+    # A rising reflectance could pass for an axis in um, so the user must tell such a line from data.
+    apart = [layout for layout in plain if axis(layout)[-1] > 2 * np.fmax.reduce(layout.values, axis=None)]
+    reaching = [layout for layout in plain if _only_unit(axis(layout), None, grid)]
+    return same or apart or (reaching if reaching and options.unit else reaching + bare) or plain
+
+
+def _preferring(fitting: list[Layout], *tests: Callable[[Layout], object]) -> list[Layout]:
+    """The layouts that pass each test in turn. A test that none passes says nothing."""
+    for test in tests:
+        fitting = list(filter(test, fitting)) or fitting
+    return fitting
+
+
+def _is_usual(layout: Layout) -> bool:
+    """Whether the corner's title heads the column below it, and the bands outnumber the rest."""
+    title, (rows, bands) = layout.across.title, layout.values.shape
+    downward = layout.choices["layout"] == "columns"
+    return layout.across.numeric and names_labels(title) and names_axis(title) == downward and bands > rows
 
 
 def _is_sure(layout: Layout, table: Table, options: Options) -> bool:
@@ -189,11 +234,33 @@ def _axis(
         values = np.linspace(values.start, values.stop, bands)
     if len(values) != bands:
         raise InputError(f"it has {bands} bands, but the axis has {len(values)}")
+    if options.axis and options.unit:
+        title = options.unit
     own = title if parse_unit(title) else unit_in(title)
-    unit = (options.unit or own) if options.axis else (own or options.unit)
+    if own is None and (other := other_unit_in(title)):
+        if other not in _IN_NM:
+            raise InputError(f"its axis, {title!r}, is not a wavelength or a wavenumber: convert it to one")
+        values, own = values * _IN_NM[other], "nm"
+    told = options.unit
+    if told and (parsed := parse_unit(told)) and axis_kind(title) not in (None, parsed[0]):
+        told = None  # It was meant for another file.
+    unit = own or told or (None if re.search(r"[(\[]", title) else _only_unit(values, axis_kind(title), grid))
     if unit is None:
         raise InputError(
             f"the axis, {values[0]:g} to {values[-1]:g}, states no unit: "
             f"give {options.flag('unit', 'nm')} (or um, cm-1, um-1)"
         )
     return SpectralAxis.in_units(values, unit)
+
+
+def _only_unit(values: Floats, kind: str | None, grid: SpectralAxis | None) -> str | None:
+    """The one unit in which the axis reaches the middle of `grid`, or else lies in a usual range."""
+    units = [unit for unit in _UNITS if kind in (None, _UNITS[unit])]
+    if grid is not None and monotonic(values) and values.min() > 0:
+        spans = {unit: SpectralAxis.in_units(values, unit).nm for unit in units}
+        units = [unit for unit, nm in spans.items() if nm.min() < np.median(grid.nm) < nm.max()]
+        return units[0] if len(units) == 1 else None
+    for unit, (low, high) in _USUAL_RANGES.items():
+        if kind == _UNITS[unit] and low <= values.min() and values.max() <= high:
+            return unit
+    return None

@@ -92,6 +92,8 @@ def _sheet_name(sheets: dict[str, Any], options: Options) -> str:
         if options.sheet not in known:
             raise unknown_name("sheet", options.sheet, sheets)
         return known[options.sheet]
+    if len(named := list(filter(options.is_role, sheets))) == 1:
+        return named[0]
     with_numbers = [
         name
         for name, page in sheets.items()
@@ -137,12 +139,13 @@ def _number(cell: str) -> float | None:
 
 
 def _refuse_split_decimals(lines: list[str], options: Options) -> None:
-    """`1,5` on each line is one column or two. It is two if the first is an axis or an index."""
+    """`1,5` on each line is one column or two: two under two names, or if the first is an axis or index."""
     if lines and lines[len(lines) // 2].count(",") > 1:
         return
     data = [line.strip() for line in lines if not re.search(r"[^-+−\d.,\seE]", line)]
     pairs = [line for line in data if "," in line]
     headed = any("," in line and names_labels(line.split(",")[0]) for line in lines[:100])
+    headed |= bool(re.fullmatch(r"[^\W\d]\w*,[^\W\d]\w*", lines[0].strip())) if lines else False
     if pairs and not headed and all(map(_WITH_COMMA.fullmatch, pairs)):
         steps = np.diff([_number(line.split(",")[0]) or 0 for line in data])
         if len(steps) < 2 or np.ptp(steps) or not steps[0]:

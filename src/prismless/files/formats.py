@@ -54,18 +54,19 @@ def open_file(path: Path, options: Options) -> Table | xr.Dataset:
 
 
 def pick(dataset: xr.Dataset, kind: str, options: Options) -> xr.DataArray:
-    """The array that the user named, else the one with the usual name for its kind, else the only one."""
+    """The array that the user named, else the one named for its role or kind, else the only one."""
     if options.variable is not None:
         if options.variable not in dataset.variables:
             raise unknown_name("variable", options.variable, map(str, dataset.variables))
         names = [options.variable]
     else:
         arrays = [
-            str(name) for name, array in dataset.items() if array.dtype.kind in "fiuc" and array.size > 1
+            str(name) for name, array in dataset.items() if array.dtype.kind in "fiubc" and array.size > 1
         ]
         arrays = [name for name in arrays if name != options.axis and not names_axis(_leaf(name))] or arrays
         others = {other for other in _USUAL_NAMES if other != kind}
-        names = [name for name in arrays if _leaf(name).lower() in _USUAL_NAMES[kind]]
+        names = [name for name in arrays if options.is_role(_leaf(name))]
+        names = names or [name for name in arrays if _leaf(name).lower() in _USUAL_NAMES[kind]]
         names = names or [name for name in arrays if name not in others]
         if len(names) != 1:
             listed = ", ".join(names or map(str, dataset)) or "no arrays"
@@ -73,13 +74,14 @@ def pick(dataset: xr.Dataset, kind: str, options: Options) -> xr.DataArray:
                 f"it holds {listed}; to say which is the {kind}, give {options.flag('variable', 'NAME')}"
             )
     array = dataset[names[0]]
-    if array.dtype.kind not in "fiu" or not array.size or not array.ndim:
+    if array.dtype.kind not in "fiub" or not array.size or not array.ndim:
         raise InputError(f"{names[0]} is not an array of real numbers: it is {array.dtype} {array.shape}")
     return array
 
 
 def axis_variables(dataset: xr.Dataset) -> list[str]:
-    return [str(name) for name in dataset.variables if dataset[name].ndim == 1 and names_axis(_leaf(name))]
+    lists = [name for name, array in dataset.variables.items() if array.shape and array.size in array.shape]
+    return [str(name) for name in lists if names_axis(_leaf(name))]
 
 
 def has_dimensions(array: xr.DataArray) -> bool:

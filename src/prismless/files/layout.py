@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
-from prismless.files.names import names_labels, unit_in
+from prismless.files.names import unit_in
 from prismless.files.options import Options
-from prismless.files.table import Side, Table, monotonic
+from prismless.files.table import Side, Table, holds_labels, monotonic, whole
 
 # Measured values do not run in equal steps for this long by chance.
 LONG_RUN = 8
@@ -104,7 +104,7 @@ def _may_be(labels: bool, told: bool | None, table: Table, skip: bool, has_axis:
     if table.rows.led_by_labels:
         return labels
     name = _title(table)
-    if name is not None and names_labels(name) and table.rows.names:
+    if name is not None and holds_labels(name, table.values[0, int(skip) :]) and table.rows.names:
         return labels
     if table.rows.names and _stands_out(table.rows.names) and monotonic(table.values[0, int(skip) :]):
         return labels
@@ -128,7 +128,12 @@ def _may_be(labels: bool, told: bool | None, table: Table, skip: bool, has_axis:
         return labels or (monotonic(rest[0]) and monotonic(rest[-1]))
     low, high = np.fmin.reduce(rest, axis=None), np.fmax.reduce(rest, axis=None)
     apart = line.min() < low - (high - low) / 2 or line.max() > high + (high - low) / 2
-    return not labels or has_axis or bool(apart and (long or (skip and np.isnan(table.values[0, 0]))))
+    # Such as the filters' centres, in order or in whole numbers above readings that are not.
+    unlike = (long and not any(map(monotonic, rest[[0, -1]]))) or (
+        len(line) > 3 and whole(line) and not whole(rest[np.isfinite(rest)])
+    )
+    cornered = skip and np.isnan(table.values[0, 0])
+    return not labels or has_axis or unlike or bool(apart and (long or cornered))
 
 
 def _stands_out(names: list[str]) -> bool:

@@ -1,31 +1,40 @@
 """Reading an instrument's readings, from one to a cube of them."""
 
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
+from prismless.arrays.labels import among, counts, order_of
 from prismless.arrays.netcdf import PathLike
 from prismless.errors import InputError
 from prismless.files.cubes import in_blocks
 from prismless.files.formats import has_dimensions, open_file, pick
 from prismless.files.guards import MAX_TABLE_CELLS, reading
-from prismless.files.layout import layouts, only
+from prismless.files.layout import Layout, layouts, only
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.table import Table
 
 
-def read_measurements(path: PathLike, channels: int, options: Options = DEFAULTS) -> xr.DataArray:
+def read_measurements(
+    path: PathLike, channels: int, options: Options = DEFAULTS, labels: NDArray[Any] | None = None
+) -> xr.DataArray:
     """Readings (..., channel) of an instrument with that many channels. Large ones are a lazy dask array.
 
-    Empty cells become NaN, which flags those readings later and spares the others.
+    Empty cells become NaN, which flags those readings later and spares the others. The instrument's channel
+    `labels` help to find the readings in a table that is square or has spare columns.
     """
     with reading(path) as file:
         content = open_file(file, options)
         if isinstance(content, Table):
-            return _from_table(content, channels, options)
+            return _from_table(content, channels, options, labels)
         array = pick(content, "measurement", options)
         if not has_dimensions(array):
             if array.ndim <= 2 and array.size <= MAX_TABLE_CELLS:
-                return _from_table(Table.of_array(array.values, options), channels, options)
+                return _from_table(Table.of_array(array.values, options), channels, options, labels)
             array = _with_usual_dimensions(array, channels, options)
         channel = _channel_dimension(array, channels, options)
         array = array.rename({channel: "channel"}) if channel != "channel" else array
@@ -34,9 +43,10 @@ def read_measurements(path: PathLike, channels: int, options: Options = DEFAULTS
         return readings.astype(np.float32) if readings.dtype.itemsize <= 2 else readings
 
 
-def _from_table(table: Table, channels: int, options: Options) -> xr.DataArray:
+def _from_table(table: Table, channels: int, options: Options, known: NDArray[Any] | None) -> xr.DataArray:
     every = list(layouts(table, options))
-    fitting = [layout for layout in every if layout.values.shape[1] == channels]
+    fitting = [] if known is None or counts(known) else _headed_by(known, table, options)
+    fitting = fitting or [layout for layout in every if layout.values.shape[1] == channels]
     if not fitting:
         shape = min((layout.values.shape for layout in every[:1]), default=table.values.shape)
         size = " x ".join(map(str, shape[:: -1 if options.layout == "columns" else 1]))
@@ -49,6 +59,25 @@ def _from_table(table: Table, channels: int, options: Options) -> xr.DataArray:
     labels = {"sample": layout.down.values, "channel": layout.across.values}
     coords = {name: _whole(values) for name, values in labels.items() if values is not None}
     return xr.DataArray(np.array(layout.values, dtype=float), coords, ("sample", "channel"))
+
+
+def _headed_by(known: NDArray[Any], table: Table, options: Options) -> list[Layout]:
+    """The layouts that have the instrument's own labels, without any columns under other names."""
+    ways = {"header": "rows", "labels": "columns"}
+    told = [
+        options.model_copy(update={name: True, "layout": way})
+        for name, way in ways.items()
+        if getattr(options, name) is None and options.layout in (None, way)
+    ]
+    found = []
+    for layout in chain(layouts(table, options), *(layouts(table, each) for each in told)):
+        if (labels := layout.across.values) is None:
+            continue
+        kept = np.ones(len(labels), bool) if layout.across.numeric else among(labels, known)
+        if order_of(labels[kept], known) is not None:
+            across = replace(layout.across, values=labels[kept])
+            found.append(replace(layout, values=layout.values[:, kept], across=across))
+    return found
 
 
 def _whole(labels: np.ndarray) -> np.ndarray:

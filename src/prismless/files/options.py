@@ -4,6 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
+_ROLE_WORDS = {
+    "dark": ("dark",),
+    "background": ("background", "bg"),
+    "reference": ("reference", "white"),
+}
+
 
 class Options(BaseModel):
     """How to read one file. Each field is the command-line option of the same name.
@@ -35,6 +41,11 @@ class Options(BaseModel):
     decimal: Literal["point", "comma"] | None = None
     encoding: str = "utf-8-sig"
     role: str | None = Field(default=None, exclude=True)
+
+    def is_role(self, name: str) -> bool:
+        """Whether an array or a sheet is named for this file's role, as `dark_frames` is for `--dark`."""
+        words = _ROLE_WORDS.get(self.role or "", ())
+        return name.lower() == self.role or name.lower().startswith(words)
 
     def flag(self, name: str, *values: str) -> str:
         """The option as it is typed, once for each of `values`."""

@@ -1,5 +1,6 @@
 """Reading example or reference spectra."""
 
+import numpy as np
 import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis
@@ -22,6 +23,11 @@ def read_spectra(path: PathLike, options: Options = DEFAULTS, grid: SpectralAxis
         if isinstance(content, xr.Dataset) and "group" in content:
             content = content.set_coords("group")
         spectra = over_bands(content, "spectrum", options, grid).rename(row="sample")
+        if "sample" in spectra.coords and options.column is None:
+            # The bounds that `--intervals` writes beside each spectrum are not spectra.
+            names = spectra["sample"].values.astype(str)
+            bounds = [np.strings.add(names, ending) for ending in (" lower", " upper")]
+            spectra = spectra[~np.isin(names, bounds)]
         if options.quantity:
             spectra.attrs["quantity"] = options.quantity
         if grid is not None:

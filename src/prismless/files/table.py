@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, unknown_name
 from prismless.files.cells import Cells
-from prismless.files.names import is_unit, names_axis, names_labels, unit_in
+from prismless.files.names import is_unit, may_name_data, names_axis, names_labels, other_unit_in, unit_in
 from prismless.files.options import Options
+from prismless.files.summaries import without_summaries
 
 _HEADER_ROWS = 3
 
@@ -48,7 +49,7 @@ class Table:
 
     @classmethod
     def of_array(cls, values: Floats, options: Options) -> Table:
-        values = values.reshape(len(values), -1)
+        values = values.reshape(len(values), -1).astype(float, copy=False)
         rows, columns = (np.arange(1, size + 1) for size in values.shape)
         if options.column is not None:
             columns = _chosen(options.column, {str(number): number - 1 for number in columns}) + 1
@@ -66,10 +67,22 @@ def monotonic(values: Floats) -> bool:
     return bool(np.all(steps > 0) or np.all(steps < 0))
 
 
+def whole(values: Floats) -> bool:
+    return bool(np.all(values == np.round(values)))
+
+
+def holds_labels(name: str, values: Floats) -> bool:
+    """Whether the numbers under `name` are labels. A measured `sample` is neither whole nor in order."""
+    values = values[~np.isnan(values)]
+    return names_labels(name) and (not may_name_data(name) or whole(values) or monotonic(values))
+
+
 def find_table(cells: Cells, options: Options) -> Table:
     first, last = _extent(cells)
     body = np.arange(first, last + 1)
     body = body[cells.numeric[body].any(axis=1) | ~np.strings.startswith(cells.text[body, 0], "#")]
+    heads = cells.text[body, np.argmax(cells.text[body[-1]] != "")].tolist()
+    body = body[: without_summaries(heads, cells.numbers[body])]
     counts = cells.numeric[body].sum(axis=0), (~cells.numeric[body] & (cells.text[body] != "")).sum(axis=0)
     numeric, worded = np.flatnonzero(counts[0] > counts[1]), np.flatnonzero(counts[1] >= counts[0].clip(1))
     if not len(numeric):
@@ -92,6 +105,10 @@ def find_table(cells: Cells, options: Options) -> Table:
     values = cells.numbers[np.ix_(body, numeric)]
     if names is not None:
         order = _labels_first(values, [names[column] for column in numeric], options)
+        if options.column is None:
+            lead = int(not name[numeric[order[0]]] or names_labels(name[numeric[order[0]]]))
+            data = order[lead:]
+            order = order[: lead + without_summaries([name[c] for c in numeric[data]], values[:, data].T)]
         numeric, values = numeric[order], values[:, order]
 
     def down(columns: Any) -> list[str] | None:
@@ -160,7 +177,9 @@ def _selection(
     known = {str(column + 1): column for column in numeric}
     known |= {names[column]: column for column in numeric[::-1]} if names else {}
     chosen = _chosen(wanted, known)
-    labelling = [column for column in numeric if names and names_labels(names[column])]
+    labelling = [column for column in numeric if names and holds_labels(names[column], numbers[:, column])]
+    # After the first, a name such as `sample` heads data.
+    labelling = [c for c in labelling if c == labelling[0] or not (names and may_name_data(names[c]))]
     if not labelling and len(numbers) > 2 and monotonic(numbers[:, numeric[0]]):
         labelling = [numeric[0]]
     if set(labelling) & set(chosen):
@@ -213,8 +232,20 @@ def _labels_first(values: Floats, names: list[str], options: Options) -> list[in
     axes = [index for index, name in enumerate(names) if names_axis(name)]
     if any(not np.array_equal(values[:, axes[0]], values[:, other], equal_nan=True) for other in axes):
         raise InputError(f"it has {len(axes)} different axes: give {options.flag('column', 'AXIS,DATA')}")
-    labels = [index for index, name in enumerate(names) if names_labels(name) or (index, name) == (0, "")]
-    data = [index for index in range(len(names)) if index not in labels]
-    if options.labels is False or not data:
-        return list(range(len(names)))
-    return [*(axes or [index for index in labels if names[index]] or labels)[:1], *data]
+    labels = [index for index, name in enumerate(names) if holds_labels(name, values[:, index])]
+    first = (axes or labels or [0] * (not names[0]))[:1]
+    spare = [index for index in labels if not may_name_data(names[index]) or _in_steps(values[:, index])]
+    spare += [index for index, name in enumerate(names) if (index, name) == (0, "")]
+    spare += [index for index, name in enumerate(names) if axes and _is_energy(name)]
+    data = [index for index in range(len(names)) if index not in (*first, *spare)]
+    return list(range(len(names))) if options.labels is False or not data else [*first, *data]
+
+
+def _in_steps(values: Floats) -> bool:
+    """Whether `values` count, perhaps with repeats."""
+    return whole(values) and bool(np.isin(np.diff(values), (0, 1)).all())
+
+
+def _is_energy(name: str) -> bool:
+    """Whether a column is the axis once more, as photon energy or frequency."""
+    return bool(re.match(r"(photon )?energy|frequency", name.lower())) and bool(other_unit_in(name))

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from prismless.arrays.labels import comparable, order_of
+from prismless.arrays.labels import comparable, counts, order_of, pairing
 from prismless.arrays.types import Floats, real_array
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
@@ -24,6 +24,26 @@ _GEOREFERENCE = ("map_info", "coordinate_system_string")
 
 def channels_last(instrument: Instrument, measurements: Any, what: str = "measurements") -> xr.DataArray:
     """`measurements` with the dimension `channel` last, checked against the instrument and in its order."""
+    return _in_order(instrument, _with_channels(instrument, measurements, what), what)
+
+
+def check_orders(instrument: Instrument, arrays: dict[str, Any]) -> None:
+    """Beside an array whose labels are out of order, one without labels may be in either order."""
+    orders = {
+        what: _order(instrument, _with_channels(instrument, array, what), what)
+        for what, array in arrays.items()
+    }
+    shuffled = [what for what, order in orders.items() if order is not None and (np.diff(order) < 0).any()]
+    bare = [what for what, order in orders.items() if order is None]
+    if shuffled and bare:
+        raise InputError(
+            f"the channels of {shuffled[0]} are not in the instrument's order: label those of {bare[0]} too"
+        )
+
+
+def _with_channels(instrument: Instrument, measurements: Any, what: str) -> xr.DataArray:
+    if isinstance(measurements, pd.DataFrame) and _lies_across(instrument, measurements):
+        measurements = measurements.T
     readings = _as_labelled(measurements, what)
     fitting = [name for name, size in readings.sizes.items() if size == instrument.channels]
     if "channel" not in readings.dims:
@@ -34,9 +54,15 @@ def channels_last(instrument: Instrument, measurements: Any, what: str = "measur
     if readings.sizes["channel"] != instrument.channels:
         raise InputError(
             f"{what} have shape {readings.shape}, with {readings.sizes['channel']} channels, "
-            f"but the instrument has {instrument.channels}"
+            f"but the instrument has {instrument.channels}{'; samples are rows' if fitting else ''}"
         )
-    return _in_order(instrument, readings, what).transpose(..., "channel")
+    return readings.transpose(..., "channel")
+
+
+def _lies_across(instrument: Instrument, frame: pd.DataFrame) -> bool:
+    """Whether the frame's rows, and not its columns, have the instrument's own labels."""
+    rows, columns = (order_of(index.to_numpy(), instrument.channel) is not None for index in frame.axes)
+    return rows and not columns and not counts(frame.index.to_numpy())
 
 
 def reconstruct(
@@ -47,13 +73,10 @@ def reconstruct(
     if readings.size == 0:
         raise InputError("there are no measurements")
     template = readings.isel(channel=0, drop=True)
-    background = instrument.background if background is None else background
-    inputs = {
-        "signal": readings.variable,
-        "background": _like(instrument, readings, background, "background"),
-    }
-    if mask is not None:
-        inputs["mask"] = _like(instrument, readings, mask, "mask")
+    inputs = {"signal": readings.variable, "background": xr.Variable("channel", instrument.background)}
+    for name, values in (("background", background), ("mask", mask)):
+        if values is not None:
+            inputs[name] = _like(instrument, readings, values, name, measurements)
     if noise_std is not None:
         inputs["noise_std"] = _like(instrument, template, noise_std, "noise_std")
     if any(variable.chunks for variable in inputs.values()):
@@ -81,6 +104,8 @@ class _Block:
             signal = signal - _without_repeats(given["background"]).astype(signal.dtype)
         mask, noise_std = given.get("mask"), given.get("noise_std")
         if mask is not None:
+            if mask.dtype != bool and not np.isin(_without_repeats(mask), (0, 1)).all():
+                raise InputError("mask must be True or False for each channel, and not a list of channels")
             mask = np.broadcast_to(mask != 0, signal.shape).reshape(-1, channels) if mask.any() else None
         if noise_std is not None:
             noise_std = np.broadcast_to(noise_std, leading).ravel()
@@ -168,44 +193,57 @@ def _as_labelled(measurements: Any, what: str) -> xr.DataArray:
 
 
 def _in_order(instrument: Instrument, readings: xr.DataArray, what: str) -> xr.DataArray:
-    """`readings` in the order of the instrument's channels, where their labels show it."""
+    order = _order(instrument, readings, what)
+    return readings if order is None or (np.diff(order) > 0).all() else readings.isel(channel=order)
+
+
+def _order(instrument: Instrument, readings: xr.DataArray, what: str) -> NDArray[np.intp] | None:
+    """The indices that put `readings` in the order of the instrument's channels, if their labels show it."""
     names = [name for name in readings.coords if readings[name].dims == ("channel",)]
     for name in ["channel"] if "channel" in names else names:
         labels = readings[name].values
         order = order_of(labels, instrument.channel)
         if order is not None:
-            return readings if (np.diff(order) > 0).all() else readings.isel(channel=order)
+            return order
         if name == "channel" and comparable(labels, instrument.channel):
             raise InputError(
                 f"{what} may be another instrument's: their channels are {_span(labels)}, not "
                 f"{_span(instrument.channel)}. To match by position, drop the labels (--ignore-labels)"
             )
-    return readings
+    return None
 
 
 def _span(labels: NDArray[Any]) -> str:
     return ", ".join(map(str, labels if len(labels) < 5 else [*labels[:2], "...", labels[-1]]))
 
 
-def _like(instrument: Instrument, template: xr.DataArray, values: Any, what: str) -> xr.Variable:
+def _like(
+    instrument: Instrument, template: xr.DataArray, values: Any, what: str, measurements: Any = None
+) -> xr.Variable:
     """`values` with dimensions that broadcast to `template`: by name if they have them, else by position."""
-    if isinstance(values, xr.DataArray) and values.ndim:
-        if "channel" in template.dims and not set(values.dims) <= set(template.dims[:-1]):
-            values = channels_last(instrument, values, what)
-        for name in set(values.indexes) & set(template.indexes) - {"channel"}:
-            if not values.indexes[name].equals(template.indexes[name]):
-                order = order_of(values[name].values, template[name].values)
-                values = values if order is None else values.isel({name: order})
-        variable = values.variable
-    else:
+    shape, per_channel = np.shape(values), "channel" in template.dims
+    if isinstance(values, pd.DataFrame | pd.Series) and per_channel and instrument.channels in shape:
+        values = _with_channels(instrument, values, what)
+        values = values.rename(dict(zip(values.dims[-2::-1], template.dims[-2::-1], strict=False)))
+    if not isinstance(values, xr.DataArray) or not values.ndim:
         array = real_array(values, what)
+        array = array.squeeze() if array.ndim > template.ndim else array
         if array.ndim > template.ndim:
-            raise InputError(f"{what} has shape {array.shape}, which does not fit {template.shape}")
-        variable = xr.Variable(template.dims[template.ndim - array.ndim :], array)
-    variable = variable.squeeze([name for name, size in variable.sizes.items() if size == 1])
+            raise InputError(f"{what} has shape {shape}, which does not fit {template.shape}")
+        values = xr.DataArray(array, dims=template.dims[template.ndim - array.ndim :])
+    values = values.squeeze(drop=True)
+    if per_channel and not set(values.dims) <= set(template.dims[:-1]):
+        values = _with_channels(instrument, values, what)
+        check_orders(instrument, {"the measurements": measurements, f"the {what}": values})
+        values = _in_order(instrument, values, what)
+    for name in set(values.indexes) & set(template.indexes) - {"channel"}:
+        if not values.indexes[name].equals(template.indexes[name]):
+            order = pairing(values[name].values, template[name].values, f"the {what}'s rows")
+            values = values.isel({name: order})
+    variable = values.variable
     if any(template.sizes.get(name) != size for name, size in variable.sizes.items()):
-        raise InputError(f"{what} has shape {np.shape(values)}, which does not fit {template.shape}")
-    if "channel" in template.dims and "channel" not in variable.dims:
+        raise InputError(f"{what} has shape {shape}, which does not fit {template.shape}")
+    if per_channel and "channel" not in variable.dims:
         variable = variable.set_dims({**variable.sizes, "channel": instrument.channels})
     return variable
 

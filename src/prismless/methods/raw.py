@@ -77,11 +77,18 @@ def one_each(background: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
     return background
 
 
+def clipping_level(readings: xr.DataArray) -> float | None:
+    """The largest value, if so many readings stop there that it looks like the sensor's limit."""
+    levels, repeats = np.unique(readings.values[np.isfinite(readings.values)], return_counts=True)
+    return float(levels[-1]) if len(levels) > 2 and repeats[-1] > 2 * repeats[-3:-1].max() else None
+
+
 def _named_like(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
     """Files of different formats name their dimensions differently; then their positions count."""
-    if frames.ndim != readings.ndim or set(frames.dims[:-1]) & set(readings.dims):
+    if frames.ndim < readings.ndim or set(frames.dims[:-1]) & set(readings.dims):
         return frames
-    return xr.DataArray(frames.data, dims=readings.dims)
+    repeats = [f"repeat_{index}" for index in range(frames.ndim - readings.ndim)]
+    return xr.DataArray(frames.data, dims=(*repeats, *readings.dims))
 
 
 def _ratio(result: xr.Dataset, reference: xr.Dataset) -> xr.Dataset:
