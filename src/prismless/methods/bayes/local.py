@@ -17,7 +17,7 @@ from prismless.methods.contract import NOISE_FLOOR, Batch
 # Only the strongest directions of the readings adapt, as the cost grows with the square of their number.
 _ADAPTING_ROWS = 48
 _VARIANCE_PROBES = 96
-_RATIOS = np.geomspace(NOISE_FLOOR / 100, 10, 64)
+_RATIOS = np.geomspace(NOISE_FLOOR / 1e5, 10, 85)
 # The log odds against noise that is larger than stated, as when the instrument has drifted.
 _DOUBT = 7.0
 _LEAST_SPREAD = 0.1
@@ -34,6 +34,7 @@ class Posterior:
     variances: Floats
     noise: Floats
     size: Floats
+    base_variance: Floats
     precision: Floats
     weighted: Floats
     base_evidence: Floats
@@ -48,8 +49,8 @@ class LocalProcess:
     def __init__(self, matrix: Floats, atoms: Floats, variances: Floats, groups: Floats) -> None:
         atoms = atoms * np.sqrt(variances)[:, None]
         seen = atoms @ matrix.T
-        power, directions = np.linalg.eigh(seen.T @ seen)
-        self.power, self.directions = np.maximum(power[::-1], 0), directions[:, ::-1]
+        _, strengths, directions = np.linalg.svd(np.linalg.qr(seen, mode="r"))
+        self.power, self.directions = np.pad(strengths**2, (0, len(matrix) - len(strengths))), directions.T
         seen = seen @ self.directions
         self._rows = min(len(matrix), _ADAPTING_ROWS)
         self._atoms, self._seen = atoms, np.ascontiguousarray(seen[:, : self._rows])
@@ -70,14 +71,18 @@ class LocalProcess:
         size, noise, firmness, base_evidence = self._start(readings, batch)
         leading, rows = readings[:, : self._rows], self._rows
         variances = np.repeat(size[:, None], len(self._atoms), axis=1)
-        start = noise
+        base_variance = self.power + (noise**2 / size)[:, None]
+        # Only the adapting directions need the floor, to keep their covariance invertible.
+        start = noise = np.maximum(noise, NOISE_FLOOR)
         twice_off_diagonal = np.where(self._upper[0] == self._upper[1], 1.0, 2.0)
         while True:
             covariance = (variances @ self._outer)[:, self._unpack]
             covariance[:, range(rows), range(rows)] += noise[:, None] ** 2
             precision = np.linalg.inv(covariance)
             weighted = (precision @ leading[..., None])[..., 0]
-            yield Posterior(readings, variances, noise, size, precision, weighted, base_evidence)
+            yield Posterior(
+                readings, variances, noise, size, base_variance, precision, weighted, base_evidence
+            )
             found = np.square(weighted @ self._seen.T)
             expected = np.maximum((precision[:, *self._upper] * twice_off_diagonal) @ self._outer.T, 1e-100)
             change = np.log((found / expected + _ATOM_INERTIA) / (1 + _ATOM_INERTIA))
@@ -96,7 +101,7 @@ class LocalProcess:
         # The other directions correct this under the starting prior, in which they are independent.
         rest = slice(self._rows, None)
         residual = posterior.readings[:, rest] - spectrum @ self._matrix[rest].T
-        return spectrum + (residual / self._base_variance(posterior)[:, rest]) @ self._cross[rest]
+        return spectrum + (residual / posterior.base_variance[:, rest]) @ self._cross[rest]
 
     def std(self, posterior: Posterior) -> Floats:
         """The posterior standard deviation, exact at evenly spaced bands and interpolated between them."""
@@ -106,7 +111,7 @@ class LocalProcess:
         ):
             cross = (self._seen.T * variances) @ self._probed
             variance[row] -= np.sum(cross * (precision @ cross), axis=0)
-        gains, explained = 1 / self._base_variance(posterior), self._cross[:, self._probes] ** 2
+        gains, explained = 1 / posterior.base_variance, self._cross[:, self._probes] ** 2
         prior = np.sum(self._probed**2, axis=0)
         left = [
             np.maximum(prior - gains[:, :rows] @ explained[:rows], 1e-13 * prior)
@@ -118,16 +123,13 @@ class LocalProcess:
     def evidence(self, posterior: Posterior) -> Floats:
         """The log density of the readings under the adapted covariance."""
         rows = self._rows
-        rest = posterior.size[:, None] * self._base_variance(posterior)[:, rows:]
+        rest = posterior.size[:, None] * posterior.base_variance[:, rows:]
         return -0.5 * (
             np.sum(posterior.weighted * posterior.readings[:, :rows], axis=1)
             - np.linalg.slogdet(posterior.precision)[1]
             + np.sum(posterior.readings[:, rows:] ** 2 / rest + np.log(rest), axis=1)
             + len(self.power) * np.log(2 * np.pi)
         )
-
-    def _base_variance(self, posterior: Posterior) -> Floats:
-        return self.power + (posterior.noise**2 / posterior.size)[:, None]
 
     def _start(self, readings: Floats, batch: Batch) -> tuple[Floats, Floats, Floats, Floats]:
         """The prior's likely size, the likely noise, how many rows vouch for it, and the log density."""
@@ -147,6 +149,8 @@ class LocalProcess:
             held = (scatter + weight * (stated / _RATIOS) ** 2) / (rows + weight)
             excess = (stated / _RATIOS) ** 2 / held
             drifted = np.where(free * _RATIOS**2 > 4 * stated**2, -_DOUBT, -np.inf)
+            # At the floor, the stated noise is only an upper limit.
+            drifted[(stated < 1.01 * NOISE_FLOOR) & (free * _RATIOS**2 < stated**2)] = -1
             sizes, vouching = [held, free], [weight, 0.0]
             odds = [
                 log_density(held) - weight / 2 * (excess - 1 - np.log(excess)),
@@ -163,7 +167,7 @@ class LocalProcess:
         rest = np.sum(1 / (1 + self.power[self._rows :] * (size / noise**2)[:, None]) ** 2, axis=1)
         return (
             size,
-            np.maximum(noise, NOISE_FLOOR),
+            noise,
             np.take(vouching, chosen[0]) + rest + 1,
             best + np.log(total),
         )
