@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -114,3 +115,40 @@ def test_climb_follows_a_slanted_valley():
         lambda at: 1 + (at["a"] - 13) ** 2 + 0.3 * (at["b"] - at["a"]) ** 2, knobs, {"a": 0, "b": 19}
     )
     assert found == {"a": 13, "b": 13}
+
+
+NAMES = [f"filter {letter}" for letter in "abcdefghijklmnopqrst"]
+
+
+def test_pairs_are_matched_by_name():
+    names = {"sample": [f"s{number}" for number in range(len(SPECTRA))]}
+    spectra = xr.DataArray(SPECTRA, names | INSTRUMENT.axis.coords(), ("sample", "band"))
+    readings = xr.DataArray(
+        simulate(INSTRUMENT, SPECTRA, 40, np.random.default_rng(1)), names, ("sample", "channel")
+    )
+    assert pl.fit("wiener", INSTRUMENT, spectra, readings[::-1]).levels[0].noise == pytest.approx(
+        0.01, rel=0.15
+    )
+
+
+def test_pandas_labels_set_the_order():
+    frame, dark = pd.DataFrame(INSTRUMENT.response, NAMES, NM), pd.Series(np.arange(20.0), NAMES)
+    instrument = pl.Instrument(frame.iloc[:, ::-1], wavelength=NM, background=dark[::-1])
+    np.testing.assert_array_equal(instrument.response, INSTRUMENT.response)
+    np.testing.assert_array_equal(instrument.background, dark)
+    assert list(instrument.channel) == NAMES
+    library = pd.DataFrame(SPECTRA, columns=NM)
+    expected, found = (
+        pl.fit("wiener", instrument, each, snr_db=40) for each in (SPECTRA, library.iloc[:, ::-1])
+    )
+    np.testing.assert_array_equal(found.state["moment"], expected.state["moment"])
+    with pytest.raises(pl.InputError, match="other numbers"):
+        pl.fit("wiener", instrument, pd.DataFrame(SPECTRA, columns=NM + 50))
+
+
+def test_single_precision_readings_are_safe_on_an_ill_conditioned_instrument():
+    instrument = pl.instruments.sfpi()
+    spectra = pl.datasets.load("thermal_lines", instrument.axis, count=66).spectrum.values
+    model = pl.fit("tikhonov", instrument, spectra[:60])
+    found = model.reconstruct(instrument.measure(spectra[60:]).astype(np.float32)).spectrum.values
+    assert np.mean(rms(found - spectra[60:]) / rms(spectra[60:])) < 0.01

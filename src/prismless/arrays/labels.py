@@ -57,6 +57,15 @@ def pairing(found: NDArray[Any], wanted: NDArray[Any], what: str) -> NDArray[np.
     return np.arange(len(found))
 
 
+def matching(found: NDArray[Any], wanted: NDArray[Any], complaint: str) -> NDArray[np.intp]:
+    """The order that labels show. Labels that only count say nothing; others that differ are refused."""
+    if not comparable(found, wanted):
+        return np.arange(len(found))
+    if (order := order_of(found, wanted)) is None:
+        raise InputError(complaint)
+    return order
+
+
 def _numbers(labels: NDArray[Any]) -> NDArray[Any]:
     """The numbers in names that only count, such as ch1, ch2, ...; else nothing."""
     found = [_NUMBERED.fullmatch(label) for label in labels.astype(str).tolist()]

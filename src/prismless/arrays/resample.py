@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from prismless.arrays.axis import NM_TIMES_PER_CM, SpectralAxis
+from prismless.arrays.labels import matching
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 Quantity = Literal["density", "ratio"]
@@ -48,10 +50,21 @@ def resample(
         return np.diff(PchipInterpolator(edges, area, axis=-1)(limits), axis=-1) / np.diff(limits)
 
 
+def by_band(frame: pd.DataFrame, axis: SpectralAxis, what: str) -> pd.DataFrame:
+    """The frame with its columns in the order of `axis`, if they are headed by numbers."""
+    complaint = f"{what}: the columns are headed by other numbers than the instrument's {axis}"
+    return frame.iloc[:, matching(frame.columns.to_numpy(), axis.values, complaint)]
+
+
 def spectra_on(axis: SpectralAxis, spectra: ArrayLike | xr.Dataset, what: str = "spectra") -> Floats:
     """Users' spectra as (sample, band) on `axis`. xarray objects are resampled; arrays must match."""
+    import pandas as pd
     import xarray as xr
 
+    if isinstance(spectra, pd.Series):
+        spectra = spectra.to_frame().T
+    if isinstance(spectra, pd.DataFrame):
+        spectra = by_band(spectra, axis, what)
     if isinstance(spectra, xr.Dataset):
         if "spectrum" not in spectra:
             raise InputError(f"{what}: the dataset has no variable `spectrum`")

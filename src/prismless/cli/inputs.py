@@ -26,7 +26,7 @@ from prismless.files.options import DEFAULTS, Options
 from prismless.files.spectra import read_spectra
 from prismless.files.writers import check_outputs
 from prismless.instruments.instrument import Instrument
-from prismless.methods.labelled import channels_last, check_orders
+from prismless.instruments.readings import channels_last, check_orders
 
 _BUILT_IN = ("thin_film", "sfpi")
 _ROLES = ("readings", "response", "spectra", "measurements", "dark", "background", "reference")

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.labels import matching
 from prismless.arrays.netcdf import PathLike, read_netcdf, write_netcdf
+from prismless.arrays.resample import by_band
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
 
@@ -44,8 +46,12 @@ class Instrument:
         noise_covariance: ArrayLike | None = None,
         physics: xr.Dataset | None = None,
     ) -> None:
+        import pandas as pd
         import xarray as xr
 
+        if isinstance(response, pd.DataFrame):
+            channel = response.index.to_numpy() if channel is None else channel
+            response = by_band(response, _axis(response, wavelength, wavenumber), "response")
         if isinstance(response, xr.DataArray):
             response = _channels_first(response)
             if channel is None and response.dims[0] in response.coords:
@@ -56,6 +62,11 @@ class Instrument:
         self.channel = np.arange(count) if channel is None else np.asarray(channel)
         if self.channel.shape != (count,):
             raise InputError(f"channel has shape {self.channel.shape}, but the response has {count} channels")
+        if isinstance(background, xr.DataArray) and background.ndim == 1:
+            background = background.to_series()
+        if isinstance(background, pd.Series):
+            complaint = "the background's labels are not those of the channels"
+            background = background.iloc[matching(background.index.to_numpy(), self.channel, complaint)]
         self.background = np.zeros(count) if background is None else finite_array(background, "background")
         if self.background.shape not in ((), (count,)):
             raise InputError(f"background has shape {self.background.shape}, but there are {count} channels")

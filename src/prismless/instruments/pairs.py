@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from prismless.arrays.labels import comparable, order_of
+from prismless.arrays.labels import pairing
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.types import Flags, Floats, finite_array, rms
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
+from prismless.instruments.readings import channels_last
 
 _FOLDS = 8
 _MOST_VALUES = 2**21
@@ -33,17 +35,11 @@ class Pairs:
     ) -> Pairs:
         if not isinstance(instrument, Instrument):
             raise InputError("instrument must be an Instrument: use Instrument(response, wavelength=nm)")
-        if groups is None and hasattr(spectra, "coords"):
-            groups = getattr(spectra, "variables", spectra.coords).get("group")
-        examples, readings = spectra_on(instrument.axis, spectra), _reading_rows(instrument, measurements)
-        if len(readings) != len(examples):
-            raise InputError(f"there are {len(readings)} measurements for {len(examples)} spectra")
+        examples = spectra_on(instrument.axis, spectra)
+        readings = paired_readings(instrument, spectra, measurements, len(examples))
         if max(readings.size, instrument.response.size) > _MOST_VALUES:
             raise InputError(f"calibration takes up to {_MOST_VALUES} readings, and as many matrix entries")
-        labels = np.arange(len(examples)) if groups is None else np.asarray(groups).ravel()
-        if len(labels) != len(examples):
-            raise InputError(f"there are {len(labels)} group labels for {len(examples)} spectra")
-        numbers = np.unique(labels.astype(str), return_inverse=True)[1]
+        numbers = group_numbers(spectra, groups, len(examples))
         pairs = cls(examples, readings, numbers, instrument.offset)
         if not (examples @ instrument.response.T).any() or not pairs.visible(readings).any():
             raise InputError("the reference spectra or their measurements hold no signal")
@@ -76,22 +72,28 @@ class Pairs:
         return float(np.mean(self.weights * rms(self.visible(residuals))))
 
 
-def _reading_rows(instrument: Instrument, measurements: Any) -> Floats:
-    if hasattr(measurements, "data_vars"):
-        if "measurement" not in measurements:
-            raise InputError("measurements: the dataset has no variable `measurement`")
-        measurements = measurements["measurement"]
-    if "channel" in getattr(measurements, "dims", ()):
-        measurements = measurements.transpose(..., "channel")
-        labels = measurements["channel"].values
-        if "channel" in measurements.coords and (order := order_of(labels, instrument.channel)) is not None:
-            measurements = measurements.isel(channel=order)
-        elif comparable(labels, instrument.channel):
-            raise InputError("the measurements' channel labels are not those of the instrument")
-    readings = finite_array(measurements, "measurements")
-    if readings.shape[-1:] != (instrument.channels,):
-        raise InputError(
-            f"measurements have shape {readings.shape}, but the instrument has {instrument.channels} "
-            "channels; samples are rows"
-        )
-    return readings.reshape(-1, instrument.channels)
+def paired_readings(instrument: Instrument, spectra: Any, measurements: Any, count: int) -> Floats:
+    """(sample, channel), in the order of the `count` spectra: by name if both name their samples."""
+    labelled = channels_last(instrument, measurements)
+    readings = finite_array(labelled, "measurements").reshape(-1, instrument.channels)
+    if len(readings) != count:
+        raise InputError(f"there are {len(readings)} measurements for {count} spectra")
+    found = labelled.indexes.get(labelled.dims[0]) if labelled.ndim == 2 else None
+    wanted = (
+        spectra.index
+        if isinstance(spectra, pd.DataFrame)
+        else getattr(spectra, "indexes", {}).get(labelled.dims[0])
+    )
+    if found is None or wanted is None or len(wanted) != count:
+        return readings
+    return readings[pairing(found.to_numpy(), wanted.to_numpy(), "the measurements")]
+
+
+def group_numbers(spectra: Any, groups: ArrayLike | None, count: int) -> NDArray[np.intp]:
+    """A number for each of the `count` spectra, from `groups` or else from the spectra's own `group`."""
+    if groups is None and hasattr(spectra, "coords"):
+        groups = getattr(spectra, "variables", spectra.coords).get("group")
+    labels = np.arange(count) if groups is None else np.asarray(groups).ravel()
+    if len(labels) != count:
+        raise InputError(f"there are {len(labels)} group labels for {count} spectra")
+    return np.unique(labels.astype(str), return_inverse=True)[1]

@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.seeds import named_rng
-from prismless.arrays.types import Flags, Floats, finite_array, rms
+from prismless.arrays.types import Flags, Floats, rms
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import simulate
+from prismless.instruments.pairs import group_numbers, paired_readings
 from prismless.methods import registry
 from prismless.methods.contract import NOISE_FLOOR, Batch, Progress, Training, Trial, no_progress
-from prismless.methods.labelled import channels_last
 from prismless.methods.model import Level, Model
 from prismless.methods.noise_level import NoiseEstimator, second_moment, unit_readings
 from prismless.methods.sensing import Sensing
@@ -26,7 +26,8 @@ from prismless.methods.sensing import Sensing
 if TYPE_CHECKING:
     import xarray as xr
 
-_SNR_LADDER_DB = (np.inf, 70.0, 60.0, 50.0, 40.0, 30.0, 20.0, 10.0)
+# Unknown noise is never taken to be none: readings saved in single precision have some.
+_SNR_LADDER_DB = (115.0, 90.0, 70.0, 60.0, 50.0, 40.0, 30.0, 20.0, 10.0)
 _TUNING_PAIRS = 192
 _TUNING_PAIRS_A_RUNG = 48
 _GENERIC_SPECTRA = 192
@@ -62,8 +63,11 @@ def fit(
     if snr_db is not None and not snr_db > -np.inf:
         raise InputError(f"snr_db must be a number, or inf for no noise; it is {snr_db}")
     examples = None if spectra is None else spectra_on(instrument.axis, spectra)
-    readings = None if measurements is None else _paired_readings(instrument, examples, measurements)
-    labels = _group_numbers(spectra, groups, 0 if examples is None else len(examples))
+    if examples is None and measurements is not None:
+        raise InputError("measurements are readings of the example spectra, so give spectra too")
+    count = 0 if examples is None else len(examples)
+    readings = None if measurements is None else paired_readings(instrument, spectra, measurements, count)
+    labels = group_numbers(spectra, groups, count)
     held = _held_out(labels, seed) if validation is None else np.zeros(len(labels), dtype=bool)
     if validation is not None:
         held_spectra = spectra_on(instrument.axis, validation, "validation spectra")
@@ -185,28 +189,6 @@ def _at_unit_scale(sensing: Sensing, spectra: Floats) -> tuple[Floats, Flags]:
     if not visible.any():
         raise InputError("no example spectrum gives the instrument any signal")
     return spectra[visible] / np.median(size[visible]), visible
-
-
-def _paired_readings(instrument: Instrument, examples: Floats | None, measurements: Any) -> Floats:
-    if examples is None:
-        raise InputError("measurements are readings of the example spectra, so give spectra too")
-    readings = finite_array(channels_last(instrument, measurements), "measurements").reshape(
-        -1, instrument.channels
-    )
-    if len(readings) != len(examples):
-        raise InputError(f"there are {len(readings)} measurements for {len(examples)} spectra")
-    return readings
-
-
-def _group_numbers(spectra: Any, groups: ArrayLike | None, count: int) -> NDArray[np.intp]:
-    if groups is None and hasattr(spectra, "coords"):
-        groups = getattr(spectra, "variables", spectra.coords).get("group")
-    if groups is None:
-        return np.arange(count)
-    labels = np.asarray(groups).ravel()
-    if len(labels) != count:
-        raise InputError(f"there are {len(labels)} group labels for {count} spectra")
-    return np.unique(labels.astype(str), return_inverse=True)[1]
 
 
 def _held_out(labels: NDArray[np.intp], seed: int) -> Flags:

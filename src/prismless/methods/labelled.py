@@ -10,59 +10,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from prismless.arrays.labels import comparable, counts, order_of, pairing
+from prismless.arrays.labels import pairing
 from prismless.arrays.types import Floats, real_array
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
+from prismless.instruments.readings import channels_last, check_orders, in_channel_order, with_channels
 from prismless.methods.contract import Extra, Progress, no_progress
 
 if TYPE_CHECKING:
     from prismless.methods.model import Model
 
 _GEOREFERENCE = ("map_info", "coordinate_system_string")
-
-
-def channels_last(instrument: Instrument, measurements: Any, what: str = "measurements") -> xr.DataArray:
-    """`measurements` with the dimension `channel` last, checked against the instrument and in its order."""
-    return _in_order(instrument, _with_channels(instrument, measurements, what), what)
-
-
-def check_orders(instrument: Instrument, arrays: dict[str, Any]) -> None:
-    """Beside an array whose labels are out of order, one without labels may be in either order."""
-    orders = {
-        what: _order(instrument, _with_channels(instrument, array, what), what)
-        for what, array in arrays.items()
-    }
-    shuffled = [what for what, order in orders.items() if order is not None and (np.diff(order) < 0).any()]
-    bare = [what for what, order in orders.items() if order is None]
-    if shuffled and bare:
-        raise InputError(
-            f"the channels of {shuffled[0]} are not in the instrument's order: label those of {bare[0]} too"
-        )
-
-
-def _with_channels(instrument: Instrument, measurements: Any, what: str) -> xr.DataArray:
-    if isinstance(measurements, pd.DataFrame) and _lies_across(instrument, measurements):
-        measurements = measurements.T
-    readings = _as_labelled(measurements, what)
-    fitting = [name for name, size in readings.sizes.items() if size == instrument.channels]
-    if "channel" not in readings.dims:
-        fitting = [name for name in fitting if name not in ("sample", "time", "x", "y")] or fitting
-        if len(fitting) > 1:
-            raise InputError(f"{what}: any of {fitting} may be the channels; name that dimension `channel`")
-        readings = readings.rename({(fitting or readings.dims)[-1]: "channel"})
-    if readings.sizes["channel"] != instrument.channels:
-        raise InputError(
-            f"{what} have shape {readings.shape}, with {readings.sizes['channel']} channels, "
-            f"but the instrument has {instrument.channels}{'; samples are rows' if fitting else ''}"
-        )
-    return readings.transpose(..., "channel")
-
-
-def _lies_across(instrument: Instrument, frame: pd.DataFrame) -> bool:
-    """Whether the frame's rows, and not its columns, have the instrument's own labels."""
-    rows, columns = (order_of(index.to_numpy(), instrument.channel) is not None for index in frame.axes)
-    return rows and not columns and not counts(frame.index.to_numpy())
 
 
 def reconstruct(
@@ -173,57 +131,13 @@ def _as_dataset(model: Model, outputs: dict[str, Extra], template: xr.DataArray)
     return result.assign_coords(model.instrument.axis.coords())
 
 
-def _as_labelled(measurements: Any, what: str) -> xr.DataArray:
-    if isinstance(measurements, xr.Dataset):
-        if "measurement" not in measurements:
-            raise InputError("the dataset has no variable `measurement`")
-        labels = [name for name in ("group",) if name in measurements]
-        measurements = measurements.set_coords(labels)["measurement"]
-    if isinstance(measurements, xr.DataArray) and measurements.ndim:
-        if measurements.dtype.kind not in "fiub":
-            return measurements.copy(data=real_array(measurements, what))
-        return measurements
-    values = measurements if hasattr(measurements, "dask") else np.atleast_1d(real_array(measurements, what))
-    leading = ["sample"] if values.ndim == 2 else [f"dim_{index}" for index in range(values.ndim - 1)]
-    dims = [*leading, "channel"]
-    indexes = measurements.axes if isinstance(measurements, pd.DataFrame | pd.Series) else []
-    return xr.DataArray(
-        values, {dim: index.to_numpy() for dim, index in zip(dims, indexes, strict=False)}, dims
-    )
-
-
-def _in_order(instrument: Instrument, readings: xr.DataArray, what: str) -> xr.DataArray:
-    order = _order(instrument, readings, what)
-    return readings if order is None or (np.diff(order) > 0).all() else readings.isel(channel=order)
-
-
-def _order(instrument: Instrument, readings: xr.DataArray, what: str) -> NDArray[np.intp] | None:
-    """The indices that put `readings` in the order of the instrument's channels, if their labels show it."""
-    names = [name for name in readings.coords if readings[name].dims == ("channel",)]
-    for name in ["channel"] if "channel" in names else names:
-        labels = readings[name].values
-        order = order_of(labels, instrument.channel)
-        if order is not None:
-            return order
-        if name == "channel" and comparable(labels, instrument.channel):
-            raise InputError(
-                f"{what} may be another instrument's: their channels are {_span(labels)}, not "
-                f"{_span(instrument.channel)}. To match by position, drop the labels (--ignore-labels)"
-            )
-    return None
-
-
-def _span(labels: NDArray[Any]) -> str:
-    return ", ".join(map(str, labels if len(labels) < 5 else [*labels[:2], "...", labels[-1]]))
-
-
 def _like(
     instrument: Instrument, template: xr.DataArray, values: Any, what: str, measurements: Any = None
 ) -> xr.Variable:
     """`values` with dimensions that broadcast to `template`: by name if they have them, else by position."""
     shape, per_channel = np.shape(values), "channel" in template.dims
     if isinstance(values, pd.DataFrame | pd.Series) and per_channel and instrument.channels in shape:
-        values = _with_channels(instrument, values, what)
+        values = with_channels(instrument, values, what)
         values = values.rename(dict(zip(values.dims[-2::-1], template.dims[-2::-1], strict=False)))
     if not isinstance(values, xr.DataArray) or not values.ndim:
         array = real_array(values, what)
@@ -233,9 +147,9 @@ def _like(
         values = xr.DataArray(array, dims=template.dims[template.ndim - array.ndim :])
     values = values.squeeze(drop=True)
     if per_channel and not set(values.dims) <= set(template.dims[:-1]):
-        values = _with_channels(instrument, values, what)
+        values = with_channels(instrument, values, what)
         check_orders(instrument, {"the measurements": measurements, f"the {what}": values})
-        values = _in_order(instrument, values, what)
+        values = in_channel_order(instrument, values, what)
     for name in set(values.indexes) & set(template.indexes) - {"channel"}:
         if not values.indexes[name].equals(template.indexes[name]):
             order = pairing(values[name].values, template[name].values, f"the {what}'s rows")

@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 
 from prismless.errors import InputError
+from prismless.instruments.readings import channels_last
 from prismless.methods.contract import Progress, no_progress
-from prismless.methods.labelled import channels_last
 from prismless.methods.model import Model
 
 # Where the reference is fainter than this fraction of its peak, a ratio is mostly reconstruction error.

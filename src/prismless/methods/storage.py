@@ -60,9 +60,12 @@ def save(model: Model, path: PathLike) -> None:
 def load(path: PathLike) -> Model:
     """The model that `Model.save` wrote."""
     dataset = read_netcdf(path)
+    if "levels" not in dataset.attrs:
+        hint = "; it holds an instrument, so fit a method to it" if "response" in dataset else ""
+        raise InputError(f"{path}: not a prismless model{hint}")
     try:
         return from_dataset(dataset)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: not a prismless model, or a damaged one ({error})") from None
+        raise InputError(f"{path}: the model is damaged ({error})") from None
