@@ -152,3 +152,14 @@ def test_single_precision_readings_are_safe_on_an_ill_conditioned_instrument():
     model = pl.fit("tikhonov", instrument, spectra[:60])
     found = model.reconstruct(instrument.measure(spectra[60:]).astype(np.float32)).spectrum.values
     assert np.mean(rms(found - spectra[60:]) / rms(spectra[60:])) < 0.01
+
+
+@pytest.mark.parametrize("name", ["pinv", "wiener", "nmf_direct", "l1_gaussian2"])
+def test_noise_std_overrides_the_level_that_the_model_was_fitted_for(name):
+    truth = SPECTRA[150:]
+    readings = simulate(INSTRUMENT, truth, 30, np.random.default_rng(1))
+    right, overridden = (
+        pl.fit(name, INSTRUMENT, SPECTRA[:15], snr_db=level).reconstruct(readings, rms(readings) / 10**1.5)
+        for level in (30, np.inf)
+    )
+    assert rms(overridden.spectrum.values - truth).mean() < 1.2 * rms(right.spectrum.values - truth).mean()

@@ -74,7 +74,7 @@ class Engine:
             return None
         first, *others = (
             model.method.model_copy(update=level.settings).operator(model.state, model.sensing, level.noise)
-            for level in model.levels
+            for level in (model.levels if np.isinf(model.levels[0].spread) else model.levels[:1])
         )
         if not all(np.array_equal(first, other) for other in others):
             return None

@@ -80,11 +80,10 @@ def fit(
 
     # A method that learned nothing from the examples can be tuned on them all.
     tuned_on = held if held.any() and model.learned_from_spectra else np.ones(len(labels), dtype=bool)
+    targets = examples[tuned_on] if examples is not None and validation is None else held_spectra
     if examples is not None and readings is not None:
         model = tune(model, examples[tuned_on], readings[tuned_on])
-    else:
-        targets = examples[tuned_on] if examples is not None and validation is None else held_spectra
-        model = _tune_by_simulation(model, targets, snr_db, seed, progress)
+    model = _tune_by_simulation(model, targets, snr_db, seed, progress)
     return absorb(model, held_spectra) if held.any() else model
 
 
@@ -143,17 +142,22 @@ def _tune_by_simulation(
         readings = simulate(model.instrument, spectra, level, named_rng(seed, "tuning"))
         return _trial(model, spectra, readings, None, pairs)
 
-    if snr_db is not None:
-        return replace(model, levels=(_level(model, trial_at(snr_db)),))
-    if model.method.estimates_noise:
+    levels = list(model.levels)
+    if snr_db is not None and not levels:
+        levels = [_level(model, trial_at(snr_db))]
+    if not model.method.estimates_noise:
+        # A known noise level keeps a coarser ladder beside it, for readings that come with `noise_std`.
+        rungs = _SNR_LADDER_DB
+        if levels:
+            rungs = tuple(rung for rung in rungs[::2] if abs(rung + 20 * np.log10(levels[0].noise)) > 10)
+        for done, rung in enumerate(rungs, 1):
+            levels.append(replace(_level(model, trial_at(rung, _TUNING_PAIRS_A_RUNG)), spread=np.inf))
+            progress("tuning", done / len(rungs))
+    elif not levels:
         trial = trial_at(np.resize(_SNR_LADDER_DB[:-1], len(spectra)))
         readings = trial.batch.readings
         batch = Batch(readings, NoiseEstimator(model.reading_moment)(readings), np.inf)
-        return replace(model, levels=(_level(model, replace(trial, batch=batch)),))
-    levels = []
-    for done, level in enumerate(_SNR_LADDER_DB, 1):
-        levels.append(replace(_level(model, trial_at(level, _TUNING_PAIRS_A_RUNG)), spread=np.inf))
-        progress("tuning", done / len(_SNR_LADDER_DB))
+        levels = [_level(model, replace(trial, batch=batch))]
     return replace(model, levels=tuple(levels))
 
 

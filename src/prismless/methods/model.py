@@ -35,7 +35,7 @@ class Model:
     """What `fit` and `load` return.
 
     reading_moment: the second moment of typical readings, from which unknown noise is estimated.
-    levels: one for a known noise level, or a ladder of them from which each reading takes the nearest.
+    levels: each reading takes the one nearest its noise. If the noise is known, its level comes first.
     """
 
     name: str
