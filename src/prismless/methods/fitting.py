@@ -147,7 +147,7 @@ def _tune_by_simulation(
         levels = [_level(model, trial_at(snr_db))]
     if not model.method.estimates_noise:
         # A known noise level keeps a coarser ladder beside it, for readings that come with `noise_std`.
-        rungs = _SNR_LADDER_DB
+        rungs: tuple[float, ...] = _SNR_LADDER_DB
         if levels:
             rungs = tuple(rung for rung in rungs[::2] if abs(rung + 20 * np.log10(levels[0].noise)) > 10)
         for done, rung in enumerate(rungs, 1):
