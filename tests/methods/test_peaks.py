@@ -162,3 +162,11 @@ def test_resolves_two_real_lasers(data_dir):
         left, right = np.sort(maxima[np.argsort(spectrum[maxima])[-2:]])
         np.testing.assert_allclose(nm[[left, right]] - 1560, [-spacing / 2, spacing / 2], atol=0.05)
         assert spectrum[left:right].min() < spectrum[[left, right]].min() / 2
+
+
+def test_examples_of_one_shape_do_not_rule_out_another():
+    rng, instrument = np.random.default_rng(0), instrument_on(NM)
+    lorentzians = [spectrum_of(rng.uniform([420, 8, 0.3], [680, 40, 1], (2, 3)), 1.0) for _ in range(150)]
+    model, truth = pl.fit("peaks", instrument, lorentzians, snr_db=np.inf), spectrum_of(LINES, 0.0)
+    assert model.state["shape"][0] > 0.95
+    np.testing.assert_allclose(model.reconstruct(instrument.measure(truth)).spectrum, truth, atol=1e-3)

@@ -22,11 +22,14 @@ from prismless.methods.families.unrolled import Unrolled
 from prismless.methods.sensing import Sensing
 
 EXPERTS = ("gp", "peaks", "unrolled")
-_GATE_SNR_DB = (120, 70, 60, 50, 40, 30, 20)
+_GATE_SNR_DB = (120, 65, 50, 40, 30, 20, 10)
 _GATE_PAIRS_A_LEVEL = 96
 # The gate also meets generic spectra, which count as this many examples, and never as less than this share.
 _GENERIC_WORTH = 6
 _LEAST_GENERIC_SHARE = 0.05
+# Unless so few pairs show clearly that blending pays, gp, which fails most gently, gets these log odds.
+_FEW_PAIRS = 30
+_CAUTION = 5.0
 
 Panel = Callable[[Batch], tuple[Belief, Opinions]]
 
@@ -106,6 +109,10 @@ class Auto(GaussianProcess):
         process = tuned.process(state, trial.sensing)
         batch = self._with_calibration_error(trial.sensing, process, trial.batch)
         belief, opinions = tuned._panel(state, trial.sensing, process)(batch)
+
+        def blended() -> Belief:
+            return self.model_copy(update=settings)._blend(state, trial.sensing, batch, belief, opinions)
+
         if "bias" not in self.model_fields_set:
             errors = (opinions.spectra - trial.truth[:, None])[..., trial.scored] * trial.weight[
                 :, None, None
@@ -114,8 +121,10 @@ class Auto(GaussianProcess):
             shift = gate.best_slopes(np.ones((len(batch), 1)), start, errors, 0.1 / trial.distinct)
             bias[state["experts"] > 0] = shift[0]
             settings["bias"] = bias.tolist()
-        blended = self.model_copy(update=settings)._blend(state, trial.sensing, batch, belief, opinions)
-        return settings | self.calibration(blended, trial)
+            if trial.distinct < _FEW_PAIRS:
+                gains = trial.errors(belief.spectrum) - trial.errors(blended().spectrum)
+                settings["bias"][0] += _CAUTION * bool(gains.mean() < 2 * gains.std() / trial.distinct**0.5)
+        return settings | self.calibration(blended(), trial)
 
     def _others(self, state: State) -> dict[str, Method]:
         experts = {"peaks": Peaks(effort=self.effort), "unrolled": Unrolled(epochs=self.epochs)}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -9,6 +11,7 @@ from pydantic import Field
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.seeds import named_rng
+from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 from prismless.methods.contract import Batch, Estimate, Extra, Method, Preset, Solver, State, Training
 from prismless.methods.sensing import Sensing
@@ -18,6 +21,10 @@ if TYPE_CHECKING:
     from prismless.methods.lines.prior import Prior
 
 _Z_95 = 1.96
+_NARROW_SHAPE = 0.15
+_SUSPECT_NOISE = 1.2
+_SUSPECT_LINES = 7
+_ODDS_OTHER_SHAPE = 2.0
 _LARGEST_TABLE = 512 * 1024  # about 300 MB
 
 
@@ -42,14 +49,32 @@ class Peaks(Method):
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         from prismless.methods.lines.posterior import infer
-        from prismless.methods.lines.prior import noise_prior
-        from prismless.methods.lines.problem import prepare
+        from prismless.methods.lines.prior import EXACT_LEVEL, LEVELS, Prior, noise_prior
+        from prismless.methods.lines.problem import PER_LINE, SHARED, prepare
 
         problem = prepare(_prior(state, sensing), sensing)
 
+        # Examples of one line shape leave any other to be patched with noise, continuum or more lines.
+        narrow = bool(state) and state["shape"][1] < _NARROW_SHAPE
+        any_shape = cache(lambda: prepare(replace(Prior(**state), shape=Prior.vague(sensing).shape), sensing))
+
+        def explain(reading: Floats, noise: Floats, expected: float) -> Posterior:
+            first = infer(problem, reading, noise, float(self.effort))
+            noisy = first.noise > _SUSPECT_NOISE * max(expected, LEVELS[EXACT_LEVEL])
+            if not (
+                narrow
+                and (
+                    noisy or first.level > EXACT_LEVEL or len(first.fit) >= SHARED + _SUSPECT_LINES * PER_LINE
+                )
+            ):
+                return first
+            second = infer(any_shape(), reading, noise, float(self.effort))
+            return second if second.log_evidence > first.log_evidence + _ODDS_OTHER_SHAPE else first
+
         def solve(batch: Batch) -> Estimate:
-            pairs = zip(batch.readings, noise_prior(batch.noise, batch.noise_spread), strict=True)
-            found = [infer(problem, reading, noise, float(self.effort)) for reading, noise in pairs]
+            # With the noise unknown, any that a fit leaves may be a wrong shape.
+            expected = batch.noise * np.isfinite(batch.noise_spread)
+            found = list(map(explain, batch.readings, noise_prior(batch.noise, batch.noise_spread), expected))
             mean = np.array([each.mean for each in found])
             margin = _Z_95 * np.sqrt([each.variance for each in found])
             extras = _line_table(found, sensing.instrument.axis) | {
