@@ -122,7 +122,8 @@ class Auto(GaussianProcess):
             bias[state["experts"] > 0] = shift[0]
             settings["bias"] = bias.tolist()
             if trial.distinct < _FEW_PAIRS:
-                gains = trial.errors(belief.spectrum) - trial.errors(blended().spectrum)
+                alone, together = (trial.errors(each.spectrum) + 1e-300 for each in (belief, blended()))
+                gains = np.log(alone / together)
                 settings["bias"][0] += _CAUTION * bool(gains.mean() < 2 * gains.std() / trial.distinct**0.5)
         return settings | self.calibration(blended(), trial)
 
