@@ -12,7 +12,8 @@ _OPTIONS: dict[str, Any] = {
     "cache": True,
     "nogil": True,
     "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan"},
+    # Reordering sums would round differently when freshly compiled and when loaded from the cache.
+    "fastmath": {"contract", "nsz", "nnan"},
     "no_cfunc_wrapper": True,
 }
 entry = njit(**_OPTIONS)
