@@ -21,6 +21,8 @@ from prismless.methods.sensing import Sensing
 
 # Readings are never taken to be cleaner than this (120 dB), so a penalty may scale with the noise.
 NOISE_FLOOR = 1e-6
+# Half the width of a 95% interval, in standard deviations.
+Z_95 = 1.96
 
 State = dict[str, NDArray[Any]]
 """What a method has learned: numeric arrays, which are saved as they are."""

@@ -9,9 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from prismless.arrays.types import Floats, rms
-from prismless.methods.contract import NOISE_FLOOR, Batch, Solver
-
-_Z_95 = 1.96
+from prismless.methods.contract import NOISE_FLOOR, Z_95, Batch, Solver
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,7 @@ def consult(
         lines = others["peaks"](batch)
         assert lines.upper is not None
         spectra.append(lines.spectrum)
-        stds.append((lines.upper - lines.spectrum) / _Z_95)
+        stds.append((lines.upper - lines.spectrum) / Z_95)
         noises.append(lines.extras["noise_std"].values)
         lead = lines.extras["log_evidence"].values - evidence
         clues += [np.arcsinh(lead / 5), np.tanh(lead / 10), np.log1p(lines.extras["line_count"].values)]

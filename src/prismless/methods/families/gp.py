@@ -12,7 +12,18 @@ from prismless.arrays.types import Flags, Floats
 from prismless.methods.bayes import intervals
 from prismless.methods.bayes.atoms import Bumps, example_variances
 from prismless.methods.bayes.local import LocalProcess
-from prismless.methods.contract import Batch, Estimate, Extra, Method, Preset, Solver, State, Training, Trial
+from prismless.methods.contract import (
+    Z_95,
+    Batch,
+    Estimate,
+    Extra,
+    Method,
+    Preset,
+    Solver,
+    State,
+    Training,
+    Trial,
+)
 from prismless.methods.noise_level import unit_readings
 from prismless.methods.sensing import Sensing
 
@@ -51,7 +62,7 @@ class GaussianProcess(Method):
     steps: NonNegativeInt = 8
     bump_weight: PositiveFloat = 0.7
     nonnegative: bool = True
-    interval_scale: PositiveFloat = 1.96
+    interval_scale: PositiveFloat = Z_95
     least_typicality: float = -1e9
 
     def learn(self, training: Training) -> State:

@@ -13,14 +13,13 @@ from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
-from prismless.methods.contract import Batch, Estimate, Extra, Method, Preset, Solver, State, Training
+from prismless.methods.contract import Z_95, Batch, Estimate, Extra, Method, Preset, Solver, State, Training
 from prismless.methods.sensing import Sensing
 
 if TYPE_CHECKING:
     from prismless.methods.lines.posterior import Posterior
     from prismless.methods.lines.prior import Prior
 
-_Z_95 = 1.96
 _NARROW_SHAPE = 0.15
 _SUSPECT_NOISE = 1.2
 _SUSPECT_LINES = 7
@@ -61,12 +60,8 @@ class Peaks(Method):
         def explain(reading: Floats, noise: Floats, expected: float) -> Posterior:
             first = infer(problem, reading, noise, float(self.effort))
             noisy = first.noise > _SUSPECT_NOISE * max(expected, LEVELS[EXACT_LEVEL])
-            if not (
-                narrow
-                and (
-                    noisy or first.level > EXACT_LEVEL or len(first.fit) >= SHARED + _SUSPECT_LINES * PER_LINE
-                )
-            ):
+            crowded = len(first.fit) >= SHARED + _SUSPECT_LINES * PER_LINE
+            if not (narrow and (noisy or crowded or first.level > EXACT_LEVEL)):
                 return first
             second = infer(any_shape(), reading, noise, float(self.effort))
             return second if second.log_evidence > first.log_evidence + _ODDS_OTHER_SHAPE else first
@@ -76,7 +71,7 @@ class Peaks(Method):
             expected = batch.noise * np.isfinite(batch.noise_spread)
             found = list(map(explain, batch.readings, noise_prior(batch.noise, batch.noise_spread), expected))
             mean = np.array([each.mean for each in found])
-            margin = _Z_95 * np.sqrt([each.variance for each in found])
+            margin = Z_95 * np.sqrt([each.variance for each in found])
             extras = _line_table(found, sensing.instrument.axis) | {
                 "noise_std": Extra(np.array([each.noise for each in found]), scales_with="readings"),
                 "log_evidence": Extra(np.array([each.log_evidence for each in found])),
