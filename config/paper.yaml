@@ -18,6 +18,13 @@ methods:
   - pinv
   - wiener
 
+settings:  # the paper's solver, in place of the faster exact one
+  l1_gaussian1: {algorithm: l1_ls}
+  l1_gaussian2: {algorithm: l1_ls}
+  l1_ksvd: {algorithm: l1_ls}
+  l1_mod: {algorithm: l1_ls}
+  l1_odl: {algorithm: l1_ls}
+
 datasets:
   munsell_glossy: {optional: true}  # the paper's, at 1 nm; the set at 5 nm stands in where it is missing
 

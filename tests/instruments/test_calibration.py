@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 import prismless as pl
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.types import rms
+from prismless.arrays.rows import rms
 from prismless.instruments import Scenario, held_out_readings
 from prismless.instruments.covariance import _held_out_cost, residual_covariance
 from prismless.instruments.fabry_perot import camera

@@ -4,7 +4,7 @@ import tmm
 
 import prismless as pl
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.types import rms
+from prismless.arrays.rows import rms
 from prismless.instruments import Scenario, design, layer_table, thin_film
 from prismless.instruments.design_objective import linear_error
 from prismless.instruments.filter_array import mutual_coherence

@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 import prismless as pl
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.types import rms
+from prismless.arrays.rows import rms
 from prismless.instruments import Scenario
 from prismless.instruments.fabry_perot import camera
 from prismless.instruments.filter_array import transmission

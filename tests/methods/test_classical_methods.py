@@ -5,7 +5,7 @@ from scipy import optimize
 
 import prismless as pl
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.types import rms
+from prismless.arrays.rows import rms
 from prismless.methods import Batch, Sensing, registry
 from prismless.methods.atoms import line_shapes, resolution_elements
 from prismless.methods.dictionaries import dictionary_of, representation_error

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import prismless as pl
-from prismless.arrays.types import rms
+from prismless.arrays.rows import rms
 from prismless.instruments.noise import simulate
 from prismless.methods import registry
 from prismless.optics.planck import exitance_on

@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import prismless as pl
-from prismless.arrays.types import rms
+from prismless.arrays.rows import rms
 from prismless.datasets.generic import generic_spectra
 from prismless.instruments.noise import simulate
 from prismless.methods.search import climb

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 import prismless as pl
-from prismless.arrays.types import rms
+from prismless.arrays.rows import rms
 from prismless.instruments.noise import simulate
 from prismless.instruments.scenarios import Scenario
 from prismless.methods import Batch

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import prismless as pl
-from prismless.arrays.types import rms
+from prismless.arrays.rows import rms
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.methods.contract import Batch

@@ -1,3 +1,4 @@
+from importlib.resources import files
 from pathlib import Path
 
 from snakemake.exceptions import WorkflowError

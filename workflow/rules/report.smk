@@ -56,7 +56,7 @@ rule write_page:
     input:
         **rules.aggregate.output,
         figures=rules.draw_figures.output.figures,
-        sources=plan.package_sources(),
+        sources=[*plan.package_sources("prismless.report.page"), str(files("prismless.report") / "page.html")],
     output:
         page=report(f"{ROOT}/report.html", caption="../report/page.rst", category="Report"),
     log:

@@ -113,3 +113,11 @@ class SpectralAxis:
     def coords(self) -> dict[str, tuple[str, Floats, dict[str, str]]]:
         """The axis as xarray coordinates on the dimension `band`."""
         return {self.kind: ("band", self.values, {"units": self.units})}
+
+
+def axis_of(data: xr.DataArray | xr.Dataset) -> SpectralAxis:
+    """The axis of data that must have one."""
+    axis = SpectralAxis.of(data)
+    if axis is None:
+        raise InputError("there is no `wavelength` or `wavenumber` coordinate")
+    return axis

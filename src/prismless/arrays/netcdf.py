@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from prismless.errors import InputError
 
@@ -63,3 +63,8 @@ def read_netcdf(path: PathLike) -> xr.Dataset:
     """The whole file, in memory."""
     with open_netcdf(path) as dataset:
         return dataset.load()
+
+
+def own_dimensions(name: str, array: Any) -> list[str]:
+    """`name.0`, `name.1`, ...: dimensions for an array that shares none with others."""
+    return [f"{name}.{number}" for number in range(array.ndim)]

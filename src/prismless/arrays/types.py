@@ -32,8 +32,3 @@ def finite_array(values: ArrayLike, what: str) -> Floats:
         place = [int(index) for index in np.argwhere(~np.isfinite(array))[0]]
         raise InputError(f"{what} has {array[tuple(place)]} at index {place}")
     return array
-
-
-def rms(values: Floats) -> Floats:
-    """Root mean square along the last axis."""
-    return np.sqrt(np.mean(np.square(values), axis=-1))

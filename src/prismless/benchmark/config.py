@@ -25,10 +25,10 @@ from pydantic import (
 from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError, unknown_name
 from prismless.files.options import Options
+from prismless.instruments.instrument import BUILT_IN
 from prismless.instruments.scenarios import Scenario
 from prismless.methods import registry
 
-BUILT_IN_INSTRUMENTS = ("thin_film", "sfpi")
 NAME = "[A-Za-z0-9][A-Za-z0-9_.-]*"
 
 
@@ -98,7 +98,7 @@ class Design(Section):
 
 
 class InstrumentSpec(Section):
-    kind: Annotated[Literal["thin_film", "sfpi"], _one_of("instrument", *BUILT_IN_INSTRUMENTS)] | None = None
+    kind: Annotated[str, _one_of("instrument", *BUILT_IN)] | None = None
     filters: PositiveInt = 36
     rounds: NonNegativeInt | None = None
     design: Design | None = None
@@ -224,14 +224,14 @@ class Config(Shared):
 
     def _check_instrument(self, name: str) -> None:
         spec = self.instrument(name)
-        _known("instrument", [spec.kind] if spec.kind else [], BUILT_IN_INSTRUMENTS)
+        _known("instrument", [spec.kind] if spec.kind else [], BUILT_IN)
         if spec.kind != "thin_film" and (keys := spec.model_fields_set & {"filters", "rounds", "design"}):
             raise ValueError(f"instrument {name}: {keys.pop()} is for thin_film only")
         if spec.design and self.dataset(spec.design.dataset).folds > 1:
             raise ValueError(f"instrument {name}: its dataset needs `folds: 1`, or it would see test spectra")
 
     def _check_case(self, case: CaseSpec, methods: list[str]) -> None:
-        _known("instrument", case.instruments, {*BUILT_IN_INSTRUMENTS, *self.instruments})
+        _known("instrument", case.instruments, {*BUILT_IN, *self.instruments})
         _known("dataset", case.datasets + case.test_on, {*CATALOG, *self.datasets})
         _known("scenario", case.scenarios, self.scenarios)
         subsets = (case.scenario_methods or []) + ((case.resolution and case.resolution.methods) or [])

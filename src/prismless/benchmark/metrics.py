@@ -3,17 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms, zeroed
+from prismless.arrays.types import Floats
 
 PSNR_CAP_DB = 100.0
 _MISS_RATE = 0.05
 _RESAMPLES = 1000
 _TINY = np.finfo(np.float64).tiny
-
-
-def zeroed(values: Floats) -> Floats:
-    """`values` (sample, band), with zeros for each row that is not finite."""
-    return np.where(np.isfinite(values).all(axis=1, keepdims=True), values, 0.0)
 
 
 def errors(truth: Floats, estimate: Floats) -> dict[str, Floats]:

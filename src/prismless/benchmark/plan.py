@@ -177,13 +177,12 @@ class Plan:
             },
         }
 
-    def package_sources(self) -> list[str]:
-        """All the code behind the run's results, and the page's template."""
+    def package_sources(self, *more: str) -> list[str]:
+        """All the code behind the run's results, and behind the modules `more`."""
         modules = [f"{STEPS}.{path.stem}" for path in sorted(Path(__file__).with_name("steps").glob("*.py"))]
         methods = {method for spec in self.cases.values() for method in spec.methods}
         files = {path for method in methods for path in self.method_sources("fit", method)}
-        template = Path(__file__).parents[1] / "report" / "page.html"
-        return [*sorted(files.union(sources(*modules, "prismless.report.page"))), str(template)]
+        return sorted(files.union(sources(*modules, *more)))
 
     def page_settings(self) -> Settings:
         return {"pairs": self.pairs, "config": self.config.model_dump(exclude_unset=True, mode="json")}

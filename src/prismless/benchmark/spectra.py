@@ -1,11 +1,11 @@
 """A config's datasets, named or from a user's files, on an instrument's axis."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.netcdf import open_netcdf
 from prismless.benchmark.job import Skipped
 from prismless.datasets.catalog import CATALOG
@@ -41,31 +41,21 @@ def _named(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Datase
 
 
 def _from_files(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Dataset:
+    from prismless.files.formats import NETCDF
+    from prismless.files.library import holds_pairs, read_library, with_readings
     from prismless.files.measurements import read_measurements
     from prismless.files.options import Options
-    from prismless.files.spectra import read_spectra
 
-    dataset = read_spectra(spec["path"], Options(**spec["reading"]), instrument.axis)
-    paired = spec["measurements"]
-    if spec["path"].endswith(".nc"):
-        with open_netcdf(spec["path"]) as whole:
-            paired = paired or ("measurement" in whole and spec["path"])
+    path, turned = Path(spec["path"]), bool(instrument.physics.attrs.get("file_turned"))
+    dataset = read_library(path, Options(**spec["reading"]), instrument.axis, turned)
+    if path.suffix.lower() in NETCDF:
+        with open_netcdf(path) as whole:
             dataset.attrs |= whole.attrs
-    if paired:
-        readings = read_measurements(paired, instrument.channels, Options(**spec["measurements_reading"]))
-        dataset["measurement"] = (("reading", "channel"), readings.values.reshape(-1, instrument.channels))
+    if paired := spec["measurements"] or (holds_pairs(path) and path):
+        options = Options(**spec["measurements_reading"])
+        readings = read_measurements(paired, instrument.channels, options, instrument.channel)
+        dataset = with_readings(dataset, instrument, readings, paired)
     try:
         return from_user(dataset, instrument.axis, spec["count"], seed)
     except InputError as error:
         raise InputError(f"{spec['path']}: {error}") from None
-
-
-def evenly(count: int, most: int | None) -> np.ndarray:
-    """At most `most` of `count` indices, evenly spread, because libraries are sorted by material."""
-    return np.linspace(0, count - 1, min(count, most or count)).round().astype(int)
-
-
-def axis_of(dataset: xr.Dataset) -> SpectralAxis:
-    axis = SpectralAxis.of(dataset)
-    assert axis is not None
-    return axis

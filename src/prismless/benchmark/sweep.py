@@ -5,8 +5,10 @@ import xarray as xr
 
 from prismless import datasets
 from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.rows import rms
 from prismless.arrays.seeds import named_rng
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.types import Floats
+from prismless.instruments.filter_array import thin_film
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.scenarios import Scenario
 from prismless.methods.fitting import fit
@@ -22,7 +24,18 @@ def hold_out(library: xr.Dataset, axis: SpectralAxis, seed: int) -> tuple[Floats
     return spectra[np.concatenate([split.train, split.validation])], spectra[split.test]
 
 
-def error_as_built(
+def errors_beside_search(
+    designed: Instrument, training: Floats, held_out: Floats, snr_db: float, tolerance_nm: float, seed: int
+) -> dict[str, float]:
+    """The errors of a designed array and of one of its size from the search for low coherence."""
+    arrays = {"designed": designed, "low coherence": thin_film(seed, designed.channels, axis=designed.axis)}
+    return {
+        name: _error_as_built(array, training, held_out, snr_db, tolerance_nm, seed)
+        for name, array in arrays.items()
+    }
+
+
+def _error_as_built(
     instrument: Instrument, training: Floats, held_out: Floats, snr_db: float, tolerance_nm: float, seed: int
 ) -> float:
     """Mean RMSE of `wiener` over several builds within the tolerance, each read with the nominal matrix."""

@@ -1,1 +1,1 @@
-"""Argument parsing for the `prismless` command."""
+"""The `prismless` command: `main` parses the arguments, and `commands` hands them to the library."""

@@ -13,22 +13,20 @@ from pydantic import ValidationError
 
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.labels import order_of, pairing
+from prismless.arrays.labels import order_of
 from prismless.cli.options import Device, Reading
 from prismless.cli.terminal import note
 from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError, unknown_name
-from prismless.files.formats import NETCDF, open_file
 from prismless.files.guards import reading as naming
 from prismless.files.instrument import read_response
+from prismless.files.library import holds_pairs, read_library, with_readings
 from prismless.files.measurements import read_measurements
-from prismless.files.options import DEFAULTS, Options
-from prismless.files.spectra import read_spectra
+from prismless.files.options import Options
 from prismless.files.writers import check_outputs
-from prismless.instruments.instrument import Instrument
+from prismless.instruments.instrument import BUILT_IN, Instrument
 from prismless.instruments.readings import channels_last, check_orders
 
-_BUILT_IN = ("thin_film", "sfpi")
 _ROLES = ("readings", "response", "spectra", "measurements", "dark", "background", "reference")
 _FOR_ALL_FILES = ("unit", "quantity", "decimal", "encoding")
 _PLOTS = (".png", ".pdf", ".svg")
@@ -75,7 +73,7 @@ class Inputs:
         """The response, with the offset; and with the dark frames or the background as its own."""
         if device.response is None:
             raise InputError("give the instrument's matrix with --response")
-        if _is_name(device.response, _BUILT_IN, "instrument"):
+        if _is_name(device.response, BUILT_IN, "instrument"):
             instrument = getattr(instruments, device.response)()
         else:
             instrument, self._reversed = read_response(device.response, self.options("response"))
@@ -124,10 +122,7 @@ class Inputs:
         """Spectra on `axis`, or on their file's own."""
         if axis is not None and _is_name(source, CATALOG, "dataset"):
             return datasets.load(source, axis, seed=seed)
-        # Spectra without an axis are in the order of the response's file.
-        turn = slice(None, None, -1 if self._reversed else 1)
-        grid = None if axis is None else SpectralAxis(axis.values[turn], axis.kind)
-        library = read_spectra(source, self.options("spectra"), grid).isel(band=turn)
+        library = read_library(source, self.options("spectra"), axis, self._reversed)
         note(f"{source}: {library.sizes['sample']:,} spectra")
         return library
 
@@ -136,20 +131,12 @@ class Inputs:
     ) -> xr.Dataset:
         """`spectrum`, and `measurement` too where there are real readings of those spectra."""
         library = self.spectra(source, instrument.axis, seed)
-        if measurements is None and _holds_pairs(Path(source)):
+        if measurements is None and holds_pairs(Path(source)):
             measurements = Path(source)
         if measurements is None:
             return library
         readings = self.readings(measurements, "measurements", instrument, finite=True)
-        rows = readings.values.reshape(-1, instrument.channels)
-        if len(rows) != library.sizes["sample"]:
-            raise InputError(
-                f"{measurements}: {len(rows)} readings for the {library.sizes['sample']} spectra of {source}"
-            )
-        if "sample" in library.coords and "sample" in readings.coords:
-            names = readings["sample"].values, library["sample"].values
-            rows = rows[pairing(*names, f"{measurements}: the readings of {source}")]
-        return library.assign(measurement=(("sample", "channel"), rows))
+        return with_readings(library, instrument, readings, measurements)
 
 
 def check_files(
@@ -175,9 +162,3 @@ def _is_name(source: str, names: Iterable[str], kind: str) -> bool:
     if source not in names:
         raise InputError(f"{source}: no such file, and {unknown_name(kind, source, names)}")
     return True
-
-
-def _holds_pairs(path: Path) -> bool:
-    return path.suffix.lower() in NETCDF and "measurement" in getattr(
-        open_file(path, DEFAULTS), "data_vars", ()
-    )

@@ -83,12 +83,10 @@ def reconstruct(
 
     prismless reconstruct readings.csv --response response.csv -o spectra.csv --plot spectra.png
     """
-    from prismless.cli import reconstructing
+    from prismless.cli.commands.reconstruct import Files, run
 
-    files = reconstructing.Files(readings, model, reference, output, plot)
-    reconstructing.reconstruct(
-        files, instrument, fitting, reading, saturation, noise_std, intervals, scheduler
-    )
+    files = Files(readings, model, reference, output, plot)
+    run(files, instrument, fitting, reading, saturation, noise_std, intervals, scheduler)
 
 
 @app.command(epilog=READING_HELP)
@@ -98,9 +96,9 @@ def fit(output: Output, instrument: Device, fitting: Fitting, reading: Reading) 
 
     prismless fit --response response.csv --spectra library.csv -o model.nc
     """
-    from prismless.cli import reconstructing
+    from prismless.cli.commands.fit import run
 
-    reconstructing.fit(output, instrument, fitting, reading)
+    run(output, instrument, fitting, reading)
 
 
 @app.command(epilog=READING_HELP)
@@ -124,9 +122,9 @@ def calibrate(
 
     prismless calibrate --response sfpi --spectra pairs.nc -o camera.nc --plot matrix.png
     """
-    from prismless.cli import building
+    from prismless.cli.commands.calibrate import run
 
-    building.calibrate(output, plot, spectra, measurements, fit, instrument, reading)
+    run(output, plot, spectra, measurements, fit, instrument, reading)
 
 
 @app.command(epilog=READING_HELP)
@@ -162,20 +160,20 @@ def design(
 
     prismless design --spectra library.csv --filters 36 --tolerance-nm 1 -o array.nc
     """
-    from prismless.cli import building
+    from prismless.cli.commands.design import run
 
     settings = {"snr_db": snr_db, "tolerance_nm": tolerance_nm, "seed": seed} | (
         {"steps": steps} if steps else {}
     )
-    building.design(output, plot, spectra, filters, bands, settings, reading)
+    run(output, plot, spectra, filters, bands, settings, reading)
 
 
 @app.command()
 def methods(name: Annotated[str | None, typer.Argument(help="Show this method's settings.")] = None) -> None:
     """List the methods, or one method's settings."""
-    from prismless.cli import listing
+    from prismless.cli.commands.methods import show_all, show_settings
 
-    listing.show_all() if name is None else listing.show_settings(name)
+    show_all() if name is None else show_settings(name)
 
 
 @app.command(epilog=READING_HELP)
@@ -208,21 +206,20 @@ def benchmark(
 
     prismless benchmark --response response.csv --spectra library.csv -d ranking
     """
-    from prismless.benchmark import launch
-
     if instrument == Device() and not (spectra or measurements or method or snr_db or seed):
-        raise typer.Exit(launch.run(config, directory, cores, snakemake or ()))
+        from prismless.benchmark.launch import run
+
+        raise typer.Exit(run(config, directory, cores, snakemake or ()))
     if config is not None or instrument.response is None or spectra is None:
         raise InputError("give either --config alone, or both --response and --spectra")
+    from prismless.benchmark.own import run_on
     from prismless.cli.inputs import Inputs
 
     inputs = Inputs(reading, "spectra")
     device = inputs.instrument(instrument)
     library = inputs.library(spectra, device, measurements, seed)
     raise typer.Exit(
-        launch.run_on(
-            device, library, directory, cores, snakemake or (), methods=method, snr_db=snr_db, seed=seed
-        )
+        run_on(device, library, directory, cores, snakemake or (), methods=method, snr_db=snr_db, seed=seed)
     )
 
 
@@ -243,9 +240,9 @@ def compare(
 @app.command()
 def example(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Write the tutorial's matrix, library and readings."""
-    from prismless.cli import building
+    from prismless.cli.commands.example import run
 
-    building.example(folder)
+    run(folder)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from prismless.arrays.netcdf import open_netcdf
+from prismless.arrays.netcdf import open_netcdf, own_dimensions
 from prismless.errors import InputError, unknown_name
 from prismless.files.cells import sheet_cells, text_cells
 from prismless.files.cubes import envi_cube, envi_header, npy_array
@@ -46,7 +46,7 @@ def open_file(path: Path, options: Options) -> Table | xr.Dataset:
     if suffix in (".npy", ".npz", ".mat"):
         with parsing(suffix):
             arrays = {".npy": _npy, ".npz": _npz, ".mat": _mat}[suffix](path, options)
-        named = {name: ([f"{name}.{n}" for n in range(array.ndim)], array) for name, array in arrays.items()}
+        named = {name: (own_dimensions(name, array), array) for name, array in arrays.items()}
         return xr.Dataset(named)
     if header := envi_header(path):
         return envi_cube(header, None if header == path else path).to_dataset(name="cube")

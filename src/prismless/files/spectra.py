@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.netcdf import PathLike
 from prismless.arrays.resample import resample
 from prismless.errors import InputError
@@ -36,8 +36,7 @@ def read_spectra(path: PathLike, options: Options = DEFAULTS, grid: SpectralAxis
 
 
 def _on_grid(spectra: xr.DataArray, grid: SpectralAxis, options: Options) -> xr.DataArray:
-    source, quantity = SpectralAxis.of(spectra), spectra.attrs.get("quantity")
-    assert source is not None
+    source, quantity = axis_of(spectra), spectra.attrs.get("quantity")
     if source.kind != grid.kind and quantity is None:
         raise InputError(
             f"from {source.units} to the instrument's {grid.units}, a density (such as radiance) converts "

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.axis import axis_of
 from prismless.arrays.netcdf import PathLike, replacing, stamped
 from prismless.errors import InputError
 from prismless.files.guards import MAX_TABLE_CELLS
@@ -79,8 +79,7 @@ def _spectra_table(result: xr.Dataset, path: PathLike, intervals: bool) -> pd.Da
         raise InputError(f"{result.attrs.get('method')} gives no intervals")
     parts = {"spectrum": ""} | ({"lower": " lower", "upper": " upper"} if intervals else {})
     check_fits_csv(result, path)
-    axis = SpectralAxis.of(result)
-    assert axis is not None
+    axis = axis_of(result)
     values = np.stack([result[part].values.reshape(-1, len(axis)) for part in parts], axis=1)
     names = [name + ending for name in sample_names(result["converged"]) for ending in parts.values()]
     table = pd.DataFrame(values.reshape(-1, len(axis)).T, columns=names)

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import evenly, rms
+from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import complement
 
@@ -29,7 +30,7 @@ def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArr
     groups = groups[usable]
     # Only directions count, so one bad pair cannot take over, and repeats of a material count for less.
     shares = np.bincount(groups)[groups] ** -0.5
-    searched = np.unique(np.linspace(0, len(groups) - 1, _MOST_SEARCHED).astype(int))
+    searched = evenly(len(groups), _MOST_SEARCHED)
     shares /= shares[searched].sum()
     scatter = residuals[usable] * (np.sqrt(shares) / rms(residuals[usable]))[:, None]
     priors = rows @ _priors(instrument) @ rows.T

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
 
@@ -43,7 +44,7 @@ class DesignObjective:
         variances, directions = np.linalg.eigh(self.moment)
         self._library = (directions * np.sqrt(np.maximum(variances, 0))).T
         self._spectra, self._noise, self._rng = spectra, 10 ** (-snr_db / 10), rng
-        shapes = spectra / np.linalg.norm(spectra, axis=1, keepdims=True)
+        shapes = unit_rows(spectra)
         centres = shapes[rng.permutation(len(shapes))[:_NEIGHBOURHOODS]]
         self._neighbours = np.argsort(-centres @ shapes.T, axis=1)[:, :_NEIGHBOURS]
 

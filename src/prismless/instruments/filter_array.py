@@ -3,6 +3,7 @@
 import numpy as np
 
 from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.rows import unit_rows
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
@@ -28,10 +29,10 @@ def thin_film(
     """
     rng = named_rng(seed, "thin_film")
     thickness = random_stacks(filters, rng)
-    rows = _unit_rows(transmission(thickness, axis).transmittance)
+    rows = unit_rows(transmission(thickness, axis).transmittance)
     for _ in range(rounds):
         offered = rng.uniform(THINNEST_NM, THICKEST_NM, thickness.shape) * (thickness > 0)
-        for number, row in enumerate(_unit_rows(transmission(offered, axis).transmittance)):
+        for number, row in enumerate(unit_rows(transmission(offered, axis).transmittance)):
             others = np.delete(rows, number, axis=0)
             if (others @ row).max(initial=0) < (others @ rows[number]).max(initial=0):
                 rows[number], thickness[number] = row, offered[number]
@@ -68,9 +69,5 @@ def from_layers(thickness: Floats, axis: SpectralAxis) -> Instrument:
 
 def mutual_coherence(response: Floats) -> float:
     """The largest cosine between two filters."""
-    rows = _unit_rows(response)
+    rows = unit_rows(response)
     return float(np.abs(np.triu(rows @ rows.T, 1)).max())
-
-
-def _unit_rows(matrix: Floats) -> Floats:
-    return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)

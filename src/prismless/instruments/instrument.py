@@ -17,6 +17,7 @@ from prismless.errors import InputError
 if TYPE_CHECKING:
     import xarray as xr
 
+BUILT_IN = ("thin_film", "sfpi")
 MAX_CHANNELS = 4096
 MAX_BANDS = 8192
 _PHYSICS = "physics_"
@@ -93,6 +94,13 @@ class Instrument:
     def measure(self, spectra: Floats) -> Floats:
         """Readings of `spectra` (..., band) without noise or offset."""
         return spectra @ self.response.T + self.background
+
+    def matches(self, other: Instrument) -> bool:
+        """Whether `other` has this response, but for the rounding of a file."""
+        alike = other.axis.matches(self.axis) and other.channels == self.channels
+        return alike and bool(
+            np.abs(other.response - self.response).max() <= 1e-6 * np.abs(self.response).max()
+        )
 
     def replace(self, **changes: Any) -> Instrument:
         """A copy with some of the constructor's arguments changed."""
@@ -191,3 +199,8 @@ def _checked_covariance(covariance: ArrayLike, channels: int) -> Floats:
     ):
         raise InputError("noise_covariance must be symmetric, positive semi-definite and not zero")
     return matrix
+
+
+def check_is_instrument(value: object) -> None:
+    if not isinstance(value, Instrument):
+        raise InputError("instrument must be an Instrument: use Instrument(response, wavelength=nm)")

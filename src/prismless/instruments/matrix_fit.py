@@ -6,6 +6,7 @@ M and N take second differences along the channels and the bands, with 2 all alo
 import numpy as np
 
 from prismless.arrays.types import Floats
+from prismless.solvers.differences import second_difference
 
 _TOLERANCE = 1e-4
 _MOST_STEPS = 400
@@ -14,7 +15,7 @@ _RELAXATION = 1.6
 
 def roughness(size: int) -> Floats:
     """MᵀM."""
-    difference = 2 * np.eye(size) - np.eye(size, k=1) - np.eye(size, k=-1)
+    difference = second_difference(size)
     return difference @ difference
 
 

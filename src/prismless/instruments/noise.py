@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 
 SnrReference = Literal["readings", "spectrum"]

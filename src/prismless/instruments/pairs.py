@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from prismless.arrays.labels import pairing
 from prismless.arrays.resample import spectra_on
-from prismless.arrays.types import Flags, Floats, finite_array, rms
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Flags, Floats, finite_array
 from prismless.errors import InputError
-from prismless.instruments.instrument import Instrument
+from prismless.instruments.instrument import Instrument, check_is_instrument
 from prismless.instruments.readings import channels_last
 
 _FOLDS = 8
@@ -33,8 +34,7 @@ class Pairs:
     def checked(
         cls, instrument: Instrument, spectra: Any, measurements: Any, groups: ArrayLike | None
     ) -> Pairs:
-        if not isinstance(instrument, Instrument):
-            raise InputError("instrument must be an Instrument: use Instrument(response, wavelength=nm)")
+        check_is_instrument(instrument)
         examples = spectra_on(instrument.axis, spectra)
         readings = paired_readings(instrument, spectra, measurements, len(examples))
         if max(readings.size, instrument.response.size) > _MOST_VALUES:
@@ -97,3 +97,10 @@ def group_numbers(spectra: Any, groups: ArrayLike | None, count: int) -> NDArray
     if len(labels) != count:
         raise InputError(f"there are {len(labels)} group labels for {count} spectra")
     return np.unique(labels.astype(str), return_inverse=True)[1]
+
+
+def prediction_errors(instrument: Instrument, spectra: Floats, readings: Floats) -> Floats:
+    """(sample,) the relative error with which the instrument predicts readings, apart from any offset."""
+    pairs = Pairs(spectra, readings, np.arange(len(spectra)), instrument.offset)
+    size = rms(pairs.visible(readings))
+    return rms(pairs.visible(instrument.measure(spectra) - readings)) / np.where(size > 0, size, np.nan)

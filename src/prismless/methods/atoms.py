@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 
@@ -16,9 +17,7 @@ _WIDTH_IN_CHANNELS = 0.75
 
 
 def unit_columns(atoms: Floats) -> Floats:
-    """Columns of unit norm. Empty ones stay empty."""
-    norms = np.linalg.norm(atoms, axis=0)
-    return atoms / np.where(norms > 0, norms, 1)
+    return unit_rows(atoms.T).T
 
 
 def gaussians(axis: SpectralAxis, centres: Floats, widths: Floats) -> Floats:

@@ -15,8 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from prismless.arrays.types import Flags, Floats, rms
+from prismless.arrays.rows import rms, zeroed
+from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
+from prismless.methods.search import climb
 from prismless.methods.sensing import Sensing
 
 # Readings are never taken to be cleaner than this (120 dB), so a penalty may scale with the noise.
@@ -114,8 +116,7 @@ class Trial:
 
     def errors(self, spectrum: Floats) -> Floats:
         """Each sample's RMSE. A non-finite spectrum counts as zeros."""
-        spectrum = np.where(np.isfinite(spectrum).all(axis=1, keepdims=True), spectrum, 0)
-        return self.weight * rms((spectrum - self.truth)[:, self.scored])
+        return self.weight * rms((zeroed(spectrum) - self.truth)[:, self.scored])
 
     def error(self, spectrum: Floats) -> float:
         return float(self.errors(spectrum).mean())
@@ -141,6 +142,11 @@ class Method(BaseModel):
     estimates_noise: ClassVar[bool] = False
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {}
 
+    @property
+    def free_knobs(self) -> dict[str, Sequence[Any]]:
+        """The knobs that are left to tuning."""
+        return {name: values for name, values in self.knobs.items() if name not in self.model_fields_set}
+
     def unsuitable(self, instrument: Instrument) -> str | None:
         """Why the method has no meaning on this instrument, if so."""
         return None
@@ -155,15 +161,13 @@ class Method(BaseModel):
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         """The settings to use at the trial's noise level."""
-        from prismless.methods.search import climb
 
         def error(settings: dict[str, Any]) -> float:
             return trial.error(
                 self.model_copy(update=settings).solver(state, trial.sensing)(trial.batch).spectrum
             )
 
-        free = {name: values for name, values in self.knobs.items() if name not in self.model_fields_set}
-        return climb(error, free, {name: getattr(self, name) for name in free})
+        return climb(error, self.free_knobs, {name: getattr(self, name) for name in self.free_knobs})
 
     def absorb(self, state: State, validation: Floats) -> State:
         """The state once tuning no longer needs the validation spectra held out."""

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from prismless.arrays.resample import spectra_on
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms, unit_rows
+from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.methods.contract import Method, State, Training
@@ -35,8 +36,7 @@ def learned_atoms(training: Training, algorithm: Any, atoms: int, penalty: float
     from prismless.solvers.dictionary_learning import learn_dictionary
 
     assert training.spectra is not None
-    spectra = np.random.default_rng(training.seed).permutation(training.spectra)[:_MOST_EXAMPLES]
-    spectra /= np.linalg.norm(spectra, axis=1, keepdims=True)
+    spectra = unit_rows(np.random.default_rng(training.seed).permutation(training.spectra)[:_MOST_EXAMPLES])
 
     def progress(fraction: float) -> None:
         training.progress("learning a dictionary", fraction)

@@ -10,18 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from prismless.arrays.resample import spectra_on
+from prismless.arrays.rows import evenly, rms, second_moment
 from prismless.arrays.seeds import named_rng
-from prismless.arrays.types import Flags, Floats, rms
+from prismless.arrays.types import Flags, Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
-from prismless.instruments.instrument import Instrument
+from prismless.instruments.instrument import Instrument, check_is_instrument
 from prismless.instruments.noise import simulate
 from prismless.instruments.pairs import group_numbers, paired_readings
 from prismless.methods import registry
 from prismless.methods.contract import NOISE_FLOOR, Batch, Progress, Training, Trial, no_progress
 from prismless.methods.model import Level, Model
-from prismless.methods.noise_level import NoiseEstimator, second_moment, unit_readings
-from prismless.methods.sensing import Sensing
+from prismless.methods.noise_level import NoiseEstimator
+from prismless.methods.sensing import Sensing, unit_readings
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -58,8 +59,7 @@ def fit(
     groups: a label for each example; examples that share one are never split between training and validation.
     validation: spectra to tune on. By default a sixth of the examples is held out.
     """
-    if not isinstance(instrument, Instrument):
-        raise InputError("instrument must be an Instrument: use Instrument(response, wavelength=nm)")
+    check_is_instrument(instrument)
     if snr_db is not None and not snr_db > -np.inf:
         raise InputError(f"snr_db must be a number, or inf for no noise; it is {snr_db}")
     examples = None if spectra is None else spectra_on(instrument.axis, spectra)
@@ -172,7 +172,7 @@ def _trial(model: Model, spectra: Floats, measurements: Floats, scored: Flags | 
     usable = np.flatnonzero(readings.any(axis=1) & spectra.any(axis=1))
     if not len(usable):
         raise InputError("no validation spectrum gives the instrument any signal")
-    chosen = usable[np.linspace(0, len(usable) - 1, min(pairs, len(usable))).astype(int)]
+    chosen = usable[evenly(len(usable), pairs)]
     size = rms(readings[chosen])[:, None]
     readings, truth = readings[chosen] / size, spectra[chosen] * sensing.gain / size
     # Only the typical level reaches the method, never that of one spectrum.

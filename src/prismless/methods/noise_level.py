@@ -2,20 +2,10 @@
 
 import numpy as np
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.types import Floats
 from prismless.methods.contract import NOISE_FLOOR
 
 _RATIOS = np.geomspace(NOISE_FLOOR, 3.0, 40)
-
-
-def unit_readings(matrix: Floats, spectra: Floats) -> Floats:
-    """`spectra`, each scaled so that its readings have a root mean square of 1. Unseen ones are dropped."""
-    size = rms(spectra @ matrix.T)
-    return spectra[size > 0] / size[size > 0, None]
-
-
-def second_moment(rows: Floats) -> Floats:
-    return rows.T @ rows / len(rows)
 
 
 class NoiseEstimator:

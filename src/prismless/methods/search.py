@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import product
 from typing import Any
 
 # Steps in one direction without a gain before turning round: error curves have plateaus.
@@ -32,3 +33,12 @@ def climb(
                         best = place
                     index += step
     return settings(best)
+
+
+def scan(error: Callable[[dict[str, Any]], float], knobs: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+    """The best of all combinations, for errors that are cheap and too flat to walk along."""
+    return min((dict(zip(knobs, values, strict=True)) for values in product(*knobs.values())), key=error)
+
+
+def powers_of_ten(lowest: int, highest: int, per_decade: int = 2) -> list[float]:
+    return [10 ** (step / per_decade) for step in range(lowest * per_decade, highest * per_decade + 1)]

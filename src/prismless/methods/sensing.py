@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from prismless.arrays.rows import rms
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import complement, whitening
@@ -35,6 +37,11 @@ class Sensing:
         gain = float(np.linalg.norm(matrix, 2))
         return cls(instrument, matrix / gain, projection, gain)
 
+    @cached_property
+    def svd(self) -> tuple[Floats, Floats, Floats]:
+        """The thin singular value decomposition of `matrix`. Tuning asks for it many times."""
+        return np.linalg.svd(self.matrix, full_matrices=False)
+
     def ignoring(self, channels: Flags) -> Floats:
         """Orthonormal rows that map this sensing's readings to ones that `channels` do not affect."""
         return complement(self.projection[:, channels])
@@ -43,3 +50,9 @@ class Sensing:
         """The sensing of the readings `readings @ rows.T`, for orthonormal `rows`."""
         kept = rows if self.kept is None else rows @ self.kept
         return replace(self, matrix=rows @ self.matrix, projection=rows @ self.projection, kept=kept)
+
+
+def unit_readings(matrix: Floats, spectra: Floats) -> Floats:
+    """`spectra`, each scaled so that its readings have a root mean square of 1. Unseen ones are dropped."""
+    size = rms(spectra @ matrix.T)
+    return spectra[size > 0] / size[size > 0, None]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import xarray as xr
 
-from prismless.arrays.netcdf import PathLike, read_netcdf, write_netcdf
+from prismless.arrays.netcdf import PathLike, own_dimensions, read_netcdf, write_netcdf
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.methods import registry
@@ -19,7 +19,7 @@ def to_dataset(model: Model) -> xr.Dataset:
     dataset["reading_moment"] = (("row", "other_row"), model.reading_moment, {"units": "1"})
     dataset.update(
         {
-            _STATE + name: ([f"{name}.{axis}" for axis in range(values.ndim)], values, {"units": "1"})
+            _STATE + name: (own_dimensions(name, values), values, {"units": "1"})
             for name, values in model.state.items()
         }
     )

@@ -10,9 +10,10 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.netcdf import replacing
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
 from prismless.files.writers import sample_names
 from prismless.instruments.instrument import Instrument
 
@@ -27,8 +28,7 @@ def save(figure: Figure, path: Path) -> None:
 
 def spectra(result: xr.Dataset) -> Figure:
     """A few spectra spread over the batch, with their intervals; beside a cube's, its mean brightness."""
-    axis, flags = SpectralAxis.of(result), result["converged"]
-    assert axis is not None
+    axis, flags = axis_of(result), result["converged"]
     is_image = flags.ndim == 2 and min(flags.shape) > 1
     figure = Figure((12 if is_image else 8, 4.5), layout="constrained")
     panels = figure.subplots(1, 1 + is_image, squeeze=False)[0]

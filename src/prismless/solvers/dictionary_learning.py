@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, unknown_name
 from prismless.solvers.active_set import Quadratic, kernel
@@ -76,10 +77,6 @@ def learn_dictionary(
     return Learned(learner.dictionary.T.copy(), bool(change <= _SETTLED), float(change), objective)
 
 
-def _unit(rows: Floats) -> Floats:
-    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
-
-
 def _first_atoms(spectra: Floats, count: int, signed: bool, rng: np.random.Generator) -> Floats:
     """Spectra, most of them seen through a random window: whole ones are too alike to part quickly."""
     chosen = np.resize(rng.permutation(np.flatnonzero(spectra.any(axis=1))), count)
@@ -87,8 +84,8 @@ def _first_atoms(spectra: Floats, count: int, signed: bool, rng: np.random.Gener
     windows = np.exp2(-np.minimum(np.square(2 * offsets / _NARROWEST ** rng.uniform(size=(count, 1))), 30))
     windows[::4] = 1
     # A trace of noise lets repeats of one spectrum part.
-    atoms = _unit(spectra[chosen] * windows) + 1e-4 * _unit(rng.standard_normal(windows.shape))
-    return _unit(atoms if signed else np.abs(atoms))
+    atoms = unit_rows(spectra[chosen] * windows) + 1e-4 * unit_rows(rng.standard_normal(windows.shape))
+    return unit_rows(atoms if signed else np.abs(atoms))
 
 
 class _Learner:
@@ -141,7 +138,7 @@ def _least_squares(dictionary: Floats, codes: Floats, residual: Floats) -> None:
     usage = codes.T @ codes
     # A trace of damping leaves unused atoms where they are.
     usage += (1e-9 * np.trace(usage) / len(usage) or 1) * np.eye(len(usage))
-    dictionary[:] = _unit(dictionary + np.linalg.solve(usage, codes.T @ residual))
+    dictionary[:] = unit_rows(dictionary + np.linalg.solve(usage, codes.T @ residual))
 
 
 def _rank_one_fits(dictionary: Floats, codes: Floats, residual: Floats, penalty: float) -> None:
@@ -149,7 +146,7 @@ def _rank_one_fits(dictionary: Floats, codes: Floats, residual: Floats, penalty:
     for atom, weights in zip(dictionary, codes.T.copy(), strict=True):
         if len(users := np.flatnonzero(weights)):
             share = residual[users] + np.outer(weights[users], atom)
-            atom[:] = _unit(weights[users] @ share)
+            atom[:] = unit_rows(weights[users] @ share)
             fitted = share @ atom
             residual[users] = share - np.outer(fitted - np.clip(fitted, -penalty, penalty), atom)
 

@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.solvers.differences import second_difference
 from prismless.solvers.problem import Solution, checked_matrix, checked_targets, checked_weight, in_chunks

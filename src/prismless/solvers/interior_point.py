@@ -8,6 +8,7 @@ Here it is solved exactly, in the space of the few rows.
 import numpy as np
 from numpy.typing import ArrayLike
 
+from prismless.arrays.rows import dots
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.solvers.problem import (
@@ -16,7 +17,6 @@ from prismless.solvers.problem import (
     checked_penalties,
     checked_targets,
     checked_weight,
-    dots,
     in_chunks,
     lasso_gap,
     relative_gap,

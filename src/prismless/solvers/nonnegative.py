@@ -9,7 +9,9 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.lapack import dtrtri
 
+from prismless.arrays.rows import dots
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.solvers.active_set import Quadratic
@@ -20,7 +22,6 @@ from prismless.solvers.problem import (
     checked_matrix,
     checked_targets,
     checked_weight,
-    dots,
     in_chunks,
     relative_gap,
 )
@@ -172,7 +173,7 @@ class Compound:
 def _inverse_root(hessian: Floats) -> Floats | None:
     """A matrix with `root @ root.T` the inverse of `hessian`, or None if rounding would swamp it."""
     with suppress(np.linalg.LinAlgError):
-        root = np.linalg.inv(np.linalg.cholesky(hessian, upper=True))
+        root = dtrtri(np.linalg.cholesky(hessian, upper=True))[0]
         if (dots(root, root) * np.diag(hessian)).sum() < _WORST_CONDITION:
             return root
     return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from prismless.arrays.rows import dots
 from prismless.arrays.types import Flags, Floats, finite_array
 from prismless.errors import InputError
 
@@ -68,11 +69,6 @@ def in_chunks(
         np.concatenate(part) if targets.ndim == 2 else part[0][0] for part in zip(*parts, strict=True)
     )
     return Solution(x, criterion <= tolerance, criterion)
-
-
-def dots(left: Floats, right: Floats) -> Floats:
-    """The inner product of each pair of rows."""
-    return np.einsum("...i,...i", left, right)
 
 
 def relative_gap(gap: Floats, objective: Floats, targets: Floats, exact_fit: float = 1e-7) -> Floats:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from prismless.arrays.types import rms
+from prismless.arrays.netcdf import own_dimensions
+from prismless.arrays.rows import evenly, rms
 from prismless.benchmark.columns import DICTIONARY_FIT
 from prismless.benchmark.job import Job, Skipped, read_folds, read_result
-from prismless.benchmark.spectra import evenly
 from prismless.instruments.instrument import Instrument
 from prismless.methods import storage
 from prismless.methods.dictionaries import dictionary_of, representation_error
@@ -53,10 +53,7 @@ def _inspect(job: Job, methods: list[str], fits: list[dict[str, Any]]) -> xr.Dat
             error = np.mean(representation_error(model, unseen) / rms(unseen))
             fits.append({"method": method, "atoms": atoms.shape[1], "relative_l2": error, "n": len(unseen)})
     found = instrument.to_dataset().assign(
-        {
-            key: ([f"{key}.{axis}" for axis in range(values.ndim)], values, {"units": "1"})
-            for key, values in arrays.items()
-        }
+        {key: (own_dimensions(key, values), values, {"units": "1"}) for key, values in arrays.items()}
     )
     if "measurement" in test:
         from prismless.instruments.calibration import calibrate

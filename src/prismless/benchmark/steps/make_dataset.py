@@ -10,6 +10,7 @@ from prismless.benchmark.spectra import load_spectra
 from prismless.datasets.splits import Split, split
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
+from prismless.instruments.pairs import prediction_errors
 
 
 def run(job: Job, spec: dict[str, Any], seed: int) -> None:
@@ -31,7 +32,12 @@ def run(job: Job, spec: dict[str, Any], seed: int) -> None:
     test["fold"] = ("sample", np.repeat(np.arange(len(splits)), [len(parts.test) for parts in splits]))
     if "measurement" in test:
         devices = [Instrument.from_dataset(fold) for fold in folds]
-        test["calibration_error"] = ("sample", _calibration_errors(devices, test), {"units": "1"})
+        spectra, readings = dataset["spectrum"].values, dataset["measurement"].values
+        errors = [
+            prediction_errors(device, spectra[parts.test], readings[parts.test])
+            for device, parts in zip(devices, splits, strict=True)
+        ]
+        test["calibration_error"] = ("sample", np.concatenate(errors), {"units": "1"})
         test["fitted_response"] = (("channel", "band"), devices[0].response, {"units": "1"})
     sizes = {part: len(getattr(splits[0], part)) for part in ("train", "validation", "test")}
     nonzero = float(np.count_nonzero(dataset["spectrum"].values, axis=1).mean())
@@ -61,13 +67,3 @@ def _training(
             )
         variables["measurement"] = (("sample", "channel"), readings, known["measurement"].attrs)
     return instrument.to_dataset().assign(variables)
-
-
-def _calibration_errors(devices: list[Instrument], test: xr.Dataset) -> np.ndarray:
-    """The relative error with which each fold's instrument predicts the readings that it has not seen."""
-    real = test["measurement"].values
-    pairs = zip(test["fold"].values, test["spectrum"].values, strict=True)
-    predicted = np.array([devices[fold].measure(spectrum) for fold, spectrum in pairs])
-    if devices[0].offset:
-        real, predicted = (rows - rows.mean(axis=1, keepdims=True) for rows in (real, predicted))
-    return np.linalg.norm(predicted - real, axis=1) / np.linalg.norm(real, axis=1)

@@ -10,10 +10,11 @@ from prismless.instruments.instrument import Instrument
 
 def run(job: Job, spec: dict[str, Any], library: dict[str, Any] | None, seed: int) -> None:
     if spec["path"]:
-        from prismless.files.instrument import read_instrument
+        from prismless.files.instrument import read_response
         from prismless.files.options import Options
 
-        instrument = read_instrument(spec["path"], Options(**spec["reading"]))
+        instrument, turned = read_response(spec["path"], Options(**spec["reading"]))
+        instrument = instrument.replace(physics=instrument.physics.assign_attrs(file_turned=int(turned)))
     elif library:
         instrument = _designed(job, spec, library, seed)
     elif spec["kind"] == "sfpi":

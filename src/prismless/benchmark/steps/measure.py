@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from prismless.arrays.rows import evenly
 from prismless.arrays.seeds import named_rng
 from prismless.benchmark import resolution
 from prismless.benchmark.job import Job, Skipped
-from prismless.benchmark.spectra import evenly, load_spectra
+from prismless.benchmark.spectra import load_spectra
 from prismless.datasets.splits import split
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import SnrReference
@@ -44,7 +45,8 @@ def run(
 ) -> None:
     instrument = Instrument.from_dataset(job.read("instrument"))
     test = job.read("test")
-    test = test.isel(sample=evenly(test.sizes["sample"], max_test))
+    # Not the first ones, because libraries are sorted by material.
+    test = test.isel(sample=evenly(test.sizes["sample"], max_test, nearest=True))
     faults = {name: Scenario(**settings) for name, settings in scenarios.items()}
     if "measurement" in test:
         cells = [_Cell("nominal", np.inf, test)]
@@ -52,7 +54,7 @@ def run(
         cells += [_Cell(name, np.inf, skipped="the readings are real, not simulated") for name in others]
     else:
         cells = [_Cell("nominal", level, test) for level in snr_db]
-        fewer = test.isel(sample=evenly(test.sizes["sample"], max_scenario_test))
+        fewer = test.isel(sample=evenly(test.sizes["sample"], max_scenario_test, nearest=True))
         for name, spectra, reason in _perturbed(instrument, fewer, faults, test_on, seed):
             cells += [_Cell(name, level, spectra, reason) for level in scenario_snr_db]
         if probes:
@@ -116,7 +118,7 @@ def _perturbed(
             yield f"tested_on_{name}", None, str(reason)
             continue
         rows = np.concatenate([parts.test for parts in split(other, spec["folds"], seed)])
-        rows = rows[evenly(len(rows), test.sizes["sample"])]
+        rows = rows[evenly(len(rows), test.sizes["sample"], nearest=True)]
         folds = np.arange(len(rows)) % test.attrs["folds"]
         yield f"tested_on_{name}", other.isel(sample=rows).assign(fold=("sample", folds)), ""
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from prismless.arrays.types import Flags, Floats, rms
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import Batch, Trial
 
 COVERAGE = 0.95

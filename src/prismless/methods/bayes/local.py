@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prismless.arrays.rows import evenly
 from prismless.arrays.types import Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch
 
@@ -61,8 +62,7 @@ class LocalProcess:
         self._outer = self._seen[:, self._upper[0]] * self._seen[:, self._upper[1]]
         self._unpack = np.zeros((self._rows, self._rows), dtype=int)
         self._unpack[self._upper] = self._unpack.T[self._upper] = np.arange(len(self._upper[0]))
-        bands = atoms.shape[1]
-        self._probes = np.unique(np.linspace(0, bands - 1, _VARIANCE_PROBES).round().astype(int))
+        self._probes = evenly(atoms.shape[1], _VARIANCE_PROBES, nearest=True)
         self._probed = np.ascontiguousarray(atoms[:, self._probes])
 
     def steps(self, batch: Batch) -> Iterator[Posterior]:

@@ -8,7 +8,8 @@ from itertools import combinations
 
 import numpy as np
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
 from prismless.methods.contract import NOISE_FLOOR, Z_95, Batch, Solver
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from prismless.arrays.seeds import named_rng
-from prismless.arrays.types import Floats, rms
-from prismless.datasets.generic import generic_spectra
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
 from prismless.methods.bayes import gate, intervals
 from prismless.methods.bayes.faults import FaultFinder
+from prismless.methods.bayes.gate_training import train_gate
 from prismless.methods.bayes.local import LocalProcess
 from prismless.methods.bayes.panel import Opinions, consult
 from prismless.methods.contract import NOISE_FLOOR, Batch, Extra, Method, Preset, State, Training, Trial
@@ -22,11 +22,6 @@ from prismless.methods.families.unrolled import Unrolled
 from prismless.methods.sensing import Sensing
 
 EXPERTS = ("gp", "peaks", "unrolled")
-_GATE_SNR_DB = (120, 65, 50, 40, 30, 20, 10)
-_GATE_PAIRS_A_LEVEL = 96
-# The gate also meets generic spectra, which count as this many examples, and never as less than this share.
-_GENERIC_WORTH = 6
-_LEAST_GENERIC_SHARE = 0.05
 # Unless so few pairs show clearly that blending pays, gp, which fails most gently, gets these log odds.
 _FEW_PAIRS = 30
 _CAUTION = 5.0
@@ -56,7 +51,8 @@ class Auto(GaussianProcess):
         state["experts"] = np.array([1, lines, count >= self.network_from], dtype=int)
         for name, expert in self._others(state).items():
             state |= _prefixed(name, expert.learn(training))
-        return state | _prefixed("gate", self._learn_gate(state, training))
+        panel = self._panel(state, training.sensing, self.process(state, training.sensing))
+        return state | _prefixed("gate", train_gate(lambda batch: panel(batch)[1], training, self.effort))
 
     def believer(self, state: State, sensing: Sensing) -> Believer:
         process = self.process(state, sensing)
@@ -165,30 +161,6 @@ class Auto(GaussianProcess):
         variance = guess**2 @ (sensing.instrument.response / sensing.gain).T ** 2 @ sensing.projection.T**2
         added = self.calibration_error * np.sqrt(variance.mean(axis=1))
         return Batch(batch.readings, np.hypot(batch.noise, added), max(batch.noise_spread, 0.3))
-
-    def _learn_gate(self, state: State, training: Training) -> State:
-        """Fit the gate on validation spectra across noise levels, each level counting equally."""
-        sensing, rng = training.sensing, named_rng(training.seed, "gate")
-        panel = self._panel(state, sensing, self.process(state, sensing))
-        count = max(int(_GATE_PAIRS_A_LEVEL * min(self.effort, 1)), 8)
-        own = np.arange(count) >= count // 6
-        share = max(_GENERIC_WORTH / (_GENERIC_WORTH + len(training.validation)), _LEAST_GENERIC_SHARE)
-        order = np.resize(rng.permutation(len(training.validation)), (len(_GATE_SNR_DB), count))
-        clues, errors = [], []
-        for done, (snr_db, chosen) in enumerate(zip(_GATE_SNR_DB, order, strict=True), 1):
-            generic = generic_spectra(sensing.instrument.axis, count, rng)
-            truth = np.where(own[:, None], training.validation[chosen], generic)
-            clean, noise = truth @ sensing.matrix.T, 10 ** (-snr_db / 20)
-            readings = clean + noise * rms(clean)[:, None] * rng.standard_normal(clean.shape)
-            size = rms(readings)[:, None] + 1e-300
-            opinions = panel(Batch(readings / size, np.full(count, noise), 0.5))[1]
-            wrong = opinions.spectra * size[..., None] - truth[:, None]
-            for part, worth in ((own, 1 - share), (~own, share)):
-                wrong[part] *= worth / (rms(wrong[part]).sum(axis=0).min() + 1e-300)
-            clues.append(opinions.clues)
-            errors.append(wrong)
-            training.progress("blending", done / len(_GATE_SNR_DB))
-        return gate.fit_gate(np.vstack(clues), np.vstack(errors))
 
 
 def _prefixed(name: str, state: State) -> State:

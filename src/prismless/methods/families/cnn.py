@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
-import numpy as np
 from pydantic import Field, PositiveInt
 
+from prismless.arrays.rows import second_moment
 from prismless.arrays.seeds import named_rng
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training
 from prismless.methods.networks.completion import Completion
 from prismless.methods.networks.schedule import TrainedMethod
-from prismless.methods.noise_level import second_moment, unit_readings
-from prismless.methods.sensing import Sensing
+from prismless.methods.sensing import Sensing, unit_readings
 
 _CUTOFFS = [10 ** (step / 4) for step in range(-12, 0)]
 _Even = Annotated[int, Field(gt=0, multiple_of=2)]
@@ -56,7 +55,7 @@ class Convolutional(TrainedMethod):
 
         # Double precision, so that a result does not depend on its place in a batch.
         network = ConvolutionalNetwork(state)
-        directions, strengths, _ = np.linalg.svd(sensing.matrix, full_matrices=False)
+        directions, strengths, _ = sensing.svd
         strong = directions[:, strengths > self.cutoff * strengths[0]]
         complete = Completion(state["moment"], strong.T if sensing.kept is None else strong.T @ sensing.kept)
 

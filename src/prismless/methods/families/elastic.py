@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from prismless.methods.contract import Batch, Estimate, Method, Preset, Solver, State, Trial
+from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.search import powers_of_ten
 from prismless.methods.sensing import Sensing
-from prismless.methods.shortcuts import powers_of_ten, tune_quickly
 from prismless.solvers.differences import difference
 
 _TUNING_PAIRS = 48

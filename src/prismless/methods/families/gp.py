@@ -10,8 +10,8 @@ from pydantic import NonNegativeInt, PositiveFloat
 
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.bayes import intervals
-from prismless.methods.bayes.atoms import Bumps, example_variances
 from prismless.methods.bayes.local import LocalProcess
+from prismless.methods.bayes.prior import Bumps, example_variances
 from prismless.methods.contract import (
     Z_95,
     Batch,
@@ -24,8 +24,7 @@ from prismless.methods.contract import (
     Training,
     Trial,
 )
-from prismless.methods.noise_level import unit_readings
-from prismless.methods.sensing import Sensing
+from prismless.methods.sensing import Sensing, unit_readings
 
 _MOST_EXAMPLES = 1280
 _STEPS = (0, 1, 2, 4, 6, 8, 11)

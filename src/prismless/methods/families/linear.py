@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import PositiveFloat
 
+from prismless.arrays.rows import second_moment
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Batch, Estimate, LinearMethod, Preset, Solver, State, Training, Trial
-from prismless.methods.noise_level import second_moment
+from prismless.methods.contract import Estimate, LinearMethod, Preset, Solver, State, Training, Trial
+from prismless.methods.search import scan
 from prismless.methods.sensing import Sensing
 
 
@@ -21,7 +22,9 @@ class PseudoInverse(LinearMethod):
     cutoff: PositiveFloat = 10**-2.0
 
     def operator(self, state: State, sensing: Sensing, noise: float) -> Floats:
-        return np.linalg.pinv(sensing.matrix, self.cutoff).T
+        left, gains, right = sensing.svd
+        kept = gains > self.cutoff * gains[0]
+        return (left[:, kept] / gains[kept]) @ right[kept]
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         operator = self.operator(state, sensing, 0.0)
@@ -43,13 +46,13 @@ class Wiener(LinearMethod):
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         # Without noise the error is flat over decades of the factor, which would stop a local search.
-        def error(factor: float) -> float:
-            solve = self.model_copy(update={"noise_factor": factor}).solver(state, trial.sensing)
-            return trial.error(solve(trial.batch).spectrum)
+        parts, batch = _diagonalise(state["moment"], trial.sensing.matrix), trial.batch
 
-        if "noise_factor" in self.model_fields_set:
-            return {}
-        return {"noise_factor": min(self.knobs["noise_factor"], key=error)}
+        def error(settings: dict[str, Any]) -> float:
+            factor = settings.get("noise_factor", self.noise_factor)
+            return trial.error(_estimate(parts, batch.readings, factor * batch.noise))
+
+        return scan(error, self.free_knobs)
 
     def absorb(self, state: State, validation: Floats) -> State:
         count = state["count"] + len(validation)
@@ -59,23 +62,23 @@ class Wiener(LinearMethod):
         }
 
     def operator(self, state: State, sensing: Sensing, noise: float) -> Floats:
-        variances, vectors, cross = _diagonalise(state["moment"], sensing.matrix)
-        return (vectors / (variances + (self.noise_factor * noise) ** 2)) @ cross
+        parts = _diagonalise(state["moment"], sensing.matrix)
+        return _estimate(parts, np.eye(len(sensing.matrix)), np.array([self.noise_factor * noise]))
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
-        variances, vectors, cross = _diagonalise(state["moment"], sensing.matrix)
-
-        def solve(batch: Batch) -> Estimate:
-            noise = self.noise_factor * batch.noise[:, None]
-            return Estimate((batch.readings @ vectors / (variances + noise**2)) @ cross)
-
-        return solve
+        parts = _diagonalise(state["moment"], sensing.matrix)
+        return lambda batch: Estimate(_estimate(parts, batch.readings, self.noise_factor * batch.noise))
 
 
 def _diagonalise(moment: Floats, matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """The readings' variances and principal directions, and each direction's covariance with the spectrum."""
     variances, vectors = np.linalg.eigh(matrix @ moment @ matrix.T)
     return np.maximum(variances, 0), vectors, vectors.T @ matrix @ moment
+
+
+def _estimate(parts: tuple[Floats, Floats, Floats], readings: Floats, noise: Floats) -> Floats:
+    variances, vectors, cross = parts
+    return (readings @ vectors / (variances + noise[:, None] ** 2)) @ cross
 
 
 PRESETS = {

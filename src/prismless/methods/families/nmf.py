@@ -12,8 +12,9 @@ from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import black_bodies, not_thermal, resolution_elements, transmissions
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
+from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.search import powers_of_ten
 from prismless.methods.sensing import Sensing
-from prismless.methods.shortcuts import powers_of_ten, tune_quickly
 from prismless.solvers.differences import difference, second_difference
 from prismless.solvers.gradient import (
     Projection,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from prismless.arrays.rows import dots
 from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import black_bodies, not_thermal, unit_columns
 from prismless.methods.contract import Batch, Estimate, Extra, Method, Preset, Solver, State
 from prismless.methods.sensing import Sensing
-from prismless.solvers.problem import dots
 
 # Even in 1 / T, on which the curve's shape depends smoothly.
 _COLDNESS = np.linspace(1 / 100, 1 / 6000, 2000)

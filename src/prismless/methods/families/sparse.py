@@ -11,8 +11,9 @@ from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import line_shapes
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
+from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.search import powers_of_ten
 from prismless.methods.sensing import Sensing
-from prismless.methods.shortcuts import powers_of_ten, tune_quickly
 
 _TUNING_PAIRS = 96
 # No dictionary fits readings more closely than this, so the penalty stops falling with the noise here.
@@ -23,14 +24,14 @@ _ROW_STEP = 8
 class SparseRecovery(DictionaryMethod):
     """penalty: in units of the noise times the typical norm of an atom's readings.
 
-    algorithm: the paper's interior-point method, which stops at a relative duality gap of `tolerance`, or
-        the exact solver of the same problem.
+    algorithm: "exact", or the paper's slower interior-point method for the same problem, "l1_ls", which
+        stops at a relative duality gap of `tolerance`.
     cutoff: directions whose gain, relative to the largest, is below this share of the noise are left out.
     """
 
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"penalty": powers_of_ten(-3, 5)}
     penalty: PositiveFloat = 0.1
-    algorithm: Literal["l1_ls", "exact"] = "l1_ls"
+    algorithm: Literal["l1_ls", "exact"] = "exact"
     tolerance: PositiveFloat = 1e-3
     cutoff: Annotated[float, Field(ge=0, le=1)] = 0.05
 

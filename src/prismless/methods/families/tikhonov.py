@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import product
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,8 +9,8 @@ from pydantic import PositiveFloat
 
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Estimate, LinearMethod, Preset, Solver, State, Trial
+from prismless.methods.search import powers_of_ten, scan
 from prismless.methods.sensing import Sensing
-from prismless.methods.shortcuts import powers_of_ten
 
 # Scaling the unpenalised directions up by this leaves them all but free.
 _FREE = 1e4
@@ -37,13 +36,12 @@ class Tikhonov(LinearMethod):
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         """Each order has its own best weight, so the whole grid is tried."""
         parts, batch = cache(lambda order: _decompose(trial.sensing.matrix, order)), trial.batch
-        free = {name: values for name, values in self.knobs.items() if name not in self.model_fields_set}
 
         def error(settings: dict[str, Any]) -> float:
             tried = self.model_copy(update=settings)
             return trial.error(_apply(parts(tried.order), batch.readings, tried.weight * batch.noise))
 
-        return min((dict(zip(free, values, strict=True)) for values in product(*free.values())), key=error)
+        return scan(error, self.free_knobs)
 
 
 def _decompose(matrix: Floats, order: int) -> Decomposition:

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
 from prismless.methods.lines.atlas import WIDTH_STEP, Grid
 from prismless.methods.lines.posterior import Posterior, infer
 from prismless.methods.lines.prior import LEVELS, MOST_LINES, Prior, noise_prior, normalised
 from prismless.methods.lines.problem import PEDESTAL, PER_LINE, SHAPE, SHARED, prepare
-from prismless.methods.noise_level import unit_readings
-from prismless.methods.sensing import Sensing
+from prismless.methods.sensing import Sensing, unit_readings
 
 _FEW_EXAMPLES = 48
 _MOST_EXAMPLES = 256

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, max_pool2d
 
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms, second_moment
+from prismless.arrays.types import Floats
 from prismless.methods.contract import State
 from prismless.methods.networks.network import Network, convolve, layer, row_rms
-from prismless.methods.noise_level import second_moment
 
 _CONVOLUTIONS = 5
 _HIDDEN_LAYERS = 3

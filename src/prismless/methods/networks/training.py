@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from prismless.arrays.rows import evenly
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State, Training
@@ -74,8 +75,8 @@ class _History:
         self, network: Network, weights: dict[str, Tensor], spectra: Floats, validation: Floats
     ) -> None:
         self._network, self._weights = network, weights
-        self._train = network.tensor(_spread(spectra, _CHECKED_TRAINING_SPECTRA))
-        self._validation = network.tensor(_spread(validation, _CHECKED_SPECTRA))
+        self._train = network.tensor(spectra[evenly(len(spectra), _CHECKED_TRAINING_SPECTRA)])
+        self._validation = network.tensor(validation[evenly(len(validation), _CHECKED_SPECTRA)])
         self._peak = np.abs(validation).max(axis=1).mean()
         self._checks: list[tuple[int, float, float, Floats]] = []
         self._best: State = {}
@@ -109,7 +110,3 @@ class _History:
         recovered = self._network.recover(spectra, named_rng("the same noise at every check"), learning=False)
         score = float(self._network.score(recovered - spectra))
         return score / self._peak, recovered[0].cpu().numpy() / self._peak
-
-
-def _spread(spectra: Floats, most: int) -> Floats:
-    return spectra[np.linspace(0, len(spectra) - 1, min(most, len(spectra))).astype(int)]

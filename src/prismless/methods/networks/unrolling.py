@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad, silu
 
+from prismless.arrays.rows import second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
 from prismless.methods.networks.network import Network, convolve, layer, row_rms
-from prismless.methods.noise_level import second_moment, unit_readings
+from prismless.methods.sensing import unit_readings
 
 _MOST_CELLS = 44
 # An exact step costs the cube of its rows, so weaker directions of a reading get one linear step at the end.

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from prismless.benchmark.spectra import axis_of
+from prismless.arrays.axis import axis_of
+from prismless.arrays.rows import evenly
 from prismless.instruments.instrument import Instrument
 from prismless.report.figures.style import TRUTH, Picture, log_scale, look, panels
 from prismless.report.plots import axis_label, matrices
@@ -79,7 +80,7 @@ def training(models: xr.Dataset, name: str, title: str) -> Iterator[Picture]:
         curves.plot(epoch, validation, color=look(method)["color"], label=method)
         curves.plot(epoch, train, ":", color=look(method)["color"])
         panel.plot(axis.values, truth, **TRUTH)
-        shown = np.unique(np.linspace(0, len(snapshots) - 1, _MOST_SNAPSHOTS).round().astype(int))
+        shown = evenly(len(snapshots), _MOST_SNAPSHOTS)
         for index, colour in zip(shown[::-1], ("#0b1f5e", "#1f8a9e", "#7fbf4d", "#f0b030"), strict=False):
             panel.plot(
                 axis.values,

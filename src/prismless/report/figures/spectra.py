@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from prismless.benchmark.spectra import axis_of, evenly
+from prismless.arrays.axis import axis_of
+from prismless.arrays.rows import evenly
 from prismless.report.figures.style import TRUTH, Picture, family, legend, look, panels
 from prismless.report.plots import axis_label, literal
 from prismless.report.published import is_published

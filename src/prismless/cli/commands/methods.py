@@ -1,4 +1,4 @@
-"""The `methods` command."""
+"""`prismless methods`."""
 
 import inspect
 
@@ -18,8 +18,7 @@ def show_all() -> None:
 def show_settings(name: str) -> None:
     method, table = registry.create(name), _table("--set", "default", "")
     for key, value in method.model_dump(mode="json").items():
-        tuned = key in method.knobs and key not in method.model_fields_set
-        table.add_row(key, str(value), "tuned unless given" if tuned else "")
+        table.add_row(key, str(value), "tuned unless given" if key in method.free_knobs else "")
     console = Console(markup=False, highlight=False, soft_wrap=True)
     console.print(
         f"{name}: {registry.preset(name).summary}\n\n{inspect.cleandoc(type(method).__doc__ or '')}\n"

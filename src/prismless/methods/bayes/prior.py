@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats
+from prismless.methods.atoms import gaussians
 
+_FWHM_A_DEVIATION = np.sqrt(8 * np.log(2))
 _NARROWEST = 0.9
 _SPACING = 1.3
 _FINEST_SPACING = 1.5
@@ -38,8 +40,8 @@ class Bumps:
             rows.append(np.linspace(-width, bands - 1 + width, count))
         scale = np.repeat(np.arange(len(widths)), [len(row) for row in rows])
         centre = np.concatenate(rows)
-        distance = (axis.in_steps - centre[:, None]) / widths[scale, None]
-        return cls(np.exp(-0.5 * np.minimum(distance**2, 200)), scale, centre, widths)
+        shapes = gaussians(axis, centre, _FWHM_A_DEVIATION * widths[scale])
+        return cls(np.ascontiguousarray(shapes.T), scale, centre, widths)
 
     def windows(self) -> Floats:
         """(atom, window): how much each narrow bump belongs to each stretch of the axis."""

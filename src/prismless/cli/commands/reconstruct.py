@@ -1,14 +1,13 @@
-"""The `reconstruct` and `fit` commands."""
+"""`prismless reconstruct`."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from prismless.arrays.netcdf import open_netcdf
+from prismless.cli.commands.fit import fitted, fitting_files
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Device, Fitting, Reading
 from prismless.cli.terminal import note, progress_bars
@@ -16,10 +15,7 @@ from prismless.errors import InputError
 from prismless.files.cluster import computing
 from prismless.files.guards import reading as naming
 from prismless.files.writers import check_fits_csv, sample_names, write_result
-from prismless.instruments.instrument import Instrument
-from prismless.methods import fitting as fitter
-from prismless.methods import registry, storage
-from prismless.methods.contract import Progress
+from prismless.methods import storage
 from prismless.methods.model import Model
 from prismless.methods.raw import clipping_level, frame_mean, one_each, reconstruct_raw
 
@@ -35,15 +31,7 @@ class Files:
     plot: Path | None
 
 
-def fit(output: Path, device: Device, fitting: Fitting, reading: Reading) -> None:
-    check_files(output, (".nc",), None, _sources(device, fitting), reading)
-    inputs = Inputs(reading, "spectra" if fitting.spectra else "response")
-    with progress_bars() as progress:
-        _fitted(inputs, inputs.instrument(device), fitting, progress).save(output)
-    note(f"wrote {output}")
-
-
-def reconstruct(
+def run(
     files: Files,
     device: Device,
     fitting: Fitting,
@@ -53,7 +41,7 @@ def reconstruct(
     intervals: bool,
     scheduler: str | None,
 ) -> None:
-    sources = [files.readings, files.model, files.reference, *_sources(device, fitting)]
+    sources = [files.readings, files.model, files.reference, *fitting_files(device, fitting)]
     check_files(files.output, (".nc", ".csv"), files.plot, sources, reading)
     inputs = Inputs(reading, "readings")
     beside = {"dark": device.dark, "background": device.background, "reference": files.reference}
@@ -76,7 +64,7 @@ def reconstruct(
         if model is None:
             if background is not None:
                 instrument = instrument.replace(background=background.mean(background.dims[:-1]).values)
-            model = _fitted(inputs, instrument, fitting, progress)
+            model = fitted(inputs, instrument, fitting, progress)
         result = reconstruct_raw(
             model,
             readings,
@@ -97,57 +85,16 @@ def reconstruct(
             _report(written, files)
 
 
-def _sources(device: Device, fitting: Fitting) -> list[Any]:
-    return [device.response, device.dark, device.background, fitting.spectra, fitting.measurements]
-
-
-def _fitted(inputs: Inputs, instrument: Instrument, fitting: Fitting, progress: Progress) -> Model:
-    name, settings = fitting.method or "auto", _settings(fitting.settings or [])
-    if registry.create(name, **settings).needs_spectra and fitting.spectra is None:
-        raise InputError(f"{name} needs example spectra: give --spectra")
-    if fitting.spectra is None and fitting.measurements is not None:
-        raise InputError("--measurements are readings of the example spectra: give --spectra too")
-    library = fitting.spectra and inputs.library(
-        fitting.spectra, instrument, fitting.measurements, fitting.seed
-    )
-    spectra, measurements = (library, library.get("measurement")) if library else (None, None)
-    return fitter.fit(
-        name,
-        instrument,
-        spectra,
-        measurements,
-        fitting.snr_db,
-        fitting.seed,
-        device=fitting.device,
-        progress=progress,
-        **settings,
-    )
-
-
-def _settings(pairs: list[str]) -> dict[str, Any]:
-    settings = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise InputError(f"--set {pair}: write it as KEY=VALUE")
-        try:
-            settings[key] = json.loads(value)
-        except ValueError:
-            settings[key] = value
-    return settings
-
-
 def _saved(path: Path, inputs: Inputs, device: Device, fitting: Fitting) -> Model:
     if fitting != Fitting() or device.offset:
         raise InputError(
             f"{path} is fitted already: give --offset and the fitting options to `prismless fit`"
         )
     model = storage.load(path)
-    if device.response is not None:
-        given, own = inputs.instrument(device, with_background=False), model.instrument
-        alike = given.axis.matches(own.axis) and given.channels == own.channels
-        if not alike or np.abs(given.response - own.response).max() > 1e-6 * np.abs(own.response).max():
-            raise InputError(f"{path}: the model was made for another instrument than {device.response}")
+    if device.response is not None and not model.instrument.matches(
+        inputs.instrument(device, with_background=False)
+    ):
+        raise InputError(f"{path}: the model was made for another instrument than {device.response}")
     return model
 
 

@@ -1,70 +1,24 @@
-"""The `calibrate`, `design` and `example` commands."""
+"""`prismless design`."""
 
-import json
-import shlex
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from prismless import datasets, instruments
-from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.types import rms
-from prismless.benchmark.sweep import error_as_built, hold_out
+from prismless import instruments
+from prismless.arrays.axis import SpectralAxis, axis_of
+from prismless.benchmark.sweep import errors_beside_search, hold_out
 from prismless.cli.inputs import Inputs, check_files
-from prismless.cli.options import Device, Reading
+from prismless.cli.options import Reading
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
-from prismless.files.example import write_example
 from prismless.files.writers import write_table
 from prismless.instruments.filter_array import PAPER_AXIS
 from prismless.instruments.instrument import MAX_BANDS
-from prismless.instruments.noise import whitening
-
-_EXAMPLE_AXIS = SpectralAxis(np.arange(500.0, 850.0, 2.0))
-_EXAMPLE_SPECTRA = 204
 
 
-def calibrate(
-    output: Path,
-    plot: Path | None,
-    spectra: str,
-    measurements: Path | None,
-    part: Any,
-    device: Device,
-    reading: Reading,
-) -> None:
-    check_files(
-        output,
-        (".nc",),
-        plot,
-        [spectra, measurements, device.response, device.dark, device.background],
-        reading,
-    )
-    inputs = Inputs(reading, "measurements" if measurements else "spectra")
-    given = inputs.instrument(device)
-    pairs = inputs.library(spectra, given, measurements)
-    if "measurement" not in pairs:
-        raise InputError(f"{spectra} holds no readings of its spectra: give --measurements")
-    readings = pairs["measurement"].values
-    fitted = instruments.calibrate(given, pairs["spectrum"], readings, pairs.get("group"), fit=part)
-    if units := pairs["spectrum"].attrs.get("units"):
-        fitted = fitted.replace(physics=fitted.physics.assign_attrs(spectrum_units=units))
-    fitted.save(output)
-    visible = whitening(given.replace(noise_covariance=None)).T
-    errors = rms((fitted.measure(pairs["spectrum"].values) - readings) @ visible)
-    typical = np.median(errors) / np.median(rms(readings @ visible))
-    chosen = json.loads(fitted.physics.attrs["calibration"])["fit"]
-    note(f"wrote {output}: the {chosen} fit has a median error of {typical:.2%} on its {len(readings)} pairs")
-    if plot is not None:
-        from prismless.report import plots
-
-        plots.save(plots.matrices({"physical, as given": given, f"fitted ({chosen})": fitted}), plot)
-        note(f"wrote {plot}")
-
-
-def design(
+def run(
     output: Path,
     plot: Path | None,
     spectra: str,
@@ -81,8 +35,7 @@ def design(
     check_files(output, (".nc",), plot, [spectra], reading, *layers, *([*paths, table] if sweep else []))
     axis = _bands(bands) if bands else None if Path(spectra).is_file() else PAPER_AXIS
     library = Inputs(reading, "spectra", axis_for="spectra").spectra(spectra, axis, settings["seed"])
-    axis = SpectralAxis.of(library)
-    assert axis is not None
+    axis = axis_of(library)
     training, held_out = (
         hold_out(library, axis, settings["seed"]) if sweep else (library["spectrum"].values, None)
     )
@@ -94,12 +47,8 @@ def design(
             write_table(instruments.layer_table(designed), layer_path)
             note(f"wrote {path} and {layer_path}: {count} filters, {axis}")
             if held_out is not None:
-                arrays = {
-                    "designed": designed,
-                    "low coherence": instruments.thin_film(settings["seed"], count, axis=axis),
-                }
-                trial = (training, held_out, settings["snr_db"], settings["tolerance_nm"], settings["seed"])
-                rows.append({name: error_as_built(array, *trial) for name, array in arrays.items()})
+                conditions = {name: settings[name] for name in ("snr_db", "tolerance_nm", "seed")}
+                rows.append(errors_beside_search(designed, training, held_out, **conditions))
     if sweep:
         errors = pd.DataFrame(rows, pd.Index(counts, name="filters"))
         write_table(errors.reset_index(), table)
@@ -115,17 +64,6 @@ def design(
         else:
             plots.save(plots.matrices({f"{counts[0]} designed filters": designed}), plot)
         note(f"wrote {plot}")
-
-
-def example(folder: Path) -> None:
-    spectra = datasets.load("mixed_lines", _EXAMPLE_AXIS, _EXAMPLE_SPECTRA)["spectrum"].values
-    written = write_example(folder, instruments.thin_film(axis=_EXAMPLE_AXIS, rounds=10), spectra)
-    note(f"wrote {', '.join(path.name for path in written)} in {folder}. Next:")
-    print(f"cd {shlex.quote(str(folder))}")
-    print(
-        "prismless reconstruct readings.csv --response response.csv --spectra library.csv --dark dark.csv "
-        "-o spectra.csv --plot spectra.png"
-    )
 
 
 def _counts(text: str) -> list[int]:

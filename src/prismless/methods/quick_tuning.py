@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from prismless.arrays.rows import evenly
 from prismless.methods.contract import Method, State, Trial
 from prismless.methods.search import climb
 
 # What each step away from the start has to gain, so that the search does not wander along plateaus.
 _LEAST_GAIN = 0.003
-
-
-def powers_of_ten(lowest: int, highest: int, per_decade: int = 2) -> list[float]:
-    return [10 ** (step / per_decade) for step in range(lowest * per_decade, highest * per_decade + 1)]
 
 
 def tune_quickly(
@@ -26,10 +23,10 @@ def tune_quickly(
     near: Mapping[str, float] | None = None,
 ) -> dict[str, Any]:
     """Tune those of `knobs` that were not given. They start at their defaults, or at the values `near`."""
-    rows = np.linspace(0, len(trial.batch) - 1, min(pairs, len(trial.batch))).astype(int)
+    rows = evenly(len(trial.batch), pairs)
     trial = replace(trial, batch=trial.batch[rows], truth=trial.truth[rows], weight=trial.weight[rows])
 
-    free = {name: method.knobs[name] for name in knobs if name not in method.model_fields_set}
+    free = {name: method.knobs[name] for name in knobs if name in method.free_knobs}
     start = {
         name: _nearest(values, near[name]) if near and name in near else getattr(method, name)
         for name, values in free.items()

@@ -1,0 +1,142 @@
+"""Scoring a case: each method's errors in each cell, paired differences, timings and resolution."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from prismless.arrays.axis import axis_of
+from prismless.arrays.rows import zeroed
+from prismless.arrays.seeds import named_rng
+from prismless.benchmark import metrics, resolution
+from prismless.benchmark.examples import examples_of
+from prismless.instruments.instrument import Instrument
+from prismless.instruments.noise import SnrReference
+
+Row = dict[str, Any]
+
+
+class Scorer:
+    """Takes one method at a time, so that memory does not grow with their number."""
+
+    def __init__(self, truth: xr.Dataset, without: dict[str, list[str]], seed: int) -> None:
+        self.truth = truth
+        self.tables: dict[str, list[Row]] = defaultdict(list)
+        self._scored = truth["scored"].values
+        self._cells = list(_cells(truth, without))
+        self._bootstraps = {
+            index: metrics.Bootstrap(truth["group"].values[rows], named_rng(seed, "bootstrap"))
+            for index, (cell, rows) in enumerate(self._cells)
+            if len(rows)
+        }
+        self._rmse: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
+        self._examples: dict[str, xr.Dataset] = {}
+
+    def skip(self, method: str, reason: str) -> None:
+        cells = [cell for cell, _ in self._cells if cell["scenario"] != resolution.SCENARIO]
+        self.tables["scores"] += [cell | {"method": method, "skipped": reason} for cell in cells]
+
+    def add(self, method: str, result: xr.Dataset) -> None:
+        for index, (cell, rows) in enumerate(self._cells):
+            key = cell | {"method": method}
+            if not len(rows):
+                self.tables["scores"].append(key)
+            elif np.isin(rows, result["row"].values).all():
+                answer = result.isel(sample=np.searchsorted(result["row"].values, rows))
+                truth = self.truth.isel(sample=rows)
+                if cell["scenario"] == resolution.SCENARIO:
+                    self.tables["resolution"].append(key | _resolution(truth, answer["spectrum"].values))
+                    continue
+                self.tables["scores"].append(key | self._scores(index, method, truth, answer))
+                if "seconds" in answer:
+                    seconds = {name: result.attrs[name] for name in ("fit_seconds", "tune_seconds")}
+                    milliseconds = 1e3 * float(answer["seconds"].mean())
+                    self.tables["timings"].append(key | seconds | {"ms_per_spectrum": milliseconds})
+                if index == 0:
+                    self._examples[method] = examples_of(truth, answer, self._rmse[0][method])
+
+    def _scores(self, index: int, method: str, truth: xr.Dataset, answer: xr.Dataset) -> Row:
+        true, estimate = truth["spectrum"].values[:, self._scored], answer["spectrum"].values
+        sound = answer["converged"].values & np.isfinite(estimate).all(axis=1)
+        estimate = zeroed(estimate)[:, self._scored]
+        values = metrics.errors(true, estimate)
+        if "lower" in answer:
+            limits = (answer[name].values[:, self._scored] for name in ("lower", "upper"))
+            values |= metrics.interval_quality(true, estimate, *limits)
+        self._rmse[index][method] = values["rmse"]
+        row: Row = {"n": len(true), "failed": int(np.sum(~sound))}
+        if "misfit" in answer:
+            row["misfit"] = int(answer["misfit"].sum())
+        for name, each in values.items():
+            row |= self._bootstraps[index].summary(name, each)
+        return row
+
+    def add_differences(self, pairs: list[list[str]]) -> None:
+        """Each method against the best of the others, and the pairs that the config names."""
+        for index, rmse in self._rmse.items():
+            ranked = sorted(rmse, key=lambda method: rmse[method].mean())
+            rivals = [(method, ranked[method == ranked[0]]) for method in rmse] if len(rmse) > 1 else []
+            named = [(first, second) for first, second in pairs if first in rmse and second in rmse]
+            for method, versus in dict.fromkeys(rivals + named):
+                row = self._cells[index][0] | {"method": method, "versus": versus}
+                row["ratio"] = rmse[method].mean() / max(rmse[versus].mean(), np.finfo(float).tiny)
+                difference = self._bootstraps[index].summary("difference", rmse[method] - rmse[versus])
+                self.tables["differences"].append(row | difference)
+
+    def add_bound(self, instrument: Instrument, reference: SnrReference) -> None:
+        lines = self.truth.isel(sample=self.truth["spacing"].values > 0)
+        limits: dict[float, float] = {}
+        for row in self.tables["resolution"]:
+            level = row["snr_db"]
+            if level not in limits:
+                centres, width = np.unique(lines["centre"]), float(lines["width"][0])
+                limits[level] = resolution.cramer_rao_limit(instrument, centres, width, level, reference)
+            row["cramer_rao_spacing"] = limits[level] * _step(self.truth)
+
+    def examples(self) -> xr.Dataset:
+        if not self._examples:
+            return xr.Dataset(attrs={"skipped": "no method applies"})
+        stacked = xr.concat(
+            list(self._examples.values()), pd.Index(list(self._examples), name="method", dtype=object)
+        )
+        return stacked.assign(scored=self.truth["scored"]).assign_attrs(snr_db=self._cells[0][0]["snr_db"])
+
+
+def _cells(truth: xr.Dataset, without: dict[str, list[str]]) -> Iterator[tuple[Row, np.ndarray]]:
+    """Each cell with its rows. A nominal cell is also scored without each set of groups in `without`."""
+    names = json.loads(truth.attrs["group_names"])
+    for index in range(truth.sizes["cell"]):
+        cell = {name: truth[name].values[index] for name in ("scenario", "snr_db", "data_hash")}
+        rows = np.flatnonzero(truth["cell_index"].values == index)
+        yield cell | {"skipped": truth["reason"].values[index]}, rows
+        for label, patterns in without.items() if cell["scenario"] == "nominal" else ():
+            dropped = np.array([any(fnmatch(name, pattern) for pattern in patterns) for name in names])
+            kept = rows[~dropped[truth["group"].values[rows]]]
+            if len(kept) in (0, len(rows)):
+                reason = f"{'every' if not len(kept) else 'no'} tested group matches {' or '.join(patterns)}"
+                yield cell | {"scenario": f"without_{label}", "skipped": reason}, rows[:0]
+            else:
+                yield cell | {"scenario": f"without_{label}"}, kept
+
+
+def _resolution(truth: xr.Dataset, spectra: np.ndarray) -> Row:
+    lines = [truth[name].values for name in ("centre", "spacing", "width")]
+    found = pd.DataFrame(map(resolution.examine, zeroed(spectra), *lines))
+    errors = found.reindex(columns=["position_error", "width_error"]).mean() * _step(truth)
+    return {
+        "resolved_spacing": resolution.smallest_resolved(lines[1], found["resolved"].to_numpy() > 0)
+        * _step(truth),
+        "line_width": lines[2][0] * _step(truth),
+        "single_lines_found": found["resolved"][lines[1] == 0].mean(),
+        "false_peaks": found["false_peaks"].mean(),
+        "units": axis_of(truth).units,
+    } | errors.to_dict()
+
+
+def _step(dataset: xr.Dataset) -> float:
+    return float(np.abs(np.diff(axis_of(dataset).values)).mean())

@@ -1,0 +1,50 @@
+"""`prismless calibrate`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prismless import instruments
+from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.options import Device, Reading
+from prismless.cli.terminal import note
+from prismless.errors import InputError
+from prismless.instruments.pairs import prediction_errors
+
+
+def run(
+    output: Path,
+    plot: Path | None,
+    spectra: str,
+    measurements: Path | None,
+    part: Any,
+    device: Device,
+    reading: Reading,
+) -> None:
+    check_files(
+        output,
+        (".nc",),
+        plot,
+        [spectra, measurements, device.response, device.dark, device.background],
+        reading,
+    )
+    inputs = Inputs(reading, "measurements" if measurements else "spectra")
+    given = inputs.instrument(device)
+    pairs = inputs.library(spectra, given, measurements)
+    if "measurement" not in pairs:
+        raise InputError(f"{spectra} holds no readings of its spectra: give --measurements")
+    readings = pairs["measurement"].values
+    fitted = instruments.calibrate(given, pairs["spectrum"], readings, pairs.get("group"), fit=part)
+    if units := pairs["spectrum"].attrs.get("units"):
+        fitted = fitted.replace(physics=fitted.physics.assign_attrs(spectrum_units=units))
+    fitted.save(output)
+    typical = np.nanmedian(prediction_errors(fitted, pairs["spectrum"].values, readings))
+    chosen = json.loads(fitted.physics.attrs["calibration"])["fit"]
+    note(f"wrote {output}: the {chosen} fit has a median error of {typical:.2%} on its {len(readings)} pairs")
+    if plot is not None:
+        from prismless.report import plots
+
+        plots.save(plots.matrices({"physical, as given": given, f"fitted ({chosen})": fitted}), plot)
+        note(f"wrote {plot}")

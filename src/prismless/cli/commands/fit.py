@@ -1,0 +1,63 @@
+"""`prismless fit`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.options import Device, Fitting, Reading
+from prismless.cli.terminal import note, progress_bars
+from prismless.errors import InputError
+from prismless.instruments.instrument import Instrument
+from prismless.methods import fitting as fitter
+from prismless.methods import registry
+from prismless.methods.contract import Progress
+from prismless.methods.model import Model
+
+
+def run(output: Path, device: Device, fitting: Fitting, reading: Reading) -> None:
+    check_files(output, (".nc",), None, fitting_files(device, fitting), reading)
+    inputs = Inputs(reading, "spectra" if fitting.spectra else "response")
+    with progress_bars() as progress:
+        fitted(inputs, inputs.instrument(device), fitting, progress).save(output)
+    note(f"wrote {output}")
+
+
+def fitting_files(device: Device, fitting: Fitting) -> list[Any]:
+    return [device.response, device.dark, device.background, fitting.spectra, fitting.measurements]
+
+
+def fitted(inputs: Inputs, instrument: Instrument, fitting: Fitting, progress: Progress) -> Model:
+    name, settings = fitting.method or "auto", _settings(fitting.settings or [])
+    if registry.create(name, **settings).needs_spectra and fitting.spectra is None:
+        raise InputError(f"{name} needs example spectra: give --spectra")
+    if fitting.spectra is None and fitting.measurements is not None:
+        raise InputError("--measurements are readings of the example spectra: give --spectra too")
+    library = fitting.spectra and inputs.library(
+        fitting.spectra, instrument, fitting.measurements, fitting.seed
+    )
+    spectra, measurements = (library, library.get("measurement")) if library else (None, None)
+    return fitter.fit(
+        name,
+        instrument,
+        spectra,
+        measurements,
+        fitting.snr_db,
+        fitting.seed,
+        device=fitting.device,
+        progress=progress,
+        **settings,
+    )
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set {pair}: write it as KEY=VALUE")
+        try:
+            settings[key] = json.loads(value)
+        except ValueError:
+            settings[key] = value
+    return settings

@@ -1,0 +1,54 @@
+"""A batch's results by name, filled in chunk by chunk and scaled back to the readings' units."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.types import Floats
+from prismless.methods.contract import Estimate, Extra
+
+Rows = NDArray[np.intp]
+
+
+class Outputs:
+    """Room for `count` results like `example`. Every row must be stored, failed or darkened once."""
+
+    def __init__(self, example: Estimate, count: int) -> None:
+        # Left empty, so that each thread pays for the memory that it fills.
+        self.named = {
+            name: replace(output, values=np.empty((count, *output.values.shape[1:]), output.values.dtype))
+            for name, output in _named(example).items()
+        }
+
+    def store(self, rows: Rows, estimate: Estimate, size: Floats, gain: float) -> None:
+        factors = {"readings": size, "spectrum": size / gain}
+        for name, output in _named(estimate).items():
+            values = output.values
+            if output.scales_with:
+                values = (values.T * factors[output.scales_with]).T
+            self.named[name].values[rows] = values
+
+    def fail(self, rows: Rows) -> None:
+        for name, output in self.named.items():
+            output.values[rows] = np.nan if output.values.dtype.kind == "f" else name == "misfit"
+
+    def darken(self, rows: Rows) -> None:
+        """No light is a spectrum of zeros, with nothing else to report."""
+        for name, output in self.named.items():
+            unknown = output.values.dtype.kind == "f" and not output.scales_with
+            output.values[rows] = np.nan if unknown else name == "converged"
+
+
+def _named(estimate: Estimate) -> dict[str, Extra]:
+    outputs = {
+        name: Extra(np.asarray(values, dtype=np.float64), ("band",), "spectrum")
+        for name in ("spectrum", "lower", "upper")
+        if (values := getattr(estimate, name)) is not None
+    }
+    outputs["converged"] = Extra(
+        np.logical_and(np.isfinite(estimate.spectrum).all(axis=1), estimate.converged)
+    )
+    if estimate.misfit is not None:
+        outputs["misfit"] = Extra(estimate.misfit)
+    return outputs | dict(estimate.extras)

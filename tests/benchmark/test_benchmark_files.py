@@ -1,0 +1,55 @@
+"""A config's files are matched with the instrument as the command line matches them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import prismless as pl
+from prismless.benchmark.config import DatasetSpec, InstrumentSpec
+from prismless.benchmark.job import Job
+from prismless.benchmark.spectra import load_spectra
+from prismless.benchmark.steps import make_instrument
+
+FALLING_NM = np.arange(539.0, 499.0, -1)
+CHANNELS = ["red", "green", "blue", "cyan", "amber"]
+SAMPLES = list("abcdefg")
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """The instrument of a response file with falling bands, and spectra and readings in that file's order."""
+    rng = np.random.default_rng(0)
+    response, spectra = rng.random((5, 40)), rng.random((7, 40))
+    pd.DataFrame(response.T, pd.Index(FALLING_NM, name="wavelength (nm)"), CHANNELS).to_csv(
+        tmp_path / "A.csv"
+    )
+    job = Job({}, {"instrument": tmp_path / "instrument.nc"}, {}, tmp_path / "log")
+    make_instrument.run(job, InstrumentSpec(path=str(tmp_path / "A.csv")).model_dump(), None, 0)
+    readings = pd.DataFrame(spectra @ response.T, pd.Index(SAMPLES, name="sample"), CHANNELS)
+    return pl.Instrument.load(tmp_path / "instrument.nc"), spectra, readings
+
+
+def loaded(instrument, **paths):
+    return load_spectra(
+        DatasetSpec(**{key: str(path) for key, path in paths.items()}).model_dump(), instrument, 0
+    )
+
+
+def test_spectra_without_an_axis_follow_the_response_file(lab, tmp_path):
+    instrument, spectra, readings = lab
+    np.save(tmp_path / "spectra.npy", spectra)
+    dataset = loaded(instrument, path=tmp_path / "spectra.npy")
+    np.testing.assert_allclose(instrument.measure(dataset["spectrum"].values), readings)
+
+
+def test_readings_are_matched_by_the_names_of_channels_and_samples(lab, tmp_path):
+    instrument, spectra, readings = lab
+    pd.DataFrame(spectra.T, pd.Index(FALLING_NM, name="wavelength (nm)"), SAMPLES).to_csv(tmp_path / "x.csv")
+    readings.sort_index(ascending=False).sort_index(axis=1).to_csv(tmp_path / "y.csv")
+    dataset = loaded(instrument, path=tmp_path / "x.csv", measurements=tmp_path / "y.csv")
+    np.testing.assert_allclose(dataset["measurement"], readings)
+    np.testing.assert_allclose(instrument.measure(dataset["spectrum"].values), readings)
+
+    readings.rename(columns={"amber": "violet"}).to_csv(tmp_path / "y.csv")
+    with pytest.raises(pl.InputError, match=r"y\.csv: .*another instrument"):
+        loaded(instrument, path=tmp_path / "x.csv", measurements=tmp_path / "y.csv")

@@ -1,0 +1,30 @@
+"""Large batches, in which masks, noise levels and unusable rows are mixed."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import prismless as pl
+from prismless.instruments.noise import simulate
+
+
+@pytest.mark.parametrize("name", ["wiener", "nmf_direct", "gp"])
+def test_a_row_depends_neither_on_its_batch_nor_on_the_threads(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    instrument = pl.Instrument(rng.random((10, 30)), wavelength=np.arange(500, 530))
+    spectra = pl.datasets.load("mixed_lines", instrument.axis, 2600)["spectrum"].values
+    model = pl.fit(name, instrument, spectra[:100])
+    readings = simulate(instrument, spectra[100:], rng.choice([20, 40, 70], 2500), rng)
+    mask = np.zeros(readings.shape, dtype=bool)
+    mask[::7, 2] = mask[::11, 5] = mask[3] = True
+    readings[1], readings[2, 4], readings[7, 2] = 0, np.inf, np.nan
+
+    alone = model.reconstruct(readings, mask=mask)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    xr.testing.assert_identical(model.reconstruct(readings, mask=mask), alone)
+
+    assert np.flatnonzero(~alone.converged).tolist() == [2, 3]
+    assert alone.spectrum[2:4].isnull().all() and not alone.spectrum[1].any()
+    for row in (0, 7, 11, 77, 1234, 2499):
+        single = model.reconstruct(readings[row], mask=mask[row])
+        np.testing.assert_allclose(alone.spectrum[row], single.spectrum, atol=1e-6)
