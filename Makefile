@@ -4,7 +4,7 @@ VENV ?= .venv
 CONFIG ?= quick
 BIN := $(VENV)/bin
 
-.PHONY: benchmark install test lint
+.PHONY: benchmark install test lint speed
 benchmark: install
 	$(BIN)/prismless benchmark --config $(CONFIG)
 
@@ -12,6 +12,11 @@ install: $(VENV)/installed
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile
+
+speed: install
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint envs/requirements.txt --editable '.[peers]'
+	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/scaling.py > results/scaling.csv
 
 lint: install
 	$(BIN)/ruff format --check .

@@ -1,9 +1,8 @@
 """Training ResCNN to the validation error of a plain torch loop with the paper's schedule.
 
-The library has 1000 `gaussian` spectra; TRAINING_SPECTRA=8000 gives the paper's size.
+The library has the paper's 8000 `gaussian` spectra, on which the plain loop takes a quarter of an hour.
 """
 
-import os
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -15,11 +14,12 @@ from harness import Row, timed
 from torch import nn
 
 from prismless import datasets, instruments
-from prismless.arrays.types import Floats, rms
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
 from prismless.methods.families.cnn import Convolutional
 from prismless.methods.fitting import learn, tune
 
-PAPER_BATCH, PAPER_EPOCHS = 16, 250
+SPECTRA, PAPER_BATCH, PAPER_EPOCHS = 8000, 16, 250
 OUR_EPOCHS = (4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 250)
 
 
@@ -58,10 +58,9 @@ def plain_loop(response: Floats, train: Floats, validation: Floats) -> tuple[flo
 
 
 def rows() -> Iterator[Row]:
-    count = int(os.environ.get("TRAINING_SPECTRA", 1000))
     instrument = instruments.thin_film()
-    spectra = datasets.load("gaussian", instrument.axis, count + count // 4, seed=1)["spectrum"].values
-    train, validation = spectra[:count], spectra[count:]
+    spectra = datasets.load("gaussian", instrument.axis, SPECTRA + SPECTRA // 4, seed=1)["spectrum"].values
+    train, validation = spectra[:SPECTRA], spectra[SPECTRA:]
     goal, theirs = plain_loop(instrument.response, train, validation)
     readings = instrument.measure(validation)
     for epochs in OUR_EPOCHS:
@@ -73,4 +72,4 @@ def rows() -> Iterator[Row]:
             break
     quality = f"validation RMSE {error:.4f} after {epochs} epochs; peer {goal:.4f} at its best epoch"
     peer = f"plain torch: Adam, batch {PAPER_BATCH}, {PAPER_EPOCHS} epochs"
-    yield Row(f"training ResCNN on {count} spectra", peer, ours, theirs, quality, 5)
+    yield Row(f"training ResCNN on {SPECTRA} spectra", peer, ours, theirs, quality, 5)

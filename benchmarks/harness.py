@@ -39,16 +39,26 @@ class Usage:
     seconds: float
     cpu_seconds: float
     megabytes: float
+    output: str
+
+
+def thread_settings(threads: int) -> dict[str, str]:
+    """Environment variables, which must be set before anything loads BLAS."""
+    return dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
 
 
 def python_process(arguments: list[str], folder: Path, threads: int = 1) -> Usage:
     """What `python ARGUMENTS` costs. A go-between starts it, or it would inherit our peak memory."""
     go_between = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "status = subprocess.call(sys.argv[1:]);"
         "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print(time.perf_counter() - start, used[0] + used[1], used[2] / 1024)"
+        "print(time.perf_counter() - start, used[0] + used[1], used[2] / 1024); sys.exit(status)"
     )
     command = [sys.executable, "-c", go_between, sys.executable, *arguments]
-    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
-    return Usage(*map(float, subprocess.check_output(command, cwd=folder, env=environment).split()))
+    environment = os.environ | thread_settings(threads)
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"python {' '.join(arguments)} failed:\n{done.stderr}")
+    output, _, figures = done.stdout.rstrip().rpartition("\n")
+    return Usage(*map(float, figures.split()), output)

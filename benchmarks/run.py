@@ -11,7 +11,7 @@ import os
 import sys
 from pathlib import Path
 
-from harness import Row
+from harness import Row, thread_settings
 from tabulate import tabulate
 
 HEADERS = ["work", "peer", "ours (ms)", "peer (ms)", "speed-up", "target", "quality"]
@@ -31,8 +31,7 @@ def main() -> None:
     names = parser.parse_args().names or known
     if unknown := set(names) - set(known):
         parser.error(f"no comparison named {', '.join(sorted(unknown))}; there are {', '.join(known)}")
-    # Before anything loads BLAS.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    os.environ.update(thread_settings(1))
     table, skipped = [], []
     for name in names:
         print(f"timing {name}", file=sys.stderr)

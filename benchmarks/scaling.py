@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py [--shapes 16x301 ...] [--methods NAME ...] [--through python ...] > times.csv
 
-Times are by the wall clock, so run it on an idle machine. It takes hours without --budget.
+`--through threads` times one large batch on one core and on two, so it needs an idle machine.
 """
 
 import argparse
@@ -11,16 +11,17 @@ import json
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+from harness import python_process, thread_settings
+
+os.environ.update(thread_settings(1))
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from harness import python_process
 
 import prismless as pl
 from prismless.datasets.generic import generic_spectra
@@ -28,10 +29,12 @@ from prismless.instruments.noise import simulate
 from prismless.methods import registry
 
 SNR_DB = 50
-LIBRARY = 480
-COLUMNS = ["shape", "method", "through", "spectra", "threads", "seconds", "megabytes"]
-# The time to reconstruct does not depend on how long a network or a dictionary was trained.
+LIBRARY, DISTINCT = 480, 2000
+INTERFACES = ["python", "threads", "command", "workflow"]
+COLUMNS = ["shape", "method", "through", "spectra", "cores", "seconds", "megabytes"]
+# The time to reconstruct hardly depends on how long a network or a dictionary was trained.
 SHORT_TRAINING = {"epochs": 1, "passes": 2}
+Rows = Iterator[list[object]]
 
 
 def instrument_of(shape: str) -> pl.Instrument:
@@ -50,91 +53,92 @@ def settings_of(method: str) -> dict[str, int]:
     }
 
 
-def in_python(model: pl.Model, readings: np.ndarray, threads: int) -> float:
-    os.environ["OMP_NUM_THREADS"] = str(threads)
-    start = time.perf_counter()
-    model.reconstruct(readings)
-    return time.perf_counter() - start
+def in_python(counts: list[int], folder: Path, threads: int) -> Rows:
+    script = str(Path(__file__).resolve().with_name("time_model.py"))
+    for line in python_process([script, *map(str, counts)], folder, threads).output.splitlines():
+        count, cores, seconds, megabytes = line.split()
+        yield [count, cores, float(seconds), float(megabytes)]
 
 
-def on_command_line(model: pl.Model, readings: np.ndarray, threads: int, folder: Path) -> tuple[float, float]:
-    model.save(folder / "model.nc")
-    xr.Dataset({"measurement": (("sample", "channel"), readings)}).to_netcdf(folder / "readings.nc")
+def on_command_line(readings: np.ndarray, counts: list[int], folder: Path) -> Rows:
+    """From the start of the process to its end, files included."""
     command = ["-m", "prismless", "reconstruct", "readings.nc", "--model", "model.nc", "-o", "spectra.nc"]
-    used = python_process(command, folder, threads)
-    return used.seconds, used.megabytes
+    for count in counts:
+        xr.Dataset({"measurement": (("sample", "channel"), readings[:count])}).to_netcdf(
+            folder / "readings.nc"
+        )
+        used = python_process(command, folder)
+        yield [count, 1, used.seconds, used.megabytes]
 
 
-def in_workflow(instrument: pl.Instrument, methods: list[str], count: int, folder: Path) -> dict[str, float]:
-    """CPU seconds of each method's reconstruction, and under `all` the whole run's wall time."""
-    instrument.save(folder / "instrument.nc")
-    tested = min(count, 2000)
-    # Scenarios that change nothing repeat the test spectra, which a larger library would train on as well.
-    repeats = {f"repeat_{number}": {} for number in range(1, count // tested)}
-    config = {
-        "name": f"n{count}",
-        "methods": methods,
-        "settings": {method: settings_of(method) for method in methods},
-        "snr_db": [SNR_DB],
-        "scenario_snr_db": [SNR_DB],
-        "max_test": tested,
-        "max_validation": 32,
-        "instruments": {"own": {"path": "instrument.nc"}},
-        "datasets": {"mixed_lines": {"count": max(6 * tested, LIBRARY)}},
-        "scenarios": repeats,
-        "cases": [{"instruments": ["own"], "datasets": ["mixed_lines"], "scenarios": list(repeats)}],
-    }
-    (folder / "config.yaml").write_text(json.dumps(config))
-    used = python_process(["-m", "prismless", "benchmark", "--config", "config.yaml", "--cores", "2"], folder)
-    timings = pd.read_csv(folder / "results" / f"n{count}" / "timings.csv")
-    return {"all": used.seconds, **(timings.groupby("method")["ms_per_spectrum"].mean() * count / 1e3)}
-
-
-def rows(shape: str, options: argparse.Namespace, folder: Path) -> Iterator[list[object]]:
-    instrument, rng = instrument_of(shape), np.random.default_rng(1)
-    spectra = generic_spectra(instrument.axis, LIBRARY + 2000, rng)
-    readings = simulate(
-        instrument, np.resize(spectra[LIBRARY:], (max(options.counts), instrument.bands)), SNR_DB, rng
-    )
-    for method in options.methods if {"python", "command"} & set(options.through) else ():
+def with_models(instrument: pl.Instrument, options: argparse.Namespace, folder: Path) -> Rows:
+    rng, counts = np.random.default_rng(1), sorted(options.counts)
+    spectra = generic_spectra(instrument.axis, LIBRARY + DISTINCT, rng)
+    readings = simulate(instrument, np.resize(spectra[LIBRARY:], (counts[-1], instrument.bands)), SNR_DB, rng)
+    np.save(folder / "readings.npy", readings)
+    for method in options.methods:
         model = pl.fit(method, instrument, spectra[:LIBRARY], snr_db=SNR_DB, **settings_of(method))
-        model.reconstruct(readings[:1])
-        each = in_python(model, readings[:32], 1) / 32
-        counts = [count for count in options.counts if count * each <= options.budget or count == 1]
-        for count, threads in [*((count, 1) for count in counts), *([(counts[-1], 2)] * (counts[-1] > 1))]:
-            if "python" in options.through:
-                yield [method, "python", count, threads, in_python(model, readings[:count], threads), ""]
-            if "command" in options.through and threads == 1:
-                yield [
-                    method,
-                    "command",
-                    count,
-                    threads,
-                    *on_command_line(model, readings[:count], threads, folder),
-                ]
-    for count in options.counts if "workflow" in options.through else ():
-        for method, seconds in in_workflow(instrument, options.methods, count, folder).items():
-            yield [method, "workflow", count, 2 if method == "all" else 1, seconds, ""]
+        model.save(folder / "model.nc")
+        timers = {
+            "python": in_python(counts, folder, 1),
+            "threads": in_python([], folder, 2),
+            "command": on_command_line(readings, counts, folder),
+        }
+        for through in filter(options.through.__contains__, timers):
+            yield from ([method, through, *row] for row in timers[through])
+
+
+def in_workflow(instrument: pl.Instrument, options: argparse.Namespace, folder: Path) -> Rows:
+    """Each method's CPU time to reconstruct, and under `all` the run from the readings to the scores."""
+    instrument.save(folder / "instrument.nc")
+
+    def run(count: int) -> list[object]:
+        # Scenarios that change nothing repeat the test spectra; a larger library would slow the training.
+        repeats = {f"repeat_{number}": {} for number in range(1, count // DISTINCT)}
+        config = {
+            "methods": options.methods,
+            "settings": {method: settings_of(method) for method in options.methods},
+            "snr_db": [SNR_DB],
+            "scenario_snr_db": [SNR_DB],
+            "max_test": min(count, DISTINCT),
+            "max_validation": 32,
+            "instruments": {"own": {"path": "instrument.nc"}},
+            "datasets": {"mixed_lines": {"count": 6 * DISTINCT}},
+            "scenarios": repeats,
+            "cases": [{"instruments": ["own"], "datasets": ["mixed_lines"], "scenarios": list(repeats)}],
+        }
+        (folder / "scaling.yaml").write_text(json.dumps(config))
+        command = ["benchmark", "--config", "scaling.yaml", "--cores", str(options.cores), "--", "scores"]
+        used = python_process(["-m", "prismless", *command], folder)
+        return [options.cores, used.seconds, used.megabytes]
+
+    # A first run fits and tunes, which the others then leave alone.
+    yield ["fitting", "workflow", 2, *run(2)]
+    for count in options.counts:
+        yield ["all", "workflow", count, *run(count)]
+        timings = pd.read_csv(folder / "results" / "scaling" / "timings.csv")
+        for method, milliseconds in timings.groupby("method")["ms_per_spectrum"].mean().items():
+            yield [method, "workflow", count, 1, milliseconds * count / 1e3, ""]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    interfaces = ["python", "command", "workflow"]
     parser.add_argument("--shapes", nargs="+", default=["16x301", "64x801", "319x451"])
     parser.add_argument(
         "--methods", nargs="+", default=registry.names(), choices=registry.names(), metavar="NAME"
     )
-    parser.add_argument("--through", nargs="+", default=interfaces, choices=interfaces)
+    parser.add_argument("--through", nargs="+", default=INTERFACES, choices=INTERFACES)
     parser.add_argument("--counts", nargs="+", type=int, default=[1, 2000, 20000])
-    parser.add_argument(
-        "--budget", type=float, default=np.inf, help="skip batches that would take more seconds"
-    )
+    parser.add_argument("--cores", type=int, default=1, help="for the workflow")
     options = parser.parse_args()
+    parts = [with_models] * (options.through != ["workflow"]) + [in_workflow] * (
+        "workflow" in options.through
+    )
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(COLUMNS)
-    for shape in options.shapes:
+    for shape, part in product(options.shapes, parts):
         with tempfile.TemporaryDirectory() as folder:
-            for row in rows(shape, options, Path(folder)):
+            for row in part(instrument_of(shape), options, Path(folder)):
                 writer.writerow(
                     [shape, *(f"{cell:.4g}" if isinstance(cell, float) else cell for cell in row)]
                 )
