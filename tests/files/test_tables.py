@@ -369,3 +369,23 @@ def test_size_limits(file, tmp_path):
         read_spectra(tmp_path / "huge.csv")
     with pytest.raises(InputError, match="cells are over the limit"):
         read_spectra(file("1," * 20_000 + "\n" + "1.5,2\n" * 2000))
+
+
+@pytest.mark.parametrize("missing", ["", "NaN", "NA"])
+@pytest.mark.parametrize(("named_rows", "header"), [(True, True), (True, False), (False, True)])
+def test_a_missing_first_reading_beside_names_is_no_corner(tmp_path, missing, named_rows, header):
+    # The rest of the first row rises and that of the first column falls, as labels would.
+    rows = [
+        [missing, "1.5", "2.25", "2.5"],
+        ["3.5", "1.25", "3", "2"],
+        ["2.5", "4", "1", "2.75"],
+        ["1.5", "2", "3.5", "1"],
+        ["1.25", "3", "1.5", "2"],
+    ]
+    lines = [["red", "green", "blue", "cyan"]] * header + rows
+    if named_rows:
+        names = ["sample"] * header + [f"lamp {letter}" for letter in "abcde"]
+        lines = [[name, *line] for name, line in zip(names, lines, strict=True)]
+    (tmp_path / "y.csv").write_text("\n".join(map(",".join, lines)))
+    expected = np.array([["nan", *rows[0][1:]], *rows[1:]], dtype=float)
+    np.testing.assert_array_equal(read_measurements(tmp_path / "y.csv", 4), expected)

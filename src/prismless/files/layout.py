@@ -109,14 +109,16 @@ def _may_be(labels: bool, told: bool | None, table: Table, skip: bool, has_axis:
     if table.rows.names and _stands_out(table.rows.names) and monotonic(table.values[0, int(skip) :]):
         return labels
     corner = table.rows.first[0] if table.rows.first else "0"
-    if table.columns.names and not np.isnan(table.values[0, 0]):
+    # Between names on both sides, an empty first cell is a missing value and no corner.
+    if table.columns.names and (table.rows.names or not np.isnan(table.values[0, 0])):
         return not labels
     if np.isnan(table.values[0, 0]) and corner.lower() not in ("", "0", "nan", "na", "n/a", "#n/a", "null"):
         return labels
     line, rest = table.values[0, int(skip) :], table.values[1:, int(skip) :]
     if np.isnan(line[0]) and len(line) > 1:
         line, rest = line[1:], rest[:, 1:]
-        if counts(line) or (len(line) > 2 and monotonic(line)):
+        named = table.rows.names or table.columns.names
+        if not named and (counts(line) or (len(line) > 2 and monotonic(line))):
             return False  # An empty corner goes with labels on both sides.
     long = len(line) >= LONG_RUN
     if counts(line):
