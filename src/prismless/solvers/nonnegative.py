@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.lapack import dtrtri
 
 from prismless.arrays.rows import dots
 from prismless.arrays.types import Floats
@@ -173,7 +172,8 @@ class Compound:
 def _inverse_root(hessian: Floats) -> Floats | None:
     """A matrix with `root @ root.T` the inverse of `hessian`, or None if rounding would swamp it."""
     with suppress(np.linalg.LinAlgError):
-        root = dtrtri(np.linalg.cholesky(hessian, upper=True))[0]
+        # LAPACK's quicker triangular inverse costs accuracy on nearly singular problems.
+        root = np.linalg.inv(np.linalg.cholesky(hessian, upper=True))
         if (dots(root, root) * np.diag(hessian)).sum() < _WORST_CONDITION:
             return root
     return None
