@@ -1,11 +1,16 @@
 """Large batches, in which masks, noise levels and unusable rows are mixed."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
+import torch
 import xarray as xr
+from threadpoolctl import ThreadpoolController
 
 import prismless as pl
 from prismless.instruments.noise import simulate
+from prismless.methods.threads import thread_pool
 
 
 @pytest.mark.parametrize("name", ["wiener", "nmf_direct", "gp"])
@@ -28,3 +33,20 @@ def test_a_row_depends_neither_on_its_batch_nor_on_the_threads(name, monkeypatch
     for row in (0, 7, 11, 77, 1234, 2499):
         single = model.reconstruct(readings[row], mask=mask[row])
         np.testing.assert_allclose(alone.spectrum[row], single.spectrum, atol=1e-6)
+
+
+def test_libraries_get_their_threads_back_after_pools_that_overlap():
+    def counts():
+        blas = {each["num_threads"] for each in libraries.select(user_api="blas").info()}
+        return blas | {torch.get_num_threads()}
+
+    libraries, before = ThreadpoolController(), torch.get_num_threads()
+    with libraries.limit(limits=2):
+        torch.set_num_threads(2)
+        with ExitStack() as first, ExitStack() as second:
+            first.enter_context(thread_pool(libraries))
+            pool = second.enter_context(thread_pool(libraries))
+            first.close()
+            assert pool.submit(counts).result() == {1}
+        assert counts() == {2}
+    torch.set_num_threads(before)

@@ -132,6 +132,7 @@ class Method(BaseModel):
 
     needs_spectra: it cannot work without example spectra.
     estimates_noise: it finds the noise of each reading itself, so one tuning serves all noise levels.
+    rows_at_once: the largest batch that its solver gets. Quick methods need more, or threads wait on Python.
     knobs: for each setting that is tuned for a noise level, its values in order, the default among them.
         A setting that a preset or the user gives is not tuned.
     """
@@ -140,6 +141,7 @@ class Method(BaseModel):
 
     needs_spectra: ClassVar[bool] = False
     estimates_noise: ClassVar[bool] = False
+    rows_at_once: ClassVar[int] = 256
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {}
 
     @property

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -18,12 +16,14 @@ from prismless.methods.contract import NOISE_FLOOR, Batch, Estimate, Extra, Line
 from prismless.methods.noise_level import NoiseEstimator
 from prismless.methods.outputs import Outputs, Rows
 from prismless.methods.sensing import Sensing
+from prismless.methods.threads import thread_pool
 
 if TYPE_CHECKING:
     from prismless.methods.model import Model
 
-# Fixed, so that results do not depend on the number of threads.
-_CHUNK = 256
+# Chunks follow from the batch alone, so that results do not depend on the number of threads.
+_SMALL_CHUNK = 256
+_FEWEST_LARGE_CHUNKS = 16
 _SOLVERS_KEPT = 16
 
 
@@ -53,8 +53,8 @@ class Engine:
             self._solve(pattern, signal[rows], None if noise_std is None else noise_std[rows], rows, outputs)
             return len(rows)
 
-        with self._libraries.limit(limits=1), ThreadPoolExecutor(_threads()) as pool:
-            for count in pool.map(solve, _chunks(signal.shape, mask)):
+        with thread_pool(self._libraries) as pool:
+            for count in pool.map(solve, _chunks(signal.shape, mask, self._model.method.rows_at_once)):
                 done += count
                 progress("reconstructing", done / len(signal))
         return outputs.named
@@ -131,7 +131,7 @@ class Engine:
 
     @cached_property
     def _libraries(self) -> ThreadpoolController:
-        """The BLAS and OpenMP libraries. Those that the method needs are loaded once it has answered."""
+        """The BLAS libraries. Those that the method needs are loaded once it has answered."""
         return ThreadpoolController()
 
 
@@ -144,9 +144,10 @@ def _apply(operator: Floats, signal: Floats) -> dict[str, Extra]:
     return {"spectrum": Extra(spectrum, ("band",), "spectrum"), "converged": Extra(finite)}
 
 
-def _chunks(shape: tuple[int, ...], mask: Flags | None) -> Iterator[tuple[bytes, Rows]]:
+def _chunks(shape: tuple[int, ...], mask: Flags | None, most: int) -> Iterator[tuple[bytes, Rows]]:
     """Rows that share a pattern of masked channels, with that pattern."""
     count, channels = shape
+    size = min(most, max(count // _FEWEST_LARGE_CHUNKS, _SMALL_CHUNK))
     groups = [np.arange(count)]
     if mask is not None:
         patterns = np.ascontiguousarray(mask).view(f"V{channels}")[:, 0]
@@ -154,9 +155,5 @@ def _chunks(shape: tuple[int, ...], mask: Flags | None) -> Iterator[tuple[bytes,
         groups = np.split(order, np.flatnonzero(patterns[order[1:]] != patterns[order[:-1]]) + 1)
     for rows in groups:
         pattern = bytes(channels) if mask is None else mask[rows[0]].tobytes()
-        for start in range(0, len(rows), _CHUNK):
-            yield pattern, rows[start : start + _CHUNK]
-
-
-def _threads() -> int:
-    return int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+        for start in range(0, len(rows), size):
+            yield pattern, rows[start : start + size]

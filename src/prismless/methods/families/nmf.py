@@ -43,6 +43,7 @@ class Nmf(DictionaryMethod):
     coupling: the λ of the post's compound scheme.
     """
 
+    rows_at_once: ClassVar[int] = 1024
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
         "strength": powers_of_ten(-11, 7),
         "steps": [round(steps) for steps in powers_of_ten(0, 14)],
