@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import prismless as pl
 from prismless.benchmark.config import DatasetSpec, InstrumentSpec
@@ -53,3 +54,23 @@ def test_readings_are_matched_by_the_names_of_channels_and_samples(lab, tmp_path
     readings.rename(columns={"amber": "violet"}).to_csv(tmp_path / "y.csv")
     with pytest.raises(pl.InputError, match=r"y\.csv: .*another instrument"):
         loaded(instrument, path=tmp_path / "x.csv", measurements=tmp_path / "y.csv")
+
+
+def test_labels_can_be_ignored(lab, tmp_path):
+    instrument, spectra, readings = lab
+    np.save(tmp_path / "x.npy", spectra)
+    readings.set_axis(list("vwxyz"), axis=1).to_csv(tmp_path / "y.csv")
+    files = {"path": str(tmp_path / "x.npy"), "measurements": str(tmp_path / "y.csv")}
+    spec = DatasetSpec(**files, measurements_reading={"ignore_labels": True})
+    np.testing.assert_allclose(load_spectra(spec.model_dump(), instrument, 0)["measurement"], readings)
+
+
+def test_sample_names_pair_readings_that_lie_along_time(lab, tmp_path):
+    instrument, spectra, readings = lab
+    pd.DataFrame(spectra.T, pd.Index(FALLING_NM, name="wavelength (nm)"), SAMPLES).to_csv(tmp_path / "x.csv")
+    coords = {"time": np.arange(7.0), "sample": ("time", SAMPLES[::-1])}
+    xr.Dataset({"measurement": (("time", "channel"), readings.values[::-1])}, coords).to_netcdf(
+        tmp_path / "y.nc"
+    )
+    dataset = loaded(instrument, path=tmp_path / "x.csv", measurements=tmp_path / "y.nc")
+    np.testing.assert_allclose(dataset["measurement"], readings)

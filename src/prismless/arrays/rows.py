@@ -31,7 +31,7 @@ def zeroed(rows: Floats) -> Floats:
     return np.where(np.isfinite(rows).all(axis=1, keepdims=True), rows, 0.0)
 
 
-def evenly(count: int, most: int | None, nearest: bool = False) -> NDArray[np.intp]:
-    """At most `most` of `count` indices, evenly spread. They are rounded down, or to the `nearest`."""
+def evenly(count: int, most: int | None, down: bool = False) -> NDArray[np.intp]:
+    """At most `most` of `count` indices, evenly spread. They are rounded to the nearest, or `down`."""
     places = np.linspace(0, count - 1, min(count, most or count))
-    return (places.round() if nearest else places).astype(np.intp)
+    return (places if down else places.round()).astype(np.intp)

@@ -46,7 +46,6 @@ def run_on(
     seed: int = 0,
 ) -> int:
     """Benchmark methods on a user's instrument and library. Its config is left in results/own/inputs/."""
-
     for method in methods or ():
         registry.preset(method)
     dataset = from_user(library, instrument.axis)
@@ -74,6 +73,5 @@ def run_on(
 
 def _snapshot(dataset: xr.Dataset, path: Path) -> None:
     """Write the file unless it holds this already, so that a second run has nothing to do."""
-
     if not (path.is_file() and read_netcdf(path).identical(stamped(dataset))):
         write_netcdf(dataset, path)

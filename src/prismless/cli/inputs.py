@@ -21,7 +21,7 @@ from prismless.errors import InputError, unknown_name
 from prismless.files.guards import reading as naming
 from prismless.files.instrument import read_response
 from prismless.files.library import holds_pairs, read_library, with_readings
-from prismless.files.measurements import read_measurements
+from prismless.files.measurements import read_measurements, without_channel_labels
 from prismless.files.options import Options
 from prismless.files.writers import check_outputs
 from prismless.instruments.instrument import BUILT_IN, Instrument
@@ -56,7 +56,7 @@ class Inputs:
     def options(self, role: str) -> Options:
         values: dict[str, Any] = self._options[role]
         try:
-            return Options(**values, role=role)
+            return Options(**values, ignore_labels=self._ignore_labels, role=role)
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"--{first['loc'][0]} {first['input']}: {first['msg']}") from None
@@ -95,18 +95,15 @@ class Inputs:
 
     def readings(self, path: Path, role: str, instrument: Instrument, finite: bool = False) -> xr.DataArray:
         """(..., channel), in the instrument's order. `finite` refuses NaN, unless they are an image."""
-        labels = None if self._ignore_labels else instrument.channel
-        readings = read_measurements(path, instrument.channels, self.options(role), labels)
+        readings = read_measurements(path, instrument.channels, self.options(role), instrument.channel)
         with naming(path):
-            if not self._ignore_labels:
-                self._as_given[str(path)] = readings
-                readings = channels_last(instrument, readings, "these readings")
-                readings = self._like_the_first(readings)
+            self._as_given[str(path)] = readings
+            readings = self._like_the_first(channels_last(instrument, readings, "these readings"))
             if finite and readings.ndim <= 2:
                 for row, channel in np.argwhere(~np.isfinite(np.atleast_2d(readings)))[:1]:
                     raise InputError(f"reading {row + 1}, channel {channel + 1} is empty, NaN or infinite")
         check_orders(instrument, self._as_given)
-        return readings.drop_vars([name for name in readings.coords if "channel" in readings[name].dims])
+        return without_channel_labels(readings)
 
     def _like_the_first(self, readings: xr.DataArray) -> xr.DataArray:
         """Files of readings can be matched with each other even where the response has no labels."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,19 +29,28 @@ def read_measurements(
     `labels` help to find the readings in a table that is square or has spare columns.
     """
     with reading(path) as file:
-        content = open_file(file, options)
-        if isinstance(content, Table):
-            return _from_table(content, channels, options, labels)
-        array = pick(content, "measurement", options)
-        if not has_dimensions(array):
-            if array.ndim <= 2 and array.size <= MAX_TABLE_CELLS:
-                return _from_table(Table.of_array(array.values, options), channels, options, labels)
-            array = _with_usual_dimensions(array, channels, options)
-        channel = _channel_dimension(array, channels, options)
-        array = array.rename({channel: "channel"}) if channel != "channel" else array
-        readings = in_blocks(array).transpose(..., "channel")
-        # Single precision holds camera counts exactly, and halves a cube's memory and file.
-        return readings.astype(np.float32) if readings.dtype.itemsize <= 2 else readings
+        readings = _read(file, channels, options, None if options.ignore_labels else labels)
+    return without_channel_labels(readings) if options.ignore_labels else readings
+
+
+def without_channel_labels(readings: xr.DataArray) -> xr.DataArray:
+    return readings.drop_vars([name for name in readings.coords if "channel" in readings[name].dims])
+
+
+def _read(file: Path, channels: int, options: Options, labels: NDArray[Any] | None) -> xr.DataArray:
+    content = open_file(file, options)
+    if isinstance(content, Table):
+        return _from_table(content, channels, options, labels)
+    array = pick(content, "measurement", options)
+    if not has_dimensions(array):
+        if array.ndim <= 2 and array.size <= MAX_TABLE_CELLS:
+            return _from_table(Table.of_array(array.values, options), channels, options, labels)
+        array = _with_usual_dimensions(array, channels, options)
+    channel = _channel_dimension(array, channels, options)
+    array = array.rename({channel: "channel"}) if channel != "channel" else array
+    readings = in_blocks(array).transpose(..., "channel")
+    # Single precision holds camera counts exactly, and halves a cube's memory and file.
+    return readings.astype(np.float32) if readings.dtype.itemsize <= 2 else readings
 
 
 def _from_table(table: Table, channels: int, options: Options, known: NDArray[Any] | None) -> xr.DataArray:

@@ -23,6 +23,7 @@ class Options(BaseModel):
     layout: whether each spectrum, reading or channel's response is a row or a column.
     header, labels: whether the first row, or the first column, of numbers is labels rather than data.
     skip: lines to ignore at the top.
+    ignore_labels: match the channels of readings by position, whatever their labels.
     role: what the command line calls this file, so that messages can spell out the option.
     """
 
@@ -40,6 +41,7 @@ class Options(BaseModel):
     skip: NonNegativeInt = 0
     decimal: Literal["point", "comma"] | None = None
     encoding: str = "utf-8-sig"
+    ignore_labels: bool = False
     role: str | None = Field(default=None, exclude=True)
 
     def is_role(self, name: str) -> bool:

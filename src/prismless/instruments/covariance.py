@@ -30,7 +30,7 @@ def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArr
     groups = groups[usable]
     # Only directions count, so one bad pair cannot take over, and repeats of a material count for less.
     shares = np.bincount(groups)[groups] ** -0.5
-    searched = evenly(len(groups), _MOST_SEARCHED)
+    searched = evenly(len(groups), _MOST_SEARCHED, down=True)
     shares /= shares[searched].sum()
     scatter = residuals[usable] * (np.sqrt(shares) / rms(residuals[usable]))[:, None]
     priors = rows @ _priors(instrument) @ rows.T

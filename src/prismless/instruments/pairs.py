@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,15 +79,18 @@ def paired_readings(instrument: Instrument, spectra: Any, measurements: Any, cou
     readings = finite_array(labelled, "measurements").reshape(-1, instrument.channels)
     if len(readings) != count:
         raise InputError(f"there are {len(readings)} measurements for {count} spectra")
-    found = labelled.indexes.get(labelled.dims[0]) if labelled.ndim == 2 else None
-    wanted = (
-        spectra.index
-        if isinstance(spectra, pd.DataFrame)
-        else getattr(spectra, "indexes", {}).get(labelled.dims[0])
-    )
-    if found is None or wanted is None or len(wanted) != count:
+    found = _sample_names(labelled, labelled.dims[0]) if labelled.ndim == 2 else None
+    wanted = _sample_names(spectra, labelled.dims[0])
+    if found is None or wanted is None or not found.shape == wanted.shape == (count,):
         return readings
-    return readings[pairing(found.to_numpy(), wanted.to_numpy(), "the measurements")]
+    return readings[pairing(found, wanted, "the measurements")]
+
+
+def _sample_names(rows: Any, dimension: Hashable) -> NDArray[Any] | None:
+    if isinstance(rows, pd.DataFrame):
+        return rows.index.to_numpy()
+    coords = getattr(rows, "coords", {})
+    return next((coords[name].values for name in ("sample", dimension) if name in coords), None)
 
 
 def group_numbers(spectra: Any, groups: ArrayLike | None, count: int) -> NDArray[np.intp]:

@@ -172,7 +172,7 @@ def _trial(model: Model, spectra: Floats, measurements: Floats, scored: Flags | 
     usable = np.flatnonzero(readings.any(axis=1) & spectra.any(axis=1))
     if not len(usable):
         raise InputError("no validation spectrum gives the instrument any signal")
-    chosen = usable[evenly(len(usable), pairs)]
+    chosen = usable[evenly(len(usable), pairs, down=True)]
     size = rms(readings[chosen])[:, None]
     readings, truth = readings[chosen] / size, spectra[chosen] * sensing.gain / size
     # Only the typical level reaches the method, never that of one spectrum.

@@ -23,7 +23,7 @@ def tune_quickly(
     near: Mapping[str, float] | None = None,
 ) -> dict[str, Any]:
     """Tune those of `knobs` that were not given. They start at their defaults, or at the values `near`."""
-    rows = evenly(len(trial.batch), pairs)
+    rows = evenly(len(trial.batch), pairs, down=True)
     trial = replace(trial, batch=trial.batch[rows], truth=trial.truth[rows], weight=trial.weight[rows])
 
     free = {name: method.knobs[name] for name in knobs if name in method.free_knobs}

@@ -12,6 +12,7 @@ from prismless.arrays.rows import dots
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.solvers.problem import (
+    VALUES_FITTING_CACHE,
     Solution,
     checked_matrix,
     checked_penalties,
@@ -27,7 +28,6 @@ _GROWTH = 6.0
 _SUFFICIENT_DECREASE = 0.01
 _TO_BOUNDARY = 0.95
 _HALVINGS = 40
-_CACHED_VALUES = 50_000
 
 
 def l1_ls(
@@ -109,7 +109,7 @@ def _solve_through_rows(matrix: Floats, spread: Floats, t: Floats, right: Floats
     """`(t D'D + diag(1 / spread))^-1 right` for each sample, by the Woodbury identity."""
     rows = len(matrix)
     systems, root = np.empty((len(t), rows, rows)), np.sqrt(spread)
-    size = max(_CACHED_VALUES // matrix.size, 1)
+    size = max(VALUES_FITTING_CACHE // matrix.size, 1)
     for at in range(0, len(t), size):
         scaled = matrix * root[at : at + size, None]
         np.matmul(scaled, scaled.mT, out=systems[at : at + size])

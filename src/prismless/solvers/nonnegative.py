@@ -17,6 +17,7 @@ from prismless.solvers.active_set import Quadratic
 from prismless.solvers.differences import second_difference
 from prismless.solvers.problem import (
     TOLERANCE,
+    VALUES_FITTING_CACHE,
     Solution,
     checked_matrix,
     checked_targets,
@@ -30,7 +31,6 @@ _WORST_CONDITION = 1e14
 _MANY = 0.2
 # With more than this share active in the rough solution, the free set is the quicker one to work on.
 _MOST = 0.45
-_CACHED_VALUES = 50_000
 _ADMM_STEPS = 30
 _ADMM_RELAXATION = 1.7
 
@@ -70,7 +70,7 @@ class NonNegative:
         self._root = _inverse_root(self._hessian) if len(matrix) >= matrix.shape[1] else None
 
     def __call__(self, targets: Floats) -> Solution:
-        return in_chunks(self._solve, targets, size=_cached_rows(self._matrix))
+        return in_chunks(self._solve, targets, size=_rows_fitting_cache(self._matrix))
 
     def _solve(self, targets: Floats) -> tuple[Floats, Floats]:
         linear = targets @ self._matrix[: targets.shape[1]]
@@ -155,7 +155,7 @@ class Compound:
         self._dual = Quadratic(self._bounds @ self._bounds.T)
 
     def __call__(self, targets: Floats) -> Solution:
-        return in_chunks(self._solve, targets, size=_cached_rows(self._matrix))
+        return in_chunks(self._solve, targets, size=_rows_fitting_cache(self._matrix))
 
     def _solve(self, targets: Floats) -> tuple[Floats, Floats]:
         free = targets @ self._matrix[: targets.shape[1]]
@@ -170,8 +170,8 @@ class Compound:
         return point @ self._root.T, np.maximum(gap, breach)
 
 
-def _cached_rows(matrix: Floats) -> int:
-    return max(_CACHED_VALUES // matrix.shape[1], 128)
+def _rows_fitting_cache(matrix: Floats) -> int:
+    return max(VALUES_FITTING_CACHE // matrix.shape[1], 128)
 
 
 def _inverse_root(hessian: Floats) -> Floats | None:

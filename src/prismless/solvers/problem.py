@@ -11,6 +11,7 @@ from prismless.arrays.types import Flags, Floats, finite_array
 from prismless.errors import InputError
 
 TOLERANCE = 1e-6
+VALUES_FITTING_CACHE = 50_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,7 @@ def run(
     instrument = Instrument.from_dataset(job.read("instrument"))
     test = job.read("test")
     # Not the first ones, because libraries are sorted by material.
-    test = test.isel(sample=evenly(test.sizes["sample"], max_test, nearest=True))
+    test = test.isel(sample=evenly(test.sizes["sample"], max_test))
     faults = {name: Scenario(**settings) for name, settings in scenarios.items()}
     if "measurement" in test:
         cells = [_Cell("nominal", np.inf, test)]
@@ -54,7 +54,7 @@ def run(
         cells += [_Cell(name, np.inf, skipped="the readings are real, not simulated") for name in others]
     else:
         cells = [_Cell("nominal", level, test) for level in snr_db]
-        fewer = test.isel(sample=evenly(test.sizes["sample"], max_scenario_test, nearest=True))
+        fewer = test.isel(sample=evenly(test.sizes["sample"], max_scenario_test))
         for name, spectra, reason in _perturbed(instrument, fewer, faults, test_on, seed):
             cells += [_Cell(name, level, spectra, reason) for level in scenario_snr_db]
         if probes:
@@ -118,7 +118,7 @@ def _perturbed(
             yield f"tested_on_{name}", None, str(reason)
             continue
         rows = np.concatenate([parts.test for parts in split(other, spec["folds"], seed)])
-        rows = rows[evenly(len(rows), test.sizes["sample"], nearest=True)]
+        rows = rows[evenly(len(rows), test.sizes["sample"])]
         folds = np.arange(len(rows)) % test.attrs["folds"]
         yield f"tested_on_{name}", other.isel(sample=rows).assign(fold=("sample", folds)), ""
 

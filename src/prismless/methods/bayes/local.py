@@ -62,7 +62,7 @@ class LocalProcess:
         self._outer = self._seen[:, self._upper[0]] * self._seen[:, self._upper[1]]
         self._unpack = np.zeros((self._rows, self._rows), dtype=int)
         self._unpack[self._upper] = self._unpack.T[self._upper] = np.arange(len(self._upper[0]))
-        self._probes = evenly(atoms.shape[1], _VARIANCE_PROBES, nearest=True)
+        self._probes = evenly(atoms.shape[1], _VARIANCE_PROBES)
         self._probed = np.ascontiguousarray(atoms[:, self._probes])
 
     def steps(self, batch: Batch) -> Iterator[Posterior]:

@@ -24,8 +24,8 @@ _ROW_STEP = 8
 class SparseRecovery(DictionaryMethod):
     """penalty: in units of the noise times the typical norm of an atom's readings.
 
-    algorithm: "exact", or the paper's slower interior-point method for the same problem, "l1_ls", which
-        stops at a relative duality gap of `tolerance`.
+    algorithm: "exact", or "l1_ls", the paper's slower interior-point method for the same problem.
+    tolerance: the relative duality gap that counts as converged, and at which "l1_ls" stops.
     cutoff: directions whose gain, relative to the largest, is below this share of the noise are left out.
     """
 

@@ -75,8 +75,8 @@ class _History:
         self, network: Network, weights: dict[str, Tensor], spectra: Floats, validation: Floats
     ) -> None:
         self._network, self._weights = network, weights
-        self._train = network.tensor(spectra[evenly(len(spectra), _CHECKED_TRAINING_SPECTRA)])
-        self._validation = network.tensor(validation[evenly(len(validation), _CHECKED_SPECTRA)])
+        self._train = network.tensor(spectra[evenly(len(spectra), _CHECKED_TRAINING_SPECTRA, down=True)])
+        self._validation = network.tensor(validation[evenly(len(validation), _CHECKED_SPECTRA, down=True)])
         self._peak = np.abs(validation).max(axis=1).mean()
         self._checks: list[tuple[int, float, float, Floats]] = []
         self._best: State = {}
