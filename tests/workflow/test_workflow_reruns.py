@@ -113,3 +113,14 @@ def test_more_cells_change_no_others_and_a_broken_method_fails_compare(finished)
     assert "all 4 cells agree" in finished.call([*compare, finished.results(), finished.results()])
     output = finished.call([*compare, finished.results(), "same_cells.csv"], status=1)
     assert "wiener" in output and "tikhonov" not in output
+
+
+def test_finished_jobs_leave_no_timers_ticking(finished):
+    script = (
+        "import threading; start = threading.Timer.start;"
+        "threading.Timer.start = lambda timer: (print('a timer starts'), start(timer));"
+        "from snakemake.cli import main; main()"
+    )
+    python, _, _, *arguments = finished.command(CONFIG, "readings", directory="timers")
+    output = finished.call([python, "-c", script, *arguments])
+    assert "(100%) done" in output and "a timer starts" not in output

@@ -24,12 +24,6 @@ try:
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
-# Snakemake's default limit of 100 jobs a second is never reached, but it leaves a timer ticking for
-# every finished job. After some hundred jobs those take half a core, and no option turns it off.
-rate = getattr(workflow.scheduling_settings, "max_jobs_per_timespan", None)
-if rate and rate.max_jobs / rate.timespan >= 100:
-    workflow.scheduling_settings.max_jobs_per_timespan = None
-
 ROOT = plan.root
 INSTRUMENT = f"{ROOT}/instruments/{{instrument}}/seed{{seed}}"
 CASE = f"{ROOT}/cases/{{instrument}}/{{dataset}}/seed{{seed}}"
@@ -38,6 +32,11 @@ METHOD = f"{CASE}/{{method}}"
 
 onstart:
     claim(ROOT)
+    # Snakemake's default limit of 100 jobs a second is never reached, but it leaves a timer ticking for
+    # every finished job. After some hundred jobs those take half a core, and no option turns it off.
+    rate = workflow.scheduler.job_rate_limiter
+    if rate and rate.max_jobs / rate.timespan >= 100:
+        workflow.scheduler.job_rate_limiter = None
 
 
 wildcard_constraints:
