@@ -131,9 +131,9 @@ def main() -> None:
     parser.add_argument("--counts", nargs="+", type=int, default=[1, 2000, 20000])
     parser.add_argument("--cores", type=int, default=1, help="for the workflow")
     options = parser.parse_args()
-    parts = [with_models] * (options.through != ["workflow"]) + [in_workflow] * (
-        "workflow" in options.through
-    )
+    parts = [with_models] if set(options.through) - {"workflow"} else []
+    if "workflow" in options.through:
+        parts.append(in_workflow)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(COLUMNS)
     for shape, part in product(options.shapes, parts):

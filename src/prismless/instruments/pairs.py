@@ -53,7 +53,7 @@ class Pairs:
 
     def visible(self, readings: Floats) -> Floats:
         """`readings` (..., channel) without what an offset could explain."""
-        return readings - readings.mean(axis=-1, keepdims=True) if self.offset else readings
+        return _visible(readings, self.offset)
 
     @property
     def weights(self) -> Floats:
@@ -105,6 +105,10 @@ def group_numbers(spectra: Any, groups: ArrayLike | None, count: int) -> NDArray
 
 def prediction_errors(instrument: Instrument, spectra: Floats, readings: Floats) -> Floats:
     """(sample,) the relative error with which the instrument predicts readings, apart from any offset."""
-    pairs = Pairs(spectra, readings, np.arange(len(spectra)), instrument.offset)
-    size = rms(pairs.visible(readings))
-    return rms(pairs.visible(instrument.measure(spectra) - readings)) / np.where(size > 0, size, np.nan)
+    size = rms(_visible(readings, instrument.offset))
+    error = rms(_visible(instrument.measure(spectra) - readings, instrument.offset))
+    return error / np.where(size > 0, size, np.nan)
+
+
+def _visible(readings: Floats, offset: bool) -> Floats:
+    return readings - readings.mean(axis=-1, keepdims=True) if offset else readings

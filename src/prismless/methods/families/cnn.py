@@ -10,9 +10,10 @@ from prismless.arrays.seeds import named_rng
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training
 from prismless.methods.networks.completion import Completion
 from prismless.methods.networks.schedule import TrainedMethod
+from prismless.methods.search import powers_of_ten
 from prismless.methods.sensing import Sensing, unit_readings
 
-_CUTOFFS = [10 ** (step / 4) for step in range(-12, 0)]
+_CUTOFFS = powers_of_ten(-3, 0, 4)[:-1]
 _Even = Annotated[int, Field(gt=0, multiple_of=2)]
 
 

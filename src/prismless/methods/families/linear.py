@@ -9,16 +9,14 @@ from pydantic import PositiveFloat
 from prismless.arrays.rows import second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Estimate, LinearMethod, Preset, Solver, State, Training, Trial
-from prismless.methods.search import scan
+from prismless.methods.search import powers_of_ten, scan
 from prismless.methods.sensing import Sensing
 
 
 class PseudoInverse(LinearMethod):
     """cutoff: singular values below this fraction of the largest are dropped."""
 
-    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "cutoff": [10 ** (step / 4) for step in range(-24, 0)],
-    }
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"cutoff": powers_of_ten(-6, 0, 4)[:-1]}
     cutoff: PositiveFloat = 10**-2.0
 
     def operator(self, state: State, sensing: Sensing, noise: float) -> Floats:
