@@ -3,10 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import prismless as pl
 from prismless.arrays.netcdf import read_netcdf
+
+FORMAT_1 = Path(__file__).with_name("format1")
 
 
 @pytest.mark.parametrize(
@@ -16,3 +19,18 @@ def test_a_stored_model_gives_its_stored_result(path):
     stored = read_netcdf(path.with_name(path.name.replace(".model.", ".result.")))
     found = pl.load(path).reconstruct(stored["measurement"])
     np.testing.assert_allclose(found["spectrum"], stored["spectrum"], atol=2e-3)
+
+
+def test_a_stored_calibrated_camera_is_whole_and_still_a_camera():
+    path = FORMAT_1 / "camera.instrument.nc"
+    camera, stored = pl.Instrument.load(path), read_netcdf(path)
+    for name in ("response", "background", "noise_covariance"):
+        np.testing.assert_array_equal(getattr(camera, name), stored[name])
+    np.testing.assert_array_equal(camera.physics["gap"], stored["physics_gap"])
+    assert camera.offset
+    assert pl.instruments.Scenario(gap_drift_nm=20).unsuitable(camera) is None
+
+
+def test_a_stored_design_keeps_its_layers():
+    layers = pl.instruments.layer_table(pl.Instrument.load(FORMAT_1 / "array.instrument.nc"))
+    pd.testing.assert_frame_equal(layers, pd.read_csv(FORMAT_1 / "array.layers.csv"))
