@@ -16,8 +16,8 @@ from torch import nn
 from prismless import datasets, instruments
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
-from prismless.methods.families.cnn import Convolutional
-from prismless.methods.fitting import learn, tune
+from prismless.methods.families.networks.cnn import Convolutional
+from prismless.model.fitting import learn, tune
 
 SPECTRA, PAPER_BATCH, PAPER_EPOCHS = 8000, 16, 250
 OUR_EPOCHS = (4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 250)

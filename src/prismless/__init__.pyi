@@ -4,8 +4,8 @@ from . import instruments as instruments
 from . import methods as methods
 from . import solvers as solvers
 from .errors import InputError as InputError
-from .instruments.calibration import calibrate as calibrate
+from .instruments.calibration.from_pairs import calibrate as calibrate
 from .instruments.instrument import Instrument as Instrument
-from .methods.fitting import fit as fit
-from .methods.model import Model as Model
-from .methods.storage import load as load
+from .model.fitting import fit as fit
+from .model.model import Model as Model
+from .model.model import load as load

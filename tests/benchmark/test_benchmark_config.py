@@ -93,7 +93,7 @@ def test_a_method_depends_on_its_own_code_only():
     def files(method):
         return {"/".join(Path(path).parts[-2:]) for path in plan.method_sources("fit", method)}
 
-    assert {"families/sparse.py", "solvers/interior_point.py", "methods/fitting.py"} <= files("l1_odl")
-    assert {"families/gp.py", "families/peaks.py"} <= files("auto")
-    assert not {"families/cnn.py", "families/linear.py", "benchmark/config.py"} & files("l1_odl")
+    assert {"families/sparse.py", "solvers/interior_point.py", "model/fitting.py"} <= files("l1_odl")
+    assert {"gp/method.py", "peaks/method.py"} <= files("auto")
+    assert not {"networks/cnn.py", "families/linear.py", "benchmark/config.py"} & files("l1_odl")
     assert not any(name.startswith("report/") for method in registry.names() for name in files(method))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from prismless.analysis import metrics, resolution
 from prismless.arrays.seeds import named_rng
-from prismless.benchmark import metrics, resolution
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import simulate
 

@@ -4,7 +4,7 @@ import pytest
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.datasets import load
-from prismless.instruments.filter_array import PAPER_AXIS
+from prismless.instruments.devices.filter_array import PAPER_AXIS
 
 INFRARED = SpectralAxis(np.linspace(1350, 600, 256), "wavenumber")
 

@@ -5,7 +5,7 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.datasets import from_user, load
 from prismless.datasets.synthetic import GENERATORS, _free_lines
-from prismless.instruments.filter_array import PAPER_AXIS
+from prismless.instruments.devices.filter_array import PAPER_AXIS
 from prismless.optics.planck import exitance_on
 
 INFRARED = SpectralAxis(np.geomspace(1350, 600, 41), "wavenumber")

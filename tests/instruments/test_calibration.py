@@ -9,9 +9,9 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.rows import rms
 from prismless.instruments import Scenario, held_out_readings
-from prismless.instruments.covariance import _held_out_cost, residual_covariance
-from prismless.instruments.fabry_perot import camera
-from prismless.instruments.matrix_fit import MatrixProblem, projected_steps, roughness
+from prismless.instruments.calibration.covariance import _held_out_cost, residual_covariance
+from prismless.instruments.calibration.matrix_fit import MatrixProblem, projected_steps, roughness
+from prismless.instruments.devices.fabry_perot import camera
 from prismless.instruments.noise import simulate, whitening
 
 FILM = pl.instruments.thin_film(filters=24, axis=SpectralAxis(np.arange(500.0, 850.0, 7)), rounds=0)

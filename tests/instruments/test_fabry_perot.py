@@ -4,7 +4,7 @@ import tmm
 
 import prismless as pl
 from prismless.arrays.axis import SpectralAxis
-from prismless.instruments.fabry_perot import interferometer
+from prismless.instruments.devices.fabry_perot import interferometer
 from prismless.optics.materials import indices
 from prismless.optics.planck import ROOM_KELVIN, exitance_on
 

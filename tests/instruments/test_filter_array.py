@@ -6,8 +6,8 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.rows import rms
 from prismless.instruments import Scenario, design, layer_table, thin_film
-from prismless.instruments.design_objective import linear_error
-from prismless.instruments.filter_array import mutual_coherence
+from prismless.instruments.devices.filter_array import mutual_coherence
+from prismless.instruments.filter_design.objective import linear_error
 from prismless.optics.materials import indices
 
 COARSE = SpectralAxis(np.arange(500.0, 850.0, 5))

@@ -6,8 +6,8 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.rows import rms
 from prismless.instruments import Scenario
-from prismless.instruments.fabry_perot import camera
-from prismless.instruments.filter_array import transmission
+from prismless.instruments.devices.fabry_perot import camera
+from prismless.instruments.devices.filter_array import transmission
 from prismless.instruments.noise import simulate
 
 FILM = pl.instruments.thin_film(rounds=0)

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 import prismless as pl
 from prismless.instruments.noise import simulate
-from prismless.methods.threads import thread_pool
+from prismless.model.threads import thread_pool
 
 
 @pytest.mark.parametrize("name", ["wiener", "nmf_direct", "gp"])

@@ -7,7 +7,7 @@ import prismless as pl
 from prismless.arrays.rows import rms
 from prismless.datasets.generic import generic_spectra
 from prismless.instruments.noise import simulate
-from prismless.methods.search import climb
+from prismless.solvers.search import climb
 
 NM = np.linspace(400, 700, 60)
 RNG = np.random.default_rng(0)

@@ -9,8 +9,8 @@ from prismless.arrays.rows import rms
 from prismless.instruments.noise import simulate
 from prismless.instruments.scenarios import Scenario
 from prismless.methods import Batch
-from prismless.methods.bayes import gate
-from prismless.methods.bayes.local import LocalProcess
+from prismless.methods.families.auto import gate
+from prismless.methods.families.gp.local import LocalProcess
 
 
 def process_and_readings(rows):

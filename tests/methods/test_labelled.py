@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import prismless as pl
-from prismless.methods.raw import reconstruct_raw
+from prismless.model.corrections import reconstruct_raw
 
 NAMES = [f"F{number}" for number in range(8)]
 RNG = np.random.default_rng(0)

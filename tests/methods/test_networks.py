@@ -7,12 +7,12 @@ from prismless.arrays.rows import rms
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.methods.contract import Batch
-from prismless.methods.fitting import learn
-from prismless.methods.networks import convolutional, unrolling
-from prismless.methods.networks.augmentation import Augmenter
-from prismless.methods.networks.completion import Completion
-from prismless.methods.networks.network import convolve
-from prismless.methods.networks.soap import Soap
+from prismless.methods.families.networks import convolutional, unrolling
+from prismless.methods.families.networks.augmentation import Augmenter
+from prismless.methods.families.networks.completion import Completion
+from prismless.methods.families.networks.network import convolve
+from prismless.methods.families.networks.soap import Soap
+from prismless.model.fitting import learn
 
 SMALL = {"kernels": (4, 4, 8, 8, 16), "units": (48, 48, 48), "batch_size": 32}
 SETTINGS = {"cnn": SMALL, "rescnn": SMALL, "unrolled": {"stages": 2, "width": 12, "batch_size": 32}}

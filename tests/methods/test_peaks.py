@@ -8,9 +8,9 @@ from scipy.stats import multivariate_normal
 import prismless as pl
 from prismless.errors import InputError
 from prismless.methods.contract import Batch
-from prismless.methods.families.peaks import Peaks
-from prismless.methods.lines.atlas import Grid
-from prismless.methods.lines.prior import LEVELS, Prior, cosine_power, noise_prior, normalised
+from prismless.methods.families.peaks.atlas import Grid
+from prismless.methods.families.peaks.method import Peaks
+from prismless.methods.families.peaks.prior import LEVELS, Prior, cosine_power, noise_prior, normalised
 from prismless.methods.sensing import Sensing
 
 NM = np.linspace(400, 700, 121)

@@ -17,13 +17,12 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
 from prismless.datasets.catalog import CATALOG
-from prismless.errors import InputError, unknown_name
+from prismless.errors import InputError, unknown_name, validating
 from prismless.files.options import Options
 from prismless.instruments.instrument import BUILT_IN
 from prismless.instruments.scenarios import Scenario
@@ -249,10 +248,5 @@ def parse_config(values: Any, source: Path | None = None) -> Config:
     if not isinstance(values, Mapping):
         raise InputError(f"{source}: a config is a mapping of keys to values")
     named = {"name": source.stem if source else "benchmark", **values}
-    try:
+    with validating(f"{source or 'config'}: "):
         return Config.model_validate(named, context={"folder": source.parent if source else Path()})
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = [".".join(map(str, first["loc"]))] if first["loc"] else []
-        message = first["msg"].removeprefix("Value error, ")
-        raise InputError(": ".join([str(source or "config"), *place, message])) from None

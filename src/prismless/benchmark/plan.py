@@ -10,8 +10,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from prismless.analysis.resolution import SCENARIO as TWO_LINES
 from prismless.benchmark.config import CaseSpec, Config
-from prismless.benchmark.resolution import SCENARIO as TWO_LINES
 from prismless.benchmark.sources import sources
 from prismless.datasets.catalog import CATALOG
 from prismless.methods import registry

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from prismless.analysis import metrics, resolution
 from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import zeroed
 from prismless.arrays.seeds import named_rng
-from prismless.benchmark import metrics, resolution
 from prismless.benchmark.examples import examples_of
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import SnrReference

@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from pydantic import ValidationError
 
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.labels import order_of
-from prismless.cli.options import Device, Reading
+from prismless.cli.options import Reading, Response
 from prismless.cli.terminal import note
 from prismless.datasets.catalog import CATALOG
-from prismless.errors import InputError, unknown_name
-from prismless.files.guards import reading as naming
+from prismless.errors import InputError, unknown_name, validating
+from prismless.files.file_checks import reading as naming
 from prismless.files.instrument import read_response
 from prismless.files.library import holds_pairs, read_library, with_readings
 from prismless.files.measurements import read_measurements, without_channel_labels
@@ -55,11 +54,8 @@ class Inputs:
 
     def options(self, role: str) -> Options:
         values: dict[str, Any] = self._options[role]
-        try:
+        with validating("--"):
             return Options(**values, ignore_labels=self._ignore_labels, role=role)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(f"--{first['loc'][0]} {first['input']}: {first['msg']}") from None
 
     def check_apart(self, readings: Path, others: dict[str, Path | None]) -> None:
         """An option that picks the readings in a file must not pick them again as that file's dark."""
@@ -69,7 +65,7 @@ class Inputs:
                 flag = self.options(role).flag(min(picks), "NAME")
                 raise InputError(f"{path}: the {role} would be the readings themselves: give {flag}")
 
-    def instrument(self, device: Device, with_background: bool = True) -> Instrument:
+    def instrument(self, device: Response, with_background: bool = True) -> Instrument:
         """The response, with the offset; and with the dark frames or the background as its own."""
         if device.response is None:
             raise InputError("give the instrument's matrix with --response")
@@ -87,7 +83,7 @@ class Inputs:
             raise InputError(f"{device.background}: give one background here, or frames to average as --dark")
         return instrument.replace(background=frames.mean(frames.dims[:-1]).values)
 
-    def background(self, device: Device, instrument: Instrument) -> xr.DataArray | None:
+    def background(self, device: Response, instrument: Instrument) -> xr.DataArray | None:
         if device.dark and device.background:
             raise InputError("a dark reading is the background: give --dark or --background, not both")
         path, role = (device.dark, "dark") if device.dark else (device.background, "background")

@@ -58,7 +58,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Device:
+class Response:
     response: Annotated[
         str | None, option("The response matrix: a file, or thin_film or sfpi.", metavar="FILE")
     ] = None

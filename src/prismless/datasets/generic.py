@@ -3,6 +3,7 @@
 import numpy as np
 
 from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.profiles import gaussian, lorentzian
 from prismless.arrays.types import Floats
 
 _MOST_LINES = 8
@@ -13,9 +14,9 @@ def generic_spectra(axis: SpectralAxis, count: int, rng: np.random.Generator) ->
     place, bands = axis.in_steps, len(axis)
     shape = (count, _MOST_LINES, 1)
     widths = np.exp(rng.uniform(np.log(1.5), np.log(max(bands / 4, 2)), shape))
-    distance = np.square(2 * (place - rng.uniform(0, bands - 1, shape)) / widths)
+    distance = (place - rng.uniform(0, bands - 1, shape)) / widths
     tails = rng.uniform(size=(count, 1, 1))
-    profiles = tails / (1 + distance) + (1 - tails) * np.exp2(-distance)
+    profiles = tails * lorentzian(distance) + (1 - tails) * gaussian(distance)
     present = np.arange(_MOST_LINES)[:, None] < rng.geometric(0.35, (count, 1, 1))
     lines = (present * rng.uniform(0.1, 1, shape) * profiles).sum(axis=1)
 

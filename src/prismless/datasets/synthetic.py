@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from prismless.arrays import profiles
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats
 from prismless.optics.planck import ROOM_KELVIN, ZERO_CELSIUS, exitance_on
@@ -25,11 +26,11 @@ def heated(emissivity: Floats, axis: SpectralAxis, rng: np.random.Generator) -> 
 
 
 def gaussian(axis: SpectralAxis, count: int, rng: np.random.Generator) -> Floats:
-    return _paper_lines(lambda distance: np.exp2(-(distance**2)), axis, count, rng)
+    return _paper_lines(profiles.gaussian, axis, count, rng)
 
 
 def lorentzian(axis: SpectralAxis, count: int, rng: np.random.Generator) -> Floats:
-    return _paper_lines(lambda distance: 1 / (1 + distance**2), axis, count, rng)
+    return _paper_lines(profiles.lorentzian, axis, count, rng)
 
 
 def mixed_lines(axis: SpectralAxis, count: int, rng: np.random.Generator) -> Floats:
@@ -51,8 +52,8 @@ def _widest(axis: SpectralAxis) -> int:
     return max(round(len(axis) / 7), 3)
 
 
-def _summed(profiles: Floats, lines: np.ndarray) -> Floats:
-    return np.add.reduceat(profiles, np.cumsum(lines) - lines)
+def _summed(shapes: Floats, lines: np.ndarray) -> Floats:
+    return np.add.reduceat(shapes, np.cumsum(lines) - lines)
 
 
 def _paper_lines(
@@ -62,7 +63,7 @@ def _paper_lines(
     size = (lines.sum(), 1)
     centre, height = axis.in_steps[rng.integers(len(axis), size=size)], rng.uniform(size=size)
     width = rng.integers(2, _widest(axis) + 1, size)
-    return min_to_max(_summed(height * shape(2 * (axis.in_steps - centre) / width), lines))
+    return min_to_max(_summed(height * shape((axis.in_steps - centre) / width), lines))
 
 
 def _free_lines(axis: SpectralAxis, lines: np.ndarray, rng: np.random.Generator) -> Floats:
@@ -75,9 +76,9 @@ def _free_lines(axis: SpectralAxis, lines: np.ndarray, rng: np.random.Generator)
     distance /= rng.uniform(2, _widest(axis), size) * (1 + skew * np.sign(distance))
     # The Gaussian width that brings the whole FWHM to 1, by Olivero and Longbothum's formula.
     lorentz = rng.uniform(0, 0.99, size)
-    sigma = np.sqrt(((1 - 0.5346 * lorentz) ** 2 - 0.2166 * lorentz**2) / (8 * np.log(2)))
-    profiles = voigt_profile(distance, sigma, lorentz / 2) / voigt_profile(0, sigma, lorentz / 2)
-    return _summed(rng.uniform(0.05, 1, size) * profiles, lines)
+    sigma = np.sqrt((1 - 0.5346 * lorentz) ** 2 - 0.2166 * lorentz**2) / profiles.FWHM_PER_SIGMA
+    shapes = voigt_profile(distance, sigma, lorentz / 2) / voigt_profile(0, sigma, lorentz / 2)
+    return _summed(rng.uniform(0.05, 1, size) * shapes, lines)
 
 
 GENERATORS: dict[str, Generator] = {

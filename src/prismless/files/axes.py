@@ -12,8 +12,8 @@ from prismless.arrays.axis import SpectralAxis, parse_unit
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
+from prismless.files.file_checks import check_loadable, reading
 from prismless.files.formats import axis_variables, open_file
-from prismless.files.guards import check_loadable, reading
 from prismless.files.layout import Labels
 from prismless.files.names import axis_kind, band_in, names_axis, other_unit_in, unit_in
 from prismless.files.options import DEFAULTS, Options

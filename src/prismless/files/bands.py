@@ -12,8 +12,8 @@ from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
 from prismless.files.axes import given_axis, own_axis, resolved_axis, variable_axis
 from prismless.files.band_layout import choose_layout
+from prismless.files.file_checks import check_loadable
 from prismless.files.formats import axis_variables, has_dimensions, pick
-from prismless.files.guards import check_loadable
 from prismless.files.names import names_axis
 from prismless.files.options import Options
 from prismless.files.table import Table

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError, unknown_name
-from prismless.files.guards import MAX_TABLE_CELLS, MAX_TEXT_BYTES, check_size, parsing
+from prismless.files.file_checks import MAX_TABLE_CELLS, MAX_TEXT_BYTES, check_size, parsing
 from prismless.files.names import names_labels
 from prismless.files.options import Options
 

@@ -15,7 +15,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from prismless.errors import InputError
-from prismless.files.guards import parsing
+from prismless.files.file_checks import parsing
 
 BLOCK_PIXELS = 8192
 _ENVI_DIMS = {"bsq": ("channel", "y", "x"), "bil": ("y", "channel", "x"), "bip": ("y", "x", "channel")}

@@ -17,7 +17,7 @@ from prismless.arrays.netcdf import open_netcdf, own_dimensions
 from prismless.errors import InputError, unknown_name
 from prismless.files.cells import sheet_cells, text_cells
 from prismless.files.cubes import envi_cube, envi_header, npy_array
-from prismless.files.guards import MAX_LOADED_VALUES, MAX_TEXT_BYTES, check_loadable, check_size, parsing
+from prismless.files.file_checks import MAX_LOADED_VALUES, MAX_TEXT_BYTES, check_loadable, check_size, parsing
 from prismless.files.names import names_axis
 from prismless.files.options import Options
 from prismless.files.table import Table, find_table

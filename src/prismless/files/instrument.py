@@ -5,8 +5,8 @@ import xarray as xr
 
 from prismless.arrays.netcdf import PathLike
 from prismless.files.bands import over_bands
+from prismless.files.file_checks import check_loadable, reading
 from prismless.files.formats import open_file
-from prismless.files.guards import check_loadable, reading
 from prismless.files.options import DEFAULTS, Options
 from prismless.instruments.instrument import Instrument
 

@@ -6,8 +6,8 @@ import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.netcdf import PathLike
+from prismless.files.file_checks import reading
 from prismless.files.formats import NETCDF, open_file
-from prismless.files.guards import reading
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.spectra import read_spectra
 from prismless.instruments.instrument import Instrument

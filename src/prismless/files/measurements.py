@@ -13,8 +13,8 @@ from prismless.arrays.labels import among, counts, order_of
 from prismless.arrays.netcdf import PathLike
 from prismless.errors import InputError
 from prismless.files.cubes import in_blocks
+from prismless.files.file_checks import MAX_TABLE_CELLS, reading
 from prismless.files.formats import has_dimensions, open_file, pick
-from prismless.files.guards import MAX_TABLE_CELLS, reading
 from prismless.files.layout import Layout, layouts, only
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.table import Table

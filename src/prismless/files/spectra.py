@@ -8,8 +8,8 @@ from prismless.arrays.netcdf import PathLike
 from prismless.arrays.resample import resample
 from prismless.errors import InputError
 from prismless.files.bands import over_bands
+from prismless.files.file_checks import reading
 from prismless.files.formats import open_file
-from prismless.files.guards import reading
 from prismless.files.options import DEFAULTS, Options
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from prismless.arrays.axis import axis_of
 from prismless.arrays.netcdf import PathLike, replacing, stamped
 from prismless.errors import InputError
-from prismless.files.guards import MAX_TABLE_CELLS
+from prismless.files.file_checks import MAX_TABLE_CELLS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,9 +1,9 @@
 from . import scenarios as scenarios
-from .calibration import calibrate as calibrate
-from .calibration import held_out_readings as held_out_readings
-from .fabry_perot import sfpi as sfpi
-from .filter_array import thin_film as thin_film
-from .filter_design import design as design
-from .filter_design import layer_table as layer_table
+from .calibration.from_pairs import calibrate as calibrate
+from .calibration.from_pairs import held_out_readings as held_out_readings
+from .devices.fabry_perot import sfpi as sfpi
+from .devices.filter_array import thin_film as thin_film
+from .filter_design.optimise import design as design
+from .filter_design.optimise import layer_table as layer_table
 from .instrument import Instrument as Instrument
 from .scenarios import Scenario as Scenario

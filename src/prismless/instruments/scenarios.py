@@ -63,7 +63,7 @@ class Scenario(BaseModel):
 
     def device(self, instrument: Instrument, rng: np.random.Generator) -> Instrument:
         """One faulty device, on the bands of `instrument`."""
-        from prismless.instruments.drift import recomputed, shifted
+        from prismless.instruments.devices.drift import recomputed, shifted
 
         if reason := self.unsuitable(instrument):
             raise InputError(reason)

@@ -1,4 +1,4 @@
-"""Reconstruction methods, and the code that fits, tunes and runs them."""
+"""Reconstruction methods, and the contract that they keep."""
 
 import lazy_loader
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
@@ -22,9 +23,7 @@ def unit_columns(atoms: Floats) -> Floats:
 
 def gaussians(axis: SpectralAxis, centres: Floats, widths: Floats) -> Floats:
     """Unit peaks. Centres and full widths at half maximum are in mean band spacings."""
-    exponent = np.square(2 * (axis.in_steps[:, None] - centres) / np.maximum(widths, _NARROWEST))
-    # Cutting the far tails avoids subnormal numbers, which are slow.
-    return np.where(exponent < 100, np.exp2(-np.minimum(exponent, 100)), 0)
+    return gaussian((axis.in_steps[:, None] - centres) / np.maximum(widths, _NARROWEST), reach=5)
 
 
 def line_shapes(axis: SpectralAxis, widths: Sequence[float]) -> Floats:

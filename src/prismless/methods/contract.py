@@ -18,8 +18,8 @@ from pydantic import BaseModel, ConfigDict
 from prismless.arrays.rows import rms, zeroed
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
-from prismless.methods.search import climb
 from prismless.methods.sensing import Sensing
+from prismless.solvers.search import climb
 
 # Readings are never taken to be cleaner than this (120 dB), so a penalty may scale with the noise.
 NOISE_FLOOR = 1e-6

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,17 @@ from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.methods.contract import Method, State, Training
 
-if TYPE_CHECKING:
-    from prismless.methods.model import Model
-
 _MOST_EXAMPLES = 8000
+
+
+class FittedMethod(Protocol):
+    """What is needed here of a Model."""
+
+    @property
+    def state(self) -> State: ...
+    @property
+    def instrument(self) -> Instrument: ...
+    def tuned_method(self) -> Method: ...
 
 
 class DictionaryMethod(Method):
@@ -44,20 +51,16 @@ def learned_atoms(training: Training, algorithm: Any, atoms: int, penalty: float
     return {"atoms": learn_dictionary(spectra, atoms, penalty, algorithm, passes, training.seed, progress).x}
 
 
-def dictionary_of(model: Model) -> Floats | None:
+def dictionary_of(model: FittedMethod) -> Floats | None:
     """A model's atoms (band, atom), as tuned for its lowest noise level; None if it has none."""
-    method = _as_tuned(model)
+    method = model.tuned_method()
     return method.atoms_for(model.state, model.instrument) if isinstance(method, DictionaryMethod) else None
 
 
-def representation_error(model: Model, spectra: ArrayLike) -> Floats:
+def representation_error(model: FittedMethod, spectra: ArrayLike) -> Floats:
     """The RMSE (sample,) with which the dictionary fits known spectra, under the method's constraint."""
-    method, atoms = _as_tuned(model), dictionary_of(model)
+    method, atoms = model.tuned_method(), dictionary_of(model)
     if atoms is None or not isinstance(method, DictionaryMethod):
-        raise InputError(f"{model.name} has no dictionary")
+        raise InputError(f"{type(method).__name__} has no dictionary")
     truth = spectra_on(model.instrument.axis, spectra)
     return rms(method.represent(atoms, truth) - truth)
-
-
-def _as_tuned(model: Model) -> Method:
-    return model.method.model_copy(update=model.levels[0].settings) if model.levels else model.method

@@ -8,7 +8,7 @@ import numpy as np
 
 from prismless.arrays.rows import evenly
 from prismless.methods.contract import Method, State, Trial
-from prismless.methods.search import climb
+from prismless.solvers.search import climb
 
 # What each step away from the start has to gain, so that the search does not wander along plateaus.
 _LEAST_GAIN = 0.003

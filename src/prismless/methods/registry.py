@@ -6,9 +6,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
-from pydantic import ValidationError
-
-from prismless.errors import InputError, unknown_name
+from prismless.errors import unknown_name, validating
 from prismless.methods import families
 from prismless.methods.contract import Method, Preset
 
@@ -44,8 +42,5 @@ def create(name: str, /, **settings: Any) -> Method:
     chosen = preset(name)
     for key in settings.keys() - chosen.method.model_fields.keys():
         raise unknown_name(f"setting of {name}", key, chosen.method.model_fields)
-    try:
+    with validating(f"{name}: setting "):
         return chosen.method(**{**chosen.settings, **settings})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{name}: setting {'.'.join(map(str, first['loc']))}: {first['msg']}") from None

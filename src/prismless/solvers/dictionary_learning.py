@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, unknown_name
@@ -81,7 +82,7 @@ def _first_atoms(spectra: Floats, count: int, signed: bool, rng: np.random.Gener
     """Spectra, most of them seen through a random window: whole ones are too alike to part quickly."""
     chosen = np.resize(rng.permutation(np.flatnonzero(spectra.any(axis=1))), count)
     offsets = np.linspace(0, 1, spectra.shape[1]) - rng.uniform(size=(count, 1))
-    windows = np.exp2(-np.minimum(np.square(2 * offsets / _NARROWEST ** rng.uniform(size=(count, 1))), 30))
+    windows = gaussian(offsets / _NARROWEST ** rng.uniform(size=(count, 1)), reach=2.75)
     windows[::4] = 1
     # A trace of noise lets repeats of one spectrum part.
     atoms = unit_rows(spectra[chosen] * windows) + 1e-4 * unit_rows(rng.standard_normal(windows.shape))

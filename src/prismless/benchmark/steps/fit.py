@@ -5,8 +5,9 @@ from typing import Any
 
 from prismless.benchmark.job import Job, Skipped
 from prismless.instruments.instrument import Instrument
-from prismless.methods import registry, storage
-from prismless.methods.fitting import learn
+from prismless.methods import registry
+from prismless.model import storage
+from prismless.model.fitting import learn
 
 
 def run(job: Job, method: str, settings: dict[str, Any], seed: int, device: str) -> None:

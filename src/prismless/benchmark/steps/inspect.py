@@ -13,9 +13,10 @@ from prismless.arrays.rows import evenly, rms
 from prismless.benchmark.columns import DICTIONARY_FIT
 from prismless.benchmark.job import Job, Skipped, read_folds, read_result
 from prismless.instruments.instrument import Instrument
-from prismless.methods import storage
 from prismless.methods.dictionaries import dictionary_of, representation_error
-from prismless.methods.model import Level
+from prismless.model import storage
+from prismless.model.fitted import Level
+from prismless.model.model import Model
 
 _FITTED_SPECTRA = 24
 
@@ -39,7 +40,7 @@ def _inspect(job: Job, methods: list[str], fits: list[dict[str, Any]]) -> xr.Dat
         methods, job.inputs["models"], job.inputs["tunings"], strict=True
     ):
         try:
-            model = storage.from_dataset(read_folds(model_file)[0])
+            model = storage.from_dataset(Model, read_folds(model_file)[0])
         except Skipped:
             continue
         cleanest = json.loads(read_result(tuning_file)["level"].values[0, -1])
@@ -56,7 +57,7 @@ def _inspect(job: Job, methods: list[str], fits: list[dict[str, Any]]) -> xr.Dat
         {key: (own_dimensions(key, values), values, {"units": "1"}) for key, values in arrays.items()}
     )
     if "measurement" in test:
-        from prismless.instruments.calibration import calibrate
+        from prismless.instruments.calibration.from_pairs import calibrate
 
         pairs = (test[name].values for name in ("spectrum", "measurement", "group"))
         whole = calibrate(instrument, *pairs, fit="matrix")

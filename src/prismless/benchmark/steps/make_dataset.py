@@ -58,7 +58,7 @@ def _training(
     if "measurement" in known:
         readings = known["measurement"].values
         if options["fit"] != "none":
-            from prismless.instruments.calibration import calibrate, held_out_readings
+            from prismless.instruments.calibration.from_pairs import calibrate, held_out_readings
 
             calibrated = calibrate(instrument, spectra, readings, groups, **options)
             instrument, readings = (

@@ -3,8 +3,8 @@
 from typing import Any
 
 from prismless.benchmark.job import Job
-from prismless.instruments.fabry_perot import sfpi
-from prismless.instruments.filter_array import PAPER_AXIS, thin_film
+from prismless.instruments.devices.fabry_perot import sfpi
+from prismless.instruments.devices.filter_array import PAPER_AXIS, thin_film
 from prismless.instruments.instrument import Instrument
 
 
@@ -27,7 +27,7 @@ def run(job: Job, spec: dict[str, Any], library: dict[str, Any] | None, seed: in
 def _designed(job: Job, spec: dict[str, Any], library: dict[str, Any], seed: int) -> Instrument:
     from prismless.benchmark.spectra import load_spectra
     from prismless.datasets.splits import split
-    from prismless.instruments.filter_design import design
+    from prismless.instruments.filter_design.optimise import design
 
     dataset = load_spectra(library, thin_film(seed, 1, rounds=0), seed)
     training = dataset["spectrum"].values[split(dataset, 1, seed)[0].train]

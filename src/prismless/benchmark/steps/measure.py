@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from prismless.analysis import resolution
 from prismless.arrays.rows import evenly
 from prismless.arrays.seeds import named_rng
-from prismless.benchmark import resolution
 from prismless.benchmark.job import Job, Skipped
 from prismless.benchmark.spectra import load_spectra
 from prismless.datasets.splits import split

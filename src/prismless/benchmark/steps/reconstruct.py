@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 
 from prismless.benchmark.job import Job
-from prismless.methods import storage
 from prismless.methods.contract import no_progress
-from prismless.methods.fitting import absorb
-from prismless.methods.model import Level
+from prismless.model import storage
+from prismless.model.fitted import Level
+from prismless.model.fitting import absorb
+from prismless.model.model import Model
 
 _KEPT = ("spectrum", "lower", "upper", "converged", "misfit")
 
@@ -23,7 +24,9 @@ def run(job: Job, scenarios: list[str], seed: int) -> None:
     snr_db, seconds = readings["snr_db"].values[cell], np.zeros(len(cell))
     outputs: dict[str, np.ndarray] = {}
     for number, (stored, fold) in enumerate(zip(models, job.read_folds("training"), strict=True)):
-        model = absorb(storage.from_dataset(stored), fold["spectrum"].values[fold["validation"].values])
+        model = absorb(
+            storage.from_dataset(Model, stored), fold["spectrum"].values[fold["validation"].values]
+        )
         signal = measurements - model.instrument.background
         members = wanted & (readings["fold"].values == number)
         for level in np.unique(snr_db[members]):

@@ -10,9 +10,9 @@ import xarray as xr
 from prismless.arrays.seeds import named_rng
 from prismless.benchmark.job import Job
 from prismless.instruments.noise import SnrReference, simulate
-from prismless.methods import storage
-from prismless.methods.fitting import tune
-from prismless.methods.model import Model
+from prismless.model import storage
+from prismless.model.fitting import tune
+from prismless.model.model import Model
 
 
 def run(job: Job, dataset: str, reference: SnrReference, seed: int, snr_db: list[float], pairs: int) -> None:
@@ -20,7 +20,7 @@ def run(job: Job, dataset: str, reference: SnrReference, seed: int, snr_db: list
     snr_db = [np.inf] if "measurement" in folds[0] else snr_db
     levels, started = [], time.process_time()
     for number, (stored, fold) in enumerate(zip(models, folds, strict=True)):
-        model = storage.from_dataset(stored)
+        model = storage.from_dataset(Model, stored)
         for level in snr_db:
             if "measurement" in fold:
                 spectra, readings = _real_pairs(model, fold)

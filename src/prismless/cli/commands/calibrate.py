@@ -8,7 +8,7 @@ import numpy as np
 
 from prismless import instruments
 from prismless.cli.inputs import Inputs, check_files
-from prismless.cli.options import Device, Reading
+from prismless.cli.options import Reading, Response
 from prismless.cli.terminal import note
 from prismless.errors import InputError
 from prismless.instruments.pairs import prediction_errors
@@ -20,7 +20,7 @@ def run(
     spectra: str,
     measurements: Path | None,
     part: Any,
-    device: Device,
+    device: Response,
     reading: Reading,
 ) -> None:
     check_files(

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from prismless import instruments
+from prismless.analysis.design_errors import errors_beside_search, hold_out
 from prismless.arrays.axis import SpectralAxis, axis_of
-from prismless.benchmark.sweep import errors_beside_search, hold_out
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Reading
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
 from prismless.files.writers import write_table
-from prismless.instruments.filter_array import PAPER_AXIS
+from prismless.instruments.devices.filter_array import PAPER_AXIS
 from prismless.instruments.instrument import MAX_BANDS
 
 

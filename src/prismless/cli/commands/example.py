@@ -8,7 +8,7 @@ import numpy as np
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis
 from prismless.cli.terminal import note
-from prismless.files.example import write_example
+from prismless.datasets.tutorial import write_example
 
 _EXAMPLE_AXIS = SpectralAxis(np.arange(500.0, 850.0, 2.0))
 _EXAMPLE_SPECTRA = 204

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from prismless.cli.inputs import Inputs, check_files
-from prismless.cli.options import Device, Fitting, Reading
+from prismless.cli.options import Fitting, Reading, Response
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
-from prismless.methods import fitting as fitter
 from prismless.methods import registry
 from prismless.methods.contract import Progress
-from prismless.methods.model import Model
+from prismless.model import fitting as fitter
+from prismless.model.model import Model
 
 
-def run(output: Path, device: Device, fitting: Fitting, reading: Reading) -> None:
+def run(output: Path, device: Response, fitting: Fitting, reading: Reading) -> None:
     check_files(output, (".nc",), None, fitting_files(device, fitting), reading)
     inputs = Inputs(reading, "spectra" if fitting.spectra else "response")
     with progress_bars() as progress:
@@ -23,7 +23,7 @@ def run(output: Path, device: Device, fitting: Fitting, reading: Reading) -> Non
     note(f"wrote {output}")
 
 
-def fitting_files(device: Device, fitting: Fitting) -> list[Any]:
+def fitting_files(device: Response, fitting: Fitting) -> list[Any]:
     return [device.response, device.dark, device.background, fitting.spectra, fitting.measurements]
 
 

@@ -9,15 +9,14 @@ import xarray as xr
 from prismless.arrays.netcdf import open_netcdf
 from prismless.cli.commands.fit import fitted, fitting_files
 from prismless.cli.inputs import Inputs, check_files
-from prismless.cli.options import Device, Fitting, Reading
+from prismless.cli.options import Fitting, Reading, Response
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
-from prismless.files.cluster import computing
-from prismless.files.guards import reading as naming
+from prismless.files.file_checks import reading as naming
 from prismless.files.writers import check_fits_csv, sample_names, write_result
-from prismless.methods import storage
-from prismless.methods.model import Model
-from prismless.methods.raw import clipping_level, frame_mean, one_each, reconstruct_raw
+from prismless.model.corrections import clipping_level, frame_mean, one_each, reconstruct_raw
+from prismless.model.model import Model, load
+from prismless.model.scheduling import computing
 
 _MOST_NAMED = 5
 
@@ -33,7 +32,7 @@ class Files:
 
 def run(
     files: Files,
-    device: Device,
+    device: Response,
     fitting: Fitting,
     reading: Reading,
     saturation: float | None,
@@ -85,12 +84,12 @@ def run(
             _report(written, files)
 
 
-def _saved(path: Path, inputs: Inputs, device: Device, fitting: Fitting) -> Model:
+def _saved(path: Path, inputs: Inputs, device: Response, fitting: Fitting) -> Model:
     if fitting != Fitting() or device.offset:
         raise InputError(
             f"{path} is fitted already: give --offset and the fitting options to `prismless fit`"
         )
-    model = storage.load(path)
+    model = load(path)
     if device.response is not None and not model.instrument.matches(
         inputs.instrument(device, with_background=False)
     ):

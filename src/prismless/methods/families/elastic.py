@@ -8,9 +8,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from prismless.methods.contract import Batch, Estimate, Method, Preset, Solver, State, Trial
 from prismless.methods.quick_tuning import tune_quickly
-from prismless.methods.search import powers_of_ten
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference
+from prismless.solvers.search import powers_of_ten
 
 _TUNING_PAIRS = 48
 

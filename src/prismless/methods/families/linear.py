@@ -9,8 +9,8 @@ from pydantic import PositiveFloat
 from prismless.arrays.rows import second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Estimate, LinearMethod, Preset, Solver, State, Training, Trial
-from prismless.methods.search import powers_of_ten, scan
 from prismless.methods.sensing import Sensing
+from prismless.solvers.search import powers_of_ten, scan
 
 
 class PseudoInverse(LinearMethod):

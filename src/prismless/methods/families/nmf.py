@@ -13,7 +13,6 @@ from prismless.methods.atoms import black_bodies, not_thermal, resolution_elemen
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
 from prismless.methods.quick_tuning import tune_quickly
-from prismless.methods.search import powers_of_ten
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference, second_difference
 from prismless.solvers.gradient import (
@@ -24,6 +23,7 @@ from prismless.solvers.gradient import (
     projected_gradient,
 )
 from prismless.solvers.problem import Solution
+from prismless.solvers.search import powers_of_ten
 
 _TUNING_PAIRS = 48
 _BLACK_BODY_KELVIN = np.geomspace(250, 1000, 128)

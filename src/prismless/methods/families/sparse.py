@@ -12,8 +12,8 @@ from prismless.methods.atoms import line_shapes
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
 from prismless.methods.quick_tuning import tune_quickly
-from prismless.methods.search import powers_of_ten
 from prismless.methods.sensing import Sensing
+from prismless.solvers.search import powers_of_ten
 
 _TUNING_PAIRS = 96
 # No dictionary fits readings more closely than this, so the penalty stops falling with the noise here.

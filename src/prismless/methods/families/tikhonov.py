@@ -9,8 +9,8 @@ from pydantic import PositiveFloat
 
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Estimate, LinearMethod, Preset, Solver, State, Trial
-from prismless.methods.search import powers_of_ten, scan
 from prismless.methods.sensing import Sensing
+from prismless.solvers.search import powers_of_ten, scan
 
 # Scaling the unpenalised directions up by this leaves them all but free.
 _FREE = 1e4

@@ -1,0 +1,1 @@
+"""How good spectra and instruments are."""

@@ -1,0 +1,1 @@
+"""Each command's arguments and help. Its work, in `commands`, is imported only when it runs."""

@@ -1,0 +1,68 @@
+"""The arguments of `benchmark`, `compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from prismless.cli.options import Reading, Response, Seed, option, with_groups
+from prismless.errors import InputError
+
+
+@with_groups
+def benchmark(
+    instrument: Response,
+    snakemake: Annotated[list[str] | None, typer.Argument(help="After --, arguments for Snakemake.")] = None,
+    config: Annotated[
+        str | None, option("A YAML file, or quick, paper or full.", metavar="FILE", show_default="quick")
+    ] = None,
+    spectra: Annotated[
+        str | None, option("Your library: a file, or a dataset's name.", metavar="FILE")
+    ] = None,
+    measurements: Annotated[Path | None, option("Real readings of those spectra.", metavar="FILE")] = None,
+    method: Annotated[
+        list[str] | None, option("A method to rank; repeat it.", "--method", "-m", metavar="NAME")
+    ] = None,
+    snr_db: Annotated[
+        list[float] | None, option("A noise level to rank at; repeat it.", metavar="DB")
+    ] = None,
+    directory: Annotated[Path, option("Where results/ goes.", "--directory", "-d", metavar="DIR")] = Path(),
+    cores: Annotated[
+        int | None, option("How many to use.", "--cores", "-c", min=1, show_default="all")
+    ] = None,
+    seed: Seed = 0,
+    *,
+    reading: Reading,
+) -> None:
+    """Rank the methods, on a config or on your own instrument.
+
+    prismless benchmark --response response.csv --spectra library.csv -d ranking
+    """
+    if instrument == Response() and not (spectra or measurements or method or snr_db or seed):
+        from prismless.benchmark.launch import run
+
+        raise typer.Exit(run(config, directory, cores, snakemake or ()))
+    if config is not None or instrument.response is None or spectra is None:
+        raise InputError("give either --config alone, or both --response and --spectra")
+    from prismless.benchmark.user_instrument import run_on
+    from prismless.cli.inputs import Inputs
+
+    inputs = Inputs(reading, "spectra")
+    device = inputs.instrument(instrument)
+    library = inputs.library(spectra, device, measurements, seed)
+    raise typer.Exit(
+        run_on(device, library, directory, cores, snakemake or (), methods=method, snr_db=snr_db, seed=seed)
+    )
+
+
+def compare(
+    old: Annotated[Path, typer.Argument(help="A scores.csv, or a folder that has one.")],
+    new: Annotated[Path, typer.Argument(help="Likewise.")],
+    tolerance: Annotated[float | None, option("A relative tolerance for every method.", min=0)] = None,
+) -> None:
+    """Compare two benchmark runs. The exit status is 1 if any score changed."""
+    from prismless.benchmark.compare import compare
+
+    comparison = compare(old, new, tolerance)
+    print(comparison)
+    raise typer.Exit(int(comparison.changed))

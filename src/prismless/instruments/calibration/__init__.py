@@ -1,0 +1,1 @@
+"""Finding or correcting a response from what a lab can measure."""

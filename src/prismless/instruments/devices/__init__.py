@@ -1,0 +1,1 @@
+"""How a response changes with the parameters of its device."""

@@ -1,0 +1,108 @@
+"""Designing a filter array for a library of spectra, a noise level and a fabrication tolerance."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.resample import spectra_on
+from prismless.arrays.seeds import named_rng
+from prismless.arrays.types import Floats
+from prismless.errors import InputError
+from prismless.instruments.devices.filter_array import (
+    MATERIALS,
+    MODEL,
+    PAPER_AXIS,
+    THICKEST_NM,
+    THINNEST_NM,
+    from_layers,
+    random_stacks,
+    transmission,
+)
+from prismless.instruments.filter_design.objective import DesignObjective
+from prismless.instruments.instrument import Instrument
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+_POOL = 2000
+_FIRST_STEP_NM = 8.0
+_CLEANEST_DB = 100.0
+
+
+def design(
+    spectra: ArrayLike | xr.Dataset,
+    axis: SpectralAxis = PAPER_AXIS,
+    filters: int = 36,
+    snr_db: float = 50.0,
+    tolerance_nm: float = 0.0,
+    seed: int = 0,
+    progress: Callable[[str, float], None] | None = None,
+    steps: int = 1000,
+) -> Instrument:
+    """The Si3N4/SiO2 array from whose readings spectra like these are recovered most closely.
+
+    snr_db: on the readings.
+    tolerance_nm: the standard deviation of each layer as made, of which the reconstruction is not told.
+    """
+    if not (snr_db > -100 and 0 <= tolerance_nm < THINNEST_NM and steps >= 0):
+        raise InputError(f"design needs snr_db > -100, 0 <= tolerance_nm < {THINNEST_NM:g} and steps >= 0")
+    rng = named_rng(seed, "design")
+    thickness = random_stacks(filters, rng)
+    objective = DesignObjective(spectra_on(axis, spectra), min(snr_db, _CLEANEST_DB), rng)
+    pool = np.vstack([thickness, random_stacks(_POOL, rng)])
+    thickness = pool[objective.choose(transmission(pool, axis).transmittance * axis.widths, filters)]
+
+    present = thickness > 0
+    mean, square = np.zeros((2, *thickness.shape))
+    scatter = np.zeros(filters)
+    for step in range(1, steps + 1):
+        response, slopes = _response(thickness, axis)
+        if tolerance_nm:
+            # One simulated fabrication a step: its misreadings count as noise of each filter.
+            made = np.maximum(thickness + tolerance_nm * rng.standard_normal(thickness.shape), 0) * present
+            made_response, made_slopes = _response(made, axis)
+            pull = (made_response - response) @ objective.moment
+            scatter += (np.sum(pull * (made_response - response), axis=1) - scatter) / min(step, 20)
+        by_response, by_variance = objective.gradients(response, scatter)
+        gradient = np.einsum("flb,fb->fl", slopes, by_response)
+        if tolerance_nm:
+            gradient += np.einsum("flb,fb->fl", made_slopes - slopes, 2 * by_variance[:, None] * pull)
+        # Adam, with a step that falls to 0.
+        mean += 0.1 * (gradient - mean)
+        square += (gradient**2 - square) / min(step, 50)
+        rate = _FIRST_STEP_NM * (1 - (step - 1) / steps)
+        moved = thickness - rate * mean / (np.sqrt(square) + np.finfo(float).tiny)
+        thickness = moved.clip(THINNEST_NM, THICKEST_NM) * present
+        if progress:
+            progress("designing", step / steps)
+    return from_layers(thickness, axis)
+
+
+def layer_table(instrument: Instrument) -> pd.DataFrame:
+    """One row for each layer of each filter, numbered from the air to the substrate."""
+    import pandas as pd
+
+    if instrument.physics.attrs.get("model") != MODEL:
+        raise InputError("only a thin-film array has a layer table")
+    thickness = instrument.physics["thickness"].values
+    filters, layers = np.nonzero(thickness)
+    return pd.DataFrame(
+        {
+            "filter": instrument.channel[filters],
+            "layer": layers + 1,
+            "material": np.array(MATERIALS)[layers],
+            "thickness_nm": thickness[filters, layers],
+        }
+    )
+
+
+def _response(thickness: Floats, axis: SpectralAxis) -> tuple[Floats, Floats]:
+    power = transmission(thickness, axis, gradient=True)
+    assert power.gradient is not None
+    return power.transmittance * axis.widths, power.gradient * axis.widths

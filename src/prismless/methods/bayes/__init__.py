@@ -1,1 +1,0 @@
-"""The Gaussian process behind `gp`, and the blending and error bars of `auto`."""

@@ -1,0 +1,5 @@
+"""The neural networks, and their training."""
+
+from prismless.methods.families.networks import cnn, unrolled
+
+PRESETS = cnn.PRESETS | unrolled.PRESETS

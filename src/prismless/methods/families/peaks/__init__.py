@@ -1,0 +1,3 @@
+"""`peaks`, a Bayesian fit of lines."""
+
+from prismless.methods.families.peaks.method import PRESETS as PRESETS

@@ -1,0 +1,81 @@
+"""What is believed about lines, continuum and noise before a reading is seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import dct
+
+from prismless.arrays.types import Floats
+from prismless.methods.families.peaks.atlas import Grid
+from prismless.methods.sensing import Sensing
+
+MOST_LINES = 24
+# Noise and continuum each take one of these sizes in a unit reading. The least is the atlas's accuracy.
+LEVEL_STEP = 0.25
+LEVELS = np.exp(LEVEL_STEP * np.arange(-44, 5))
+EXACT_LEVEL = 6  # up to this index, what a fit leaves is the atlas's own error
+_SMOOTHNESS = 2.0
+_NOISIER_CHANCE = 0.02
+_LEAST_SPREAD = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Every field is an array, so that a prior is saved as it is.
+
+    count: the probability of 0, 1, ... MOST_LINES lines.
+    width: the probability of each of the grid's widths.
+    shape: the mean and standard deviation of the Lorentzian share.
+    tilt: heights go as width ** -tilt: 0 if heights are alike, and 1 if areas are.
+    height: the typical value of height * width ** tilt, with the width in bands.
+    pedestal: the mean and standard deviation of a constant under the spectrum.
+    level: the probability that the continuum has each of LEVELS.
+    smoothness: how fast the continuum's variance falls from one cosine across the bands to the next.
+    """
+
+    count: Floats
+    width: Floats
+    shape: Floats
+    tilt: Floats
+    height: Floats
+    pedestal: Floats
+    level: Floats
+    smoothness: Floats
+
+    @classmethod
+    def vague(cls, sensing: Sensing) -> Prior:
+        """The prior without examples. Its sizes follow from what it takes to give a unit reading."""
+        bands = sensing.instrument.bands
+        grid, power = Grid.over(bands), cosine_power(_SMOOTHNESS, bands)
+        continuum = (bands * np.mean(dct(sensing.matrix, norm="ortho") ** 2 @ power)) ** -0.5
+        area, width = 1 / np.sqrt(np.mean(sensing.matrix**2)), np.exp(grid.width_nodes.mean())
+        return cls(
+            count=normalised(0.8 ** np.arange(MOST_LINES + 1)),
+            width=normalised(np.ones(grid.widths)),
+            shape=np.array([0.4, 0.4]),
+            tilt=np.array(0.5),
+            height=np.array(0.3 * area / np.sqrt(width)),
+            pedestal=np.array([0.0, 0.3 * continuum]),
+            level=normalised(np.where(LEVELS > 0.01, 2.0, 1.0) + 10 * (LEVELS[0] == LEVELS)),
+            smoothness=np.array(_SMOOTHNESS),
+        )
+
+
+def cosine_power(smoothness: float, bands: int) -> Floats:
+    """The continuum's variance in each cosine: a Matérn spectrum, flat over the first few."""
+    return normalised((1 + (np.arange(bands) / 3) ** 2) ** -smoothness)
+
+
+def normalised(weights: Floats) -> Floats:
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def noise_prior(noise: Floats, spread: float) -> Floats:
+    """(sample, level) log probabilities: near the stated noise, or any amount above it."""
+    if np.isinf(spread):
+        return np.log(np.tile(normalised(1 + 5.0 * (LEVELS[0] == LEVELS)), (len(noise), 1)))
+    excess = np.log(LEVELS / np.clip(noise, LEVELS[0], LEVELS[-2])[:, None]) / np.hypot(spread, _LEAST_SPREAD)
+    near, above = normalised(np.exp(-(excess**2) / 2)), normalised(1e-9 + (excess > 0))
+    return np.log((1 - _NOISIER_CHANCE) * near + _NOISIER_CHANCE * above)

@@ -1,1 +1,0 @@
-"""The Bayesian fit of lines on a continuum, behind the method `peaks`."""

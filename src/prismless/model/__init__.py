@@ -1,0 +1,1 @@
+"""Fitting, tuning, running and storing a method."""

@@ -1,0 +1,50 @@
+"""What fitting leaves: everything that is stored, and nothing that runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from prismless.arrays.types import Floats
+from prismless.instruments.instrument import Instrument
+from prismless.methods.contract import Method, State
+from prismless.methods.sensing import Sensing
+
+
+@dataclass(frozen=True)
+class Level:
+    """The settings tuned for one noise level. `noise` and `spread` are those of a Batch."""
+
+    noise: float
+    spread: float
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A method with what it has learned for an instrument.
+
+    reading_moment: the second moment of typical readings, from which unknown noise is estimated.
+    levels: each reading takes the one nearest its noise. If the noise is known, its level comes first.
+    """
+
+    name: str
+    method: Method
+    instrument: Instrument
+    state: State = field(repr=False)
+    reading_moment: Floats = field(repr=False)
+    levels: tuple[Level, ...] = field(default=(), repr=False)
+    seed: int = 0
+
+    @cached_property
+    def sensing(self) -> Sensing:
+        return Sensing.of(self.instrument)
+
+    @property
+    def learned_from_spectra(self) -> bool:
+        """Whether errors on the training spectra would flatter this model."""
+        return bool(self.state)
+
+    def tuned_method(self, level: int = 0) -> Method:
+        """The method with the settings of one of its levels."""
+        return self.method.model_copy(update=self.levels[level].settings) if self.levels else self.method

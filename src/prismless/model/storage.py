@@ -1,0 +1,68 @@
+"""Models as netCDF files: arrays and JSON, so that loading one runs no code."""
+
+import json
+from dataclasses import asdict
+from typing import TypeVar
+
+import xarray as xr
+
+from prismless.arrays.netcdf import PathLike, own_dimensions, read_netcdf
+from prismless.errors import InputError
+from prismless.instruments.instrument import Instrument
+from prismless.methods import registry
+from prismless.model.fitted import Fitted, Level
+
+_STATE = "state."
+Kind = TypeVar("Kind", bound=Fitted)
+
+
+def to_dataset(model: Fitted) -> xr.Dataset:
+    dataset = model.instrument.to_dataset()
+    dataset["reading_moment"] = (("row", "other_row"), model.reading_moment, {"units": "1"})
+    dataset.update(
+        {
+            _STATE + name: (own_dimensions(name, values), values, {"units": "1"})
+            for name, values in model.state.items()
+        }
+    )
+    return dataset.assign_attrs(
+        method=model.name,
+        # Every setting is stored, so that a later change of a default leaves the model as it was.
+        settings=model.method.model_dump_json(),
+        given_settings=json.dumps(sorted(model.method.model_fields_set)),
+        levels=json.dumps([asdict(level) for level in model.levels]),
+        seed=model.seed,
+    )
+
+
+def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
+    attrs = dataset.attrs
+    method = registry.create(attrs["method"], **json.loads(attrs["settings"]))
+    method = method.model_construct(set(json.loads(attrs["given_settings"])), **dict(method))
+    state = {
+        str(name)[len(_STATE) :]: dataset[name].values for name in dataset if str(name).startswith(_STATE)
+    }
+    levels = tuple(Level(**level) for level in json.loads(attrs["levels"]))
+    instrument = Instrument.from_dataset(dataset)
+    return kind(
+        attrs["method"],
+        method,
+        instrument,
+        state,
+        dataset["reading_moment"].values,
+        levels,
+        int(attrs["seed"]),
+    )
+
+
+def read(kind: type[Kind], path: PathLike) -> Kind:
+    dataset = read_netcdf(path)
+    if "levels" not in dataset.attrs:
+        hint = "; it holds an instrument, so fit a method to it" if "response" in dataset else ""
+        raise InputError(f"{path}: not a prismless model{hint}")
+    try:
+        return from_dataset(kind, dataset)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: the model is damaged ({error})") from None
