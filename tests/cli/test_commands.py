@@ -1,5 +1,6 @@
 """The commands, called in this process."""
 
+import io
 import re
 import shlex
 import subprocess
@@ -218,6 +219,14 @@ def test_methods_and_their_settings_are_listed(run):
     listed = run("methods")
     assert all(name in listed for name in pl.methods.presets())
     assert "cutoff" in run("methods pinv")
+
+
+def test_a_console_that_lacks_a_character_gets_its_code(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    with pytest.raises(SystemExit, match="0"):
+        main(["methods", "nmf_tmm"])
+    console.flush()
+    assert b"\\u" in console.buffer.getvalue()
 
 
 def test_help_imports_nothing_heavy():

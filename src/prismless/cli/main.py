@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -60,6 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Bad input ends in one line and status 2, as a mistyped option does. Status 1 is `compare`'s."""
     gc.set_threshold(100_000)  # Imports and dask's graphs make many objects, and little garbage.
     atexit.register(gc.freeze)  # Spares a last collection over every imported module.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # As stderr does, on a console such as cp1252.
     try:
         app(arguments, prog_name="prismless")
     except InputError as error:

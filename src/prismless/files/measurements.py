@@ -18,6 +18,7 @@ from prismless.files.formats import has_dimensions, open_file, pick
 from prismless.files.layout import Layout, layouts, only
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.table import Table
+from prismless.instruments.readings import channel_dimensions
 
 
 def read_measurements(
@@ -103,14 +104,9 @@ def _with_usual_dimensions(array: xr.DataArray, channels: int, options: Options)
 
 
 def _channel_dimension(array: xr.DataArray, channels: int, options: Options) -> str:
-    dims = array.dims
-    if "channel" in dims:
-        dims = ("channel",)
-    elif options.layout is not None:
-        dims = dims[-1:] if options.layout == "rows" else dims[:1]
-    fitting = [str(name) for name in dims if array.sizes[name] == channels]
-    if len(fitting) > 1:
-        fitting = [name for name in fitting if name not in ("sample", "time", "x", "y")] or fitting
+    told = {"rows": array.dims[-1:], "columns": array.dims[:1], None: array.dims}[options.layout]
+    dims = ["channel"] if "channel" in array.dims else told
+    fitting = channel_dimensions({name: array.sizes[name] for name in dims}, channels)
     if not fitting:
         raise InputError(f"its shape {array.shape} does not fit an instrument with {channels} channels")
     if len(fitting) > 1:

@@ -1,5 +1,6 @@
 """Users' readings, with their channels found and put in the instrument's order."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,8 @@ def with_channels(instrument: Instrument, measurements: Any, what: str) -> xr.Da
     if isinstance(measurements, pd.DataFrame) and _lies_across(instrument, measurements):
         measurements = measurements.T
     readings = _as_labelled(measurements, what)
-    fitting = [name for name, size in readings.sizes.items() if size == instrument.channels]
+    fitting = channel_dimensions(readings.sizes, instrument.channels)
     if "channel" not in readings.dims:
-        fitting = [name for name in fitting if name not in ("sample", "time", "x", "y")] or fitting
         if len(fitting) > 1:
             raise InputError(f"{what}: any of {fitting} may be the channels; name that dimension `channel`")
         readings = readings.rename({(fitting or readings.dims)[-1]: "channel"})
@@ -48,6 +48,12 @@ def with_channels(instrument: Instrument, measurements: Any, what: str) -> xr.Da
             f"but the instrument has {instrument.channels}{'; samples are rows' if fitting else ''}"
         )
     return readings.transpose(..., "channel")
+
+
+def channel_dimensions(sizes: Mapping[Any, int], channels: int) -> list[str]:
+    """The dimensions that may hold the channels: those of their length, and last those named for others."""
+    fitting = [name for name, size in sizes.items() if size == channels]
+    return [name for name in fitting if name not in ("sample", "time", "x", "y")] or fitting
 
 
 def _lies_across(instrument: Instrument, frame: pd.DataFrame) -> bool:
