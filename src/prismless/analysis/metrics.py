@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from prismless.arrays.rows import rms, zeroed
+from prismless.arrays.rows import dots, rms, zeroed
 from prismless.arrays.types import Floats
 
 PSNR_CAP_DB = 100.0
@@ -24,6 +24,18 @@ def errors(truth: Floats, estimate: Floats) -> dict[str, Floats]:
         "relative_l2": rmse / np.maximum(size, _TINY),
         "angle_deg": np.degrees(np.arccos(np.clip(cosine, -1, 1))),
     }
+
+
+def free_scale(truth: Floats, estimate: Floats) -> Floats:
+    """The factor, never negative, that brings each estimate closest to its truth. 0 if it is not finite."""
+    estimate = zeroed(estimate)
+    return np.maximum(dots(truth, estimate), 0) / np.maximum(dots(estimate, estimate), _TINY)
+
+
+def r_squared(truth: Floats, estimate: Floats) -> Floats:
+    """The share of each true spectrum's variance over the bands that is explained. NaN if it is flat."""
+    variance = np.where(np.ptp(truth, axis=1) > 0, truth.var(axis=1), np.nan)
+    return 1 - rms(zeroed(estimate) - truth) ** 2 / variance
 
 
 def interval_quality(truth: Floats, estimate: Floats, lower: Floats, upper: Floats) -> dict[str, Floats]:

@@ -1,10 +1,14 @@
-"""The resolution study: single lines and close pairs, what is made of them, and the Cramér-Rao bound.
+"""Resolution: single lines and close pairs, what is made of them, and the Cramér-Rao bound.
 
-Places and widths are counted in bands.
+Places and widths are counted in bands, except where a function takes the axis.
 """
 
-import numpy as np
+from itertools import pairwise
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
@@ -31,26 +35,78 @@ def _profiles(bands: int, centre: Floats, spacing: Floats, width: float) -> tupl
 
 def examine(spectrum: Floats, centre: float, spacing: float, width: float) -> dict[str, float]:
     """Whether the lines were found, the errors of their places and widths, and the count of false peaks."""
-    from scipy.signal import find_peaks, peak_widths
+    from scipy.signal import find_peaks
 
     peaks = find_peaks(spectrum, height=_LEAST_PROMINENCE, prominence=_LEAST_PROMINENCE)[0]
     lines = np.unique([centre - spacing / 2, centre + spacing / 2])
     near = np.abs(peaks - lines[:, None]) < (spacing / 2 if spacing else max(2 * width, 4))
     found = np.array([peaks[row][np.argmax(spectrum[peaks[row]])] for row in near if row.any()], dtype=int)
-    resolved = len(found) == len(lines)
-    if resolved and spacing:
-        resolved = spectrum[found[0] : found[1]].min() <= _DIP * spectrum[found].min()
+    resolved = len(found) == len(lines) and dips_between(spectrum, found)
     # Two lines that merge into one peak are unresolved, but that peak is not false.
     own = np.abs(peaks - centre) < spacing / 2 + max(2 * width, 4)
     outcome = {"resolved": float(resolved), "false_peaks": float(len(peaks) - min(own.sum(), len(lines)))}
     if resolved and not spacing:
-        edges = np.array([0]), np.array([len(spectrum) - 1])
-        fwhm, _, left, right = peak_widths(spectrum, found, prominence_data=(spectrum[found], *edges))
+        left, right = half_maximum(spectrum, found[0])
         outcome |= {
-            "position_error": abs((left[0] + right[0]) / 2 - centre),
-            "width_error": abs(fwhm[0] - width),
+            "position_error": abs((left + right) / 2 - centre),
+            "width_error": abs(right - left - width),
         }
     return outcome
+
+
+def examine_lines(spectrum: Floats, axis: SpectralAxis, lines_nm: ArrayLike) -> dict[str, float]:
+    """Whether a spectrum of any scale resolves lines at known wavelengths, and their mean error in nm.
+
+    Its tallest peaks, as many as there are lines, stand for the lines, so a false peak that outgrows a line
+    counts against it. Each must lie within half the least spacing of its line, with Rayleigh's dip between
+    neighbours. A line's error is its distance from the nearest of them; with no peak, the axis' span.
+    """
+    lines, nm = np.unique(np.asarray(lines_nm, dtype=float)), axis.nm
+    peaks = tallest_peaks(spectrum, len(lines))
+    if not len(peaks):
+        return {"resolved": 0.0, "position_error": float(np.ptp(nm))}
+    distance = np.abs(lines[:, None] - summits(spectrum, peaks, nm)).min(axis=1)
+    in_place = distance.max() < np.diff(lines).min(initial=np.inf) / 2
+    return {
+        "resolved": float(in_place and dips_between(spectrum, peaks)),
+        "position_error": float(distance.mean()),
+    }
+
+
+def tallest_peaks(spectrum: Floats, count: int) -> NDArray[np.intp]:
+    """The bands of at most `count` peaks, in order. Ripples, small beside the maximum, are not peaks."""
+    from scipy.signal import find_peaks
+
+    least = _LEAST_PROMINENCE * spectrum.max()
+    if not 0 < least < np.inf:
+        return np.array([], dtype=np.intp)
+    peaks = find_peaks(spectrum, height=least, prominence=least)[0]
+    return np.sort(peaks[np.argsort(-spectrum[peaks])[:count]])
+
+
+def summits(spectrum: Floats, peaks: NDArray[np.intp], positions: Floats) -> Floats:
+    """Where `peaks` lie among the bands' `positions`: the top of a parabola through three bands."""
+    before, at, after = (spectrum[peaks + step] for step in (-1, 0, 1))
+    curvature = before - 2 * at + after
+    shift = (before - after) / (2 * np.where(curvature < 0, curvature, np.inf))
+    return np.interp(peaks + shift, np.arange(len(positions)), positions)
+
+
+def half_maximum(spectrum: Floats, peak: int) -> tuple[float, float]:
+    """Where the spectrum falls to half of its height at `peak`, or ends, on either side."""
+    from scipy.signal import peak_widths
+
+    limits = spectrum[[peak]].astype(float), np.array([0]), np.array([len(spectrum) - 1])
+    _, _, left, right = peak_widths(spectrum, [peak], prominence_data=limits)
+    return float(left[0]), float(right[0])
+
+
+def dips_between(spectrum: Floats, peaks: NDArray[np.intp]) -> bool:
+    """Whether each two neighbouring peaks meet Rayleigh's criterion."""
+    return all(
+        spectrum[left:right].min() <= _DIP * min(spectrum[left], spectrum[right])
+        for left, right in pairwise(peaks)
+    )
 
 
 def smallest_resolved(spacing: Floats, resolved: Flags) -> float:
