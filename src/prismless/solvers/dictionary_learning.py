@@ -82,7 +82,9 @@ def _first_atoms(spectra: Floats, count: int, signed: bool, rng: np.random.Gener
     """Spectra, most of them seen through a random window: whole ones are too alike to part quickly."""
     chosen = np.resize(rng.permutation(np.flatnonzero(spectra.any(axis=1))), count)
     offsets = np.linspace(0, 1, spectra.shape[1]) - rng.uniform(size=(count, 1))
-    windows = gaussian(offsets / _NARROWEST ** rng.uniform(size=(count, 1)), reach=2.75)
+    windows = gaussian(offsets / _NARROWEST ** rng.uniform(size=(count, 1)), reach=3)
+    # A window that misses a spectrum's lines must still leave their shape.
+    windows = np.maximum(windows, 2.0**-30)
     windows[::4] = 1
     # A trace of noise lets repeats of one spectrum part.
     atoms = unit_rows(spectra[chosen] * windows) + 1e-4 * unit_rows(rng.standard_normal(windows.shape))

@@ -57,7 +57,7 @@ def tabulate(instrument: Instrument) -> Floats:
     offsets = (instrument.axis.in_steps - positions[:, None]).astype(np.float32)
     table = np.empty((len(positions), len(widths), 2, matrix.shape[1]), dtype=np.float32)
     for index, width in enumerate(widths.astype(np.float32)):
-        core = gaussian(offsets / width, reach=3)
+        core = gaussian(offsets / width, reach=4)
         table[:, index, 0] = core @ matrix / width
         table[:, index, 1] = (lorentzian(offsets / width) - core) @ matrix / width
     for axis in (0, 1):
