@@ -11,8 +11,8 @@ from prismless.methods.families.networks import convolutional, unrolling
 from prismless.methods.families.networks.augmentation import Augmenter
 from prismless.methods.families.networks.completion import Completion
 from prismless.methods.families.networks.network import convolve
-from prismless.methods.families.networks.soap import Soap
 from prismless.model.fitting import learn
+from prismless.solvers.soap import Soap
 
 SMALL = {"kernels": (4, 4, 8, 8, 16), "units": (48, 48, 48), "batch_size": 32}
 SETTINGS = {"cnn": SMALL, "rescnn": SMALL, "unrolled": {"stages": 2, "width": 12, "batch_size": 32}}
@@ -156,11 +156,11 @@ def test_the_gradient_through_the_exact_steps_matches_finite_differences():
     network = unrolling.UnrolledNetwork(state)
     truth = network.tensor(spectra[:8])
 
-    def loss(bias):
-        network.arrays = {**network.arrays, "weight.0.read.bias": bias}
-        return network.loss(network.recover(truth, np.random.default_rng(0), learning=True) - truth)
+    def loss(_):
+        return network.loss(network.recover(truth, np.random.default_rng(0)) - truth)
 
-    assert torch.autograd.gradcheck(loss, network.arrays["weight.0.read.bias"].requires_grad_())
+    # gradcheck changes its input in place.
+    assert torch.autograd.gradcheck(loss, network.layer("0/read")[1].requires_grad_())
 
 
 def test_convolve_matches_conv1d():

@@ -50,6 +50,10 @@ def design(
     snr_db: on the readings.
     tolerance_nm: the standard deviation of each layer as made, of which the reconstruction is not told.
     """
+    import torch
+
+    from prismless.solvers.soap import Soap
+
     if not (snr_db > -100 and 0 <= tolerance_nm < THINNEST_NM and steps >= 0):
         raise InputError(f"design needs snr_db > -100, 0 <= tolerance_nm < {THINNEST_NM:g} and steps >= 0")
     rng = named_rng(seed, "design")
@@ -59,7 +63,7 @@ def design(
     thickness = pool[objective.choose(transmission(pool, axis).transmittance * axis.widths, filters)]
 
     present = thickness > 0
-    mean, square = np.zeros((2, *thickness.shape))
+    adam = Soap(torch.from_numpy(thickness), rotate=False, decay=0)
     scatter = np.zeros(filters)
     for step in range(1, steps + 1):
         response, slopes = _response(thickness, axis)
@@ -73,12 +77,8 @@ def design(
         gradient = np.einsum("flb,fb->fl", slopes, by_response)
         if tolerance_nm:
             gradient += np.einsum("flb,fb->fl", made_slopes - slopes, 2 * by_variance[:, None] * pull)
-        # Adam, with a step that falls to 0.
-        mean += 0.1 * (gradient - mean)
-        square += (gradient**2 - square) / min(step, 50)
-        rate = _FIRST_STEP_NM * (1 - (step - 1) / steps)
-        moved = thickness - rate * mean / (np.sqrt(square) + np.finfo(float).tiny)
-        thickness = moved.clip(THINNEST_NM, THICKEST_NM) * present
+        adam.step(torch.from_numpy(gradient), _FIRST_STEP_NM * (1 - (step - 1) / steps))
+        thickness[:] = thickness.clip(THINNEST_NM, THICKEST_NM) * present
         if progress:
             progress("designing", step / steps)
     return from_layers(thickness, axis)

@@ -1,7 +1,8 @@
-"""The linear baselines: the pseudo-inverse and the linear minimum mean square error estimate."""
+"""The linear baselines: the pseudo-inverse, Tikhonov regularisation and the Wiener estimate."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -10,7 +11,11 @@ from prismless.arrays.rows import second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Estimate, LinearMethod, Preset, Solver, State, Training, Trial
 from prismless.methods.sensing import Sensing
+from prismless.solvers.ridge import Ridge
 from prismless.solvers.search import powers_of_ten, scan
+
+# Scaling the unpenalised directions up by this leaves them all but free.
+_FREE = 1e4
 
 
 class PseudoInverse(LinearMethod):
@@ -29,10 +34,61 @@ class PseudoInverse(LinearMethod):
         return lambda batch: Estimate(batch.readings @ operator)
 
 
-class Wiener(LinearMethod):
+class Damped(LinearMethod):
+    """A Ridge that is damped in proportion to the noise, by the setting that `damping` names."""
+
+    damping: ClassVar[str]
+
+    @abstractmethod
+    def ridge(self, state: State, matrix: Floats) -> Ridge: ...
+
+    def operator(self, state: State, sensing: Sensing, noise: float) -> Floats:
+        damping = np.array([getattr(self, self.damping) * noise])
+        return self.ridge(state, sensing.matrix)(np.eye(len(sensing.matrix)), damping)
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        ridge, factor = self.ridge(state, sensing.matrix), getattr(self, self.damping)
+        return lambda batch: Estimate(ridge(batch.readings, factor * batch.noise))
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        """Without noise the error is flat over decades of damping, so the whole grid is tried."""
+        ridges: dict[tuple[Any, ...], Ridge] = {}
+
+        def error(settings: dict[str, Any]) -> float:
+            tried = self.model_copy(update=settings)
+            if (form := tuple(value for name, value in tried if name != self.damping)) not in ridges:
+                ridges[form] = tried.ridge(state, trial.sensing.matrix)
+            damping = getattr(tried, self.damping) * trial.batch.noise
+            return trial.error(ridges[form](trial.batch.readings, damping))
+
+        return scan(error, self.free_knobs)
+
+
+class Tikhonov(Damped):
+    """Minimises `|A x - y|² + (weight noise)² |L x|²`, where L takes differences of the given order."""
+
+    damping: ClassVar[str] = "weight"
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"weight": powers_of_ten(-2, 7, 4), "order": [0, 1, 2]}
+    weight: PositiveFloat = 10.0
+    order: Literal[0, 1, 2] = 1
+
+    def ridge(self, state: State, matrix: Floats) -> Ridge:
+        """From the SVD of the problem in the differences, which running sums turn back into a spectrum."""
+        scale = np.where(np.arange(matrix.shape[1]) < self.order, _FREE, 1)
+        for _ in range(self.order):
+            matrix = np.cumsum(matrix[:, ::-1], axis=1)[:, ::-1]
+        left, gains, right = np.linalg.svd(matrix * scale, full_matrices=False)
+        cross = gains[:, None] * right * scale
+        for _ in range(self.order):
+            cross = np.cumsum(cross, axis=1)
+        return Ridge(left, gains**2, cross)
+
+
+class Wiener(Damped):
     """The examples' second moment is the prior. noise_factor multiplies the stated noise."""
 
     needs_spectra: ClassVar[bool] = True
+    damping: ClassVar[str] = "noise_factor"
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
         "noise_factor": [2 ** (step / 2) for step in range(-6, 33)]
     }
@@ -42,16 +98,6 @@ class Wiener(LinearMethod):
         assert training.spectra is not None
         return {"moment": second_moment(training.spectra), "count": np.array(len(training.spectra))}
 
-    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        # Without noise the error is flat over decades of the factor, which would stop a local search.
-        parts, batch = _diagonalise(state["moment"], trial.sensing.matrix), trial.batch
-
-        def error(settings: dict[str, Any]) -> float:
-            factor = settings.get("noise_factor", self.noise_factor)
-            return trial.error(_estimate(parts, batch.readings, factor * batch.noise))
-
-        return scan(error, self.free_knobs)
-
     def absorb(self, state: State, validation: Floats) -> State:
         count = state["count"] + len(validation)
         return {
@@ -59,27 +105,13 @@ class Wiener(LinearMethod):
             "count": count,
         }
 
-    def operator(self, state: State, sensing: Sensing, noise: float) -> Floats:
-        parts = _diagonalise(state["moment"], sensing.matrix)
-        return _estimate(parts, np.eye(len(sensing.matrix)), np.array([self.noise_factor * noise]))
-
-    def solver(self, state: State, sensing: Sensing) -> Solver:
-        parts = _diagonalise(state["moment"], sensing.matrix)
-        return lambda batch: Estimate(_estimate(parts, batch.readings, self.noise_factor * batch.noise))
-
-
-def _diagonalise(moment: Floats, matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """The readings' variances and principal directions, and each direction's covariance with the spectrum."""
-    variances, vectors = np.linalg.eigh(matrix @ moment @ matrix.T)
-    return np.maximum(variances, 0), vectors, vectors.T @ matrix @ moment
-
-
-def _estimate(parts: tuple[Floats, Floats, Floats], readings: Floats, noise: Floats) -> Floats:
-    variances, vectors, cross = parts
-    return (readings @ vectors / (variances + noise[:, None] ** 2)) @ cross
+    def ridge(self, state: State, matrix: Floats) -> Ridge:
+        cross = matrix @ state["moment"]
+        return Ridge.of(cross @ matrix.T, cross)
 
 
 PRESETS = {
     "pinv": Preset(PseudoInverse, "Pseudo-inverse, with a tuned cutoff on the singular values"),
+    "tikhonov": Preset(Tikhonov, "Least squares with a penalty on size, slope or curvature"),
     "wiener": Preset(Wiener, "Linear minimum mean square error, from the examples' second moment"),
 }

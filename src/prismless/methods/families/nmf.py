@@ -75,8 +75,7 @@ class Nmf(DictionaryMethod):
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         atoms = self.atoms_for(state, sensing.instrument)
-        atoms = np.eye(sensing.instrument.bands) if atoms is None else atoms
-        return self._fitter(sensing.matrix, atoms)
+        return self._fitter(sensing.matrix, np.eye(sensing.instrument.bands) if atoms is None else atoms)
 
     def represent(self, atoms: Floats, spectra: Floats) -> Floats:
         if self.constraint == "none":

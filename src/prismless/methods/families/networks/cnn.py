@@ -47,7 +47,8 @@ class Convolutional(TrainedMethod):
         state |= convolutional.initial_weights(
             matrix.shape[1], self.kernels, 2 * self.reach + 1, self.units, rng
         )
-        network = convolutional.ConvolutionalNetwork(state, torch.float32, training.device, self.dropout)
+        network = convolutional.ConvolutionalNetwork(state, torch.float32, training.device)
+        network.dropout = self.dropout
         moment = second_moment(unit_readings(matrix, training.spectra) @ matrix.T)
         return state | train(network, self, training) | {"moment": moment}
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Batch
+from prismless.solvers.ridge import Ridge
 
 
 class Completion:
@@ -13,12 +14,8 @@ class Completion:
     """
 
     def __init__(self, moment: Floats, known: Floats) -> None:
-        variances, self._vectors = np.linalg.eigh(known @ moment @ known.T)
-        self._variances = np.maximum(variances, 0)
-        self._known = known
-        self.unknown = np.eye(len(moment)) - known.T @ known
-        self._cross = self._vectors.T @ known @ moment @ self.unknown
+        self._known, self.unknown = known, np.eye(len(moment)) - known.T @ known
+        self._rest = Ridge.of(known @ moment @ known.T, known @ moment @ self.unknown)
 
     def __call__(self, batch: Batch) -> Floats:
-        weights = batch.readings @ self._vectors / (self._variances + batch.noise[:, None] ** 2)
-        return batch.readings @ self._known + weights @ self._cross
+        return batch.readings @ self._known + self._rest(batch.readings, batch.noise)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn.functional import linear, max_pool2d
 
@@ -69,13 +68,9 @@ def _mirrored(half: Floats, inputs_paired: bool = True) -> Floats:
 
 
 class ConvolutionalNetwork(Network):
-    def __init__(
-        self, state: State, dtype: torch.dtype = torch.float64, device: str = "cpu", dropout: float = 0.0
-    ) -> None:
-        super().__init__(state, dtype, device)
-        self._dropout = dropout
+    dropout = 0.0
 
-    def __call__(self, readings: Tensor, dropout_rng: np.random.Generator | None = None) -> Tensor:
+    def forward(self, readings: Tensor, rng: np.random.Generator | None = None) -> Tensor:
         """Spectra from readings, in proportion to their size."""
         whitened = readings @ self.arrays["whitening"]
         size = row_rms(whitened)
@@ -88,14 +83,14 @@ class ConvolutionalNetwork(Network):
         features = features.flatten(1)
         for index in range(_HIDDEN_LAYERS):
             features = linear(features, *self.layer(f"dense{index}")).relu()
-            if dropout_rng and self._dropout:
-                kept = dropout_rng.random(features.shape) >= self._dropout
-                features = features * self.tensor(kept / (1 - self._dropout))
+            if self.training and rng and self.dropout:
+                kept = rng.random(features.shape) >= self.dropout
+                features = features * self.tensor(kept / (1 - self.dropout))
         output = linear(features, *self.layer("output")) @ self.arrays["colouring"]
         return size * output + row_rms(readings) * self.arrays["mean"] + readings @ self.arrays["skip"]
 
-    def recover(self, spectra: Tensor, rng: np.random.Generator, learning: bool) -> Tensor:
-        return self(spectra @ self.arrays["matrix"].T, rng if learning else None)
+    def recover(self, spectra: Tensor, rng: np.random.Generator) -> Tensor:
+        return self(spectra @ self.arrays["matrix"].T, rng)
 
     def loss(self, errors: Tensor) -> Tensor:
         return errors.square().mean()

@@ -1,38 +1,39 @@
 """What a network is: named arrays, a function of them, and a loss."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from prismless.errors import InputError
 from prismless.methods.contract import State
 
-WEIGHT = "weight."
-"""The prefix of the arrays that training changes."""
 
-
-class Network(ABC):
-    """The arrays of a State as tensors. Nothing here reads or changes torch's global state."""
+class Network(nn.Module, ABC):
+    """Holds a State: its trained `weights`, and its fixed `arrays`. torch's random state is left alone."""
 
     def __init__(self, state: State, dtype: torch.dtype = torch.float64, device: str = "cpu") -> None:
+        super().__init__()
         if device != "cpu" and not (device.startswith("cuda") and torch.cuda.is_available()):
             found = "'cpu' or 'cuda'" if torch.cuda.is_available() else "'cpu': torch finds no CUDA device"
             raise InputError(f"device {device!r} is not available; use {found}")
         self._dtype, self._device = dtype, device
-        self.arrays: Mapping[str, Tensor] = {name: self.tensor(values) for name, values in state.items()}
+        # A parameter's name may not hold a dot.
+        tensors = {name.replace(".", "/"): self.tensor(values) for name, values in state.items()}
+        self.weights = nn.ParameterDict({name: each for name, each in tensors.items() if "weight/" in name})
+        self.arrays = nn.ParameterDict({name: each for name, each in tensors.items() if "/" not in name})
+        self.requires_grad_(False).eval()
 
     def tensor(self, values: NDArray) -> Tensor:
         return torch.as_tensor(np.array(values, order="C"), dtype=self._dtype, device=self._device)
 
     def layer(self, name: str) -> tuple[Tensor, Tensor]:
-        return self.arrays[f"{WEIGHT}{name}.matrix"], self.arrays[f"{WEIGHT}{name}.bias"]
+        return self.weights[f"weight/{name}/matrix"], self.weights[f"weight/{name}/bias"]
 
     @abstractmethod
-    def recover(self, spectra: Tensor, rng: np.random.Generator, learning: bool) -> Tensor:
+    def recover(self, spectra: Tensor, rng: np.random.Generator) -> Tensor:
         """The reconstruction of `spectra` from simulated readings of them."""
 
     @abstractmethod
@@ -46,7 +47,7 @@ class Network(ABC):
 
 def layer(name: str, matrix: NDArray) -> State:
     """The weights of a layer with this matrix (output, ...) and no bias yet."""
-    return {f"{WEIGHT}{name}.matrix": matrix, f"{WEIGHT}{name}.bias": np.zeros(len(matrix))}
+    return {f"weight.{name}.matrix": matrix, f"weight.{name}.bias": np.zeros(len(matrix))}
 
 
 def row_rms(rows: Tensor) -> Tensor:

@@ -9,9 +9,9 @@ from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State, Training
 from prismless.methods.families.networks.augmentation import Augmenter
-from prismless.methods.families.networks.network import WEIGHT, Network
+from prismless.methods.families.networks.network import Network
 from prismless.methods.families.networks.schedule import TrainedMethod
-from prismless.methods.families.networks.soap import Soap
+from prismless.solvers.soap import Soap
 
 _CHECKS = 25
 _CHECKED_SPECTRA = 512
@@ -26,19 +26,19 @@ def train(network: Network, method: TrainedMethod, training: Training) -> State:
     assert training.spectra is not None
     count, rng = len(training.spectra), named_rng(training.seed, "training")
     augment = Augmenter(training.spectra, method.shift, method.mixing, rng)
-    weights = {name: values for name, values in network.arrays.items() if name.startswith(WEIGHT)}
-    descent = _Descent(list(weights.values()), method)
-    history = _History(network, weights, training.spectra, training.validation)
+    descent = _Descent(list(network.weights.values()), method)
+    history = _History(network, training.spectra, training.validation)
     epochs = method.epochs_for(count)
     checks = np.unique(np.linspace(0, epochs, _CHECKS + 1).round().astype(int))
     history.check(0)
     seen = 0
     for epoch, passes in zip(checks[1:], np.diff(checks), strict=True):
         order = np.concatenate([rng.permutation(count) for _ in range(passes)])
+        network.train()
         for chosen in np.array_split(order, -(-len(order) // method.batch_size)):
             spectra = network.tensor(augment(chosen))
             with torch.enable_grad():
-                loss = network.loss(network.recover(spectra, rng, learning=True) - spectra)
+                loss = network.loss(network.recover(spectra, rng) - spectra)
             descent.step(loss, done=(seen + len(chosen) / 2) / (epochs * count))
             seen += len(chosen)
         history.check(epoch)
@@ -71,10 +71,8 @@ class _Descent:
 class _History:
     """Errors as training goes on, on the scale where a validation spectrum's mean peak is 1."""
 
-    def __init__(
-        self, network: Network, weights: dict[str, Tensor], spectra: Floats, validation: Floats
-    ) -> None:
-        self._network, self._weights = network, weights
+    def __init__(self, network: Network, spectra: Floats, validation: Floats) -> None:
+        self._network = network
         self._train = network.tensor(spectra[evenly(len(spectra), _CHECKED_TRAINING_SPECTRA, down=True)])
         self._validation = network.tensor(validation[evenly(len(validation), _CHECKED_SPECTRA, down=True)])
         self._peak = np.abs(validation).max(axis=1).mean()
@@ -89,9 +87,8 @@ class _History:
         self._checks.append((epoch, train, validation, example))
         if validation < self._least or not self._best:
             self._least = validation
-            self._best = {
-                name: values.detach().cpu().numpy().copy() for name, values in self._weights.items()
-            }
+            weights = self._network.weights.state_dict()
+            self._best = {name.replace("/", "."): each.cpu().numpy().copy() for name, each in weights.items()}
 
     def state(self) -> State:
         epoch, train, validation, examples = map(np.array, zip(*self._checks, strict=True))
@@ -107,6 +104,6 @@ class _History:
         }
 
     def _evaluate(self, spectra: Tensor) -> tuple[float, Floats]:
-        recovered = self._network.recover(spectra, named_rng("the same noise at every check"), learning=False)
+        recovered = self._network.eval().recover(spectra, named_rng("the same noise at every check"))
         score = float(self._network.score(recovered - spectra))
         return score / self._peak, recovered[0].cpu().numpy() / self._peak

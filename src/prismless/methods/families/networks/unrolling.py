@@ -119,14 +119,14 @@ class UnrolledNetwork(Network):
         """Allow for further noise, with this covariance along the principal directions."""
         self._doubt = self.tensor(covariance[:_MOST_ROWS, :_MOST_ROWS].ravel())
 
-    def __call__(self, readings: Tensor, noise: Tensor) -> Tensor:
+    def forward(self, readings: Tensor, noise: Tensor) -> Tensor:
         """Spectra from readings along the principal directions, and their noise (sample, 1)."""
         size = row_rms(readings)
         readings, noise = readings / size, (noise / size).clamp(min=_LEAST_NOISE)
         flat = readings.new_zeros(len(readings), len(self._bumps))
         prior = _Prior(flat + _FIRST_LOG_VARIANCE, flat, flat[:, :_GAINS])
         posterior = self._exact_step(prior, readings, noise)
-        hidden = self.arrays["weight.cells"]
+        hidden = self.weights["weight/cells"]
         for stage in range(self._stages):
             prior, hidden = self._learned_step(stage, hidden, prior, posterior, noise)
             posterior = self._exact_step(prior, readings, noise)
@@ -140,16 +140,16 @@ class UnrolledNetwork(Network):
         self, stage: int, hidden: Tensor, prior: _Prior, posterior: _Posterior, noise: Tensor
     ) -> tuple[_Prior, Tensor]:
         """A better prior, and the next hidden state (sample, cell, width)."""
-        hidden = hidden + linear(self._features(prior, posterior, noise), *self.layer(f"{stage}.read"))
+        hidden = hidden + linear(self._features(prior, posterior, noise), *self.layer(f"{stage}/read"))
         overall = [hidden.mean(dim=1), (noise + 1e-4).log() / 2 + 2.5, prior.log_gains[:, :1] / 4]
-        context = linear(torch.cat(overall, dim=1), *self.layer(f"{stage}.context"))
-        near = convolve(silu(hidden + context[:, None])[:, None], *self.layer(f"{stage}.near"))
+        context = linear(torch.cat(overall, dim=1), *self.layer(f"{stage}/context"))
+        near = convolve(silu(hidden + context[:, None])[:, None], *self.layer(f"{stage}/near"))
         # Even and odd cells as two rows: a dilated convolution, which torch runs slowly in double precision.
         alternate = silu(near[:, 0]).unflatten(1, (-1, 2)).transpose(1, 2).contiguous()
-        hidden = hidden + convolve(alternate, *self.layer(f"{stage}.far")).transpose(1, 2).flatten(1, 2)
-        change, mean = linear(hidden, *self.layer(f"{stage}.bumps")).chunk(2, dim=2)
+        hidden = hidden + convolve(alternate, *self.layer(f"{stage}/far")).transpose(1, 2).flatten(1, 2)
+        change, mean = linear(hidden, *self.layer(f"{stage}/bumps")).chunk(2, dim=2)
         log_variance = prior.log_variance + 2 * change.flatten(1)
-        log_gains = prior.log_gains + linear(hidden.mean(dim=1), *self.layer(f"{stage}.gains"))
+        log_gains = prior.log_gains + linear(hidden.mean(dim=1), *self.layer(f"{stage}/gains"))
         return _Prior(
             log_variance.clamp(*_LOG_LIMITS), mean.flatten(1), log_gains.clamp(*_LOG_LIMITS)
         ), hidden
@@ -190,7 +190,7 @@ class UnrolledNetwork(Network):
         spectrum = heights @ self._bumps + (gains[:, :1] * dual) @ self.arrays["cross"][:rows]
         return _Posterior(spectrum, heights, pull)
 
-    def recover(self, spectra: Tensor, rng: np.random.Generator, learning: bool) -> Tensor:
+    def recover(self, spectra: Tensor, rng: np.random.Generator) -> Tensor:
         """The noise falls from the first spectrum to the last."""
         count = len(spectra)
         place = (np.arange(count) + rng.random(count)) / count / (1 - _NOISE_FREE_SHARE)

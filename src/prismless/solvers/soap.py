@@ -1,10 +1,14 @@
 """SOAP (Vyas et al. 2024): Adam, run in the eigenvectors of each weight matrix's gradient covariances."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-_MOMENTUM = 0.9
-_MEMORY = 0.99
+# The classes of torch.optim import the compiler, which takes longer than training a small network.
+from torch.optim.adam import adam
+
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-10, "weight_decay": 0, "amsgrad": False}
 _COVARIANCE_MEMORY = 0.95
 # Covariances and their eigenvectors cost more than the step itself, and change slowly.
 _STEPS_A_COVARIANCE = 2
@@ -25,22 +29,19 @@ class Soap:
             if rotate and weight.ndim > 1 and size <= _LARGEST_ROTATED_SIDE
         }
         self._bases: dict[int, Tensor] = {}
-        self._steps = 0
+        self._count = weight.new_zeros((), dtype=torch.float32)
 
     def step(self, gradient: Tensor, rate: float) -> None:
         gradient = gradient.reshape(self._weight.shape)
-        self._steps += 1
-        rotated = self._rotated(gradient)
-        self._mean.lerp_(rotated, 1 - _MOMENTUM)
-        self._square.mul_(_MEMORY).addcmul_(rotated, rotated, value=1 - _MEMORY)
-        update = self._unrotated(self._mean * (self._square + 1e-20).rsqrt_())
-        debias = (1 - _MEMORY**self._steps) ** 0.5 / (1 - _MOMENTUM**self._steps)
-        self._weight.mul_(1 - rate * self._decay).sub_(update, alpha=rate * debias)
-        if self._steps % _STEPS_A_COVARIANCE == 0:
+        move, rotated = torch.zeros_like(self._weight), self._rotated(gradient).contiguous()
+        moments = [self._mean], [self._square], list[Tensor](), [self._count]
+        adam([move], [rotated], *moments, fused=True, lr=rate, maximize=False, **_ADAM)
+        self._weight.mul_(1 - rate * self._decay).add_(self._unrotated(move))
+        if (steps := int(self._count)) % _STEPS_A_COVARIANCE == 0:
             for side, covariance in self._covariances.items():
                 rows = gradient.T if side else gradient
                 covariance.addmm_(rows, rows.T, beta=_COVARIANCE_MEMORY)
-        if self._covariances and (self._steps % _STEPS_A_BASIS == 0 or self._steps in (4, 10, 20)):
+        if self._covariances and (steps % _STEPS_A_BASIS == 0 or steps in (4, 10, 20)):
             self._change_bases()
 
     def _change_bases(self) -> None:
