@@ -1,5 +1,6 @@
 """Large batches, in which masks, noise levels and unusable rows are mixed."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
@@ -10,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 import prismless as pl
 from prismless.instruments.noise import simulate
-from prismless.model.threads import thread_pool
+from prismless.model.threads import thread_count, thread_pool
 
 
 @pytest.mark.parametrize("name", ["wiener", "nmf_direct", "gp"])
@@ -25,7 +26,7 @@ def test_a_row_depends_neither_on_its_batch_nor_on_the_threads(name, monkeypatch
     readings[1], readings[2, 4], readings[7, 2] = 0, np.inf, np.nan
 
     alone = model.reconstruct(readings, mask=mask)
-    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setenv("OMP_NUM_THREADS", "3,2")
     xr.testing.assert_identical(model.reconstruct(readings, mask=mask), alone)
 
     assert np.flatnonzero(~alone.converged).tolist() == [2, 3]
@@ -50,3 +51,26 @@ def test_libraries_get_their_threads_back_after_pools_that_overlap():
             assert pool.submit(counts).result() == {1}
         assert counts() == {2}
     torch.set_num_threads(before)
+
+
+def test_blas_can_be_set_after_pools_opened_and_closed_by_different_threads():
+    """dask's threads do this, and stay alive."""
+    blas, first, second = ThreadpoolController().select(user_api="blas"), ExitStack(), ExitStack()
+    before = [each["num_threads"] for each in blas.info()]
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.enter_context, thread_pool(blas)).result()
+        other.submit(second.enter_context, thread_pool(blas)).result()
+        one.submit(first.close).result()
+        other.submit(second.close).result()
+        assert [each["num_threads"] for each in blas.info()] == before
+        with blas.limit(limits=2):
+            assert 2 in {each["num_threads"] for each in blas.info()}
+
+
+@pytest.mark.parametrize(
+    ("setting", "count"), [("4,2", 4), (" 3 ", 3), ("", 7), ("0", 7), ("-1", 7), ("auto", 7)]
+)
+def test_the_thread_count_is_read_as_openmp_reads_it(setting, count, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    monkeypatch.setattr("os.cpu_count", lambda: 7)
+    assert thread_count() == count

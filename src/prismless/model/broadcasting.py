@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -70,9 +70,7 @@ class _Block:
                 raise InputError("noise_std must be finite and not negative")
         outputs = self.engine.run(signal.reshape(-1, channels), noise_std, mask, self.progress)
         return {
-            name: Extra(
-                out.values.reshape((*leading, *out.values.shape[1:])), out.dims, out.scales_with, out.units
-            )
+            name: replace(out, values=out.values.reshape((*leading, *out.values.shape[1:])))
             for name, out in outputs.items()
         }
 
@@ -83,12 +81,8 @@ class _Block:
 
 def _lazily(block: _Block, readings: xr.DataArray, inputs: dict[str, xr.Variable]) -> dict[str, Extra]:
     # One dark pixel shows which outputs the method has, and their sizes and types.
-    probe = block.run(
-        *(
-            np.zeros(() if name == "noise_std" else readings.shape[-1], each.dtype)
-            for name, each in inputs.items()
-        )
-    )
+    probe = block.run(*(np.zeros(each.sizes.get("channel", ()), each.dtype) for each in inputs.values()))
+    sizes = {dim: out.values.shape[at] for out in probe.values() for at, dim in enumerate(out.dims)}
     cores = [[name for name in variable.dims if name == "channel"] for variable in inputs.values()]
     inputs = inputs | {"signal": readings.variable.chunk({"channel": -1})}
     results = xr.apply_ufunc(
@@ -99,19 +93,9 @@ def _lazily(block: _Block, readings: xr.DataArray, inputs: dict[str, xr.Variable
         output_core_dims=[output.dims for output in probe.values()],
         output_dtypes=[output.values.dtype for output in probe.values()],
         dask="parallelized",
-        dask_gufunc_kwargs={
-            "allow_rechunk": True,
-            "output_sizes": {
-                dim: size
-                for out in probe.values()
-                for dim, size in zip(out.dims, out.values.shape, strict=True)
-            },
-        },
+        dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": sizes},
     )
-    return {
-        name: Extra(result.data, output.dims, output.scales_with, output.units)
-        for (name, output), result in zip(probe.items(), results, strict=True)
-    }
+    return {name: replace(probe[name], values=each.data) for name, each in zip(probe, results, strict=True)}
 
 
 def _as_dataset(model: Fitted, outputs: dict[str, Extra], template: xr.DataArray) -> xr.Dataset:

@@ -1,16 +1,17 @@
 """Choosing where dask computes a cube's blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from prismless.errors import InputError
+from prismless.methods.contract import Progress
 
 _CONNECT_SECONDS = 10
 
 
 @contextmanager
-def computing(scheduler: str | None, lazy: bool, progress: Callable[[str, float], None]) -> Iterator[None]:
+def computing(scheduler: str | None, lazy: bool, progress: Progress) -> Iterator[None]:
     """Where a cube's blocks are computed: on a cluster, or here one at a time, each on all cores."""
     if scheduler is not None:
         try:

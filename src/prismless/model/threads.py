@@ -14,12 +14,22 @@ _lock, _limits = Lock(), ExitStack()
 _pools: set[ThreadPoolExecutor] = set()
 
 
+def thread_count() -> int:
+    """OMP_NUM_THREADS, whose further numbers are for nested threads, or else all cores."""
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return (int(first) if first.isdecimal() else 0) or os.cpu_count() or 1
+
+
 @contextmanager
 def thread_pool(libraries: ThreadpoolController) -> Iterator[ThreadPoolExecutor]:
-    pool = ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1))
+    blas = libraries.select(user_api="blas")
+    # A BLAS built on OpenMP has a limit for each thread.
+    pool = ThreadPoolExecutor(thread_count(), initializer=lambda: blas.limit(limits=1))
     with _lock:
         if not _pools:
-            _limits.enter_context(libraries.select(user_api="blas").limit(limits=1))
+            _limits.callback(_let_go, blas)
+            _limits.callback(blas.limit(limits=1).restore_original_limits)
+            _let_go(blas)
             if torch := sys.modules.get("torch"):
                 _limits.callback(torch.set_num_threads, torch.get_num_threads())
                 torch.set_num_threads(1)
@@ -33,3 +43,9 @@ def thread_pool(libraries: ThreadpoolController) -> Iterator[ThreadPoolExecutor]
             _pools.remove(pool)
             if not _pools:
                 _limits.close()
+
+
+def _let_go(blas: ThreadpoolController) -> None:
+    """threadpoolctl ignores every other thread until the one that set a limit has left a `with` block."""
+    with blas.limit():
+        pass

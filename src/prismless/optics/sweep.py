@@ -2,15 +2,15 @@
 
 import math
 
-import numba
 import numpy as np
 
+from prismless.arrays.kernels import compiler
 from prismless.arrays.types import Floats
 from prismless.optics.materials import Indices
 
 _SINE = tuple((-1) ** order / math.factorial(2 * order + 1) for order in reversed(range(11)))
 _COSINE = tuple((-1) ** order / math.factorial(2 * order) for order in reversed(range(11)))
-_compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"})
+_compiled = compiler("contract")
 
 
 @_compiled

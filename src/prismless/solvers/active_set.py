@@ -8,8 +8,9 @@ minimum leaves it. The support's Cholesky factor is updated, never rebuilt. Its 
 from typing import Any
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from prismless.arrays.kernels import compiler
 from prismless.arrays.types import Floats
 
 # A column that depends on the support gets this pivot. The step is then so long that it ends in a swap.
@@ -21,11 +22,8 @@ _STEPS_A_VARIABLE = 30
 _STAGE = 0.25
 _LAST_STAGE = 1e-12
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-kernel = njit(cache=True, **_OPTIONS)
-# Helpers are only called from a kernel, and compile faster without wrappers for Python.
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-_helper = njit(**_INNER, **_OPTIONS)
+kernel = compiler("reassoc", "contract", "nsz")
+_helper = compiler("reassoc", "contract", "nsz", inner=True, forceinline=True)
 
 
 class Quadratic:

@@ -29,7 +29,7 @@ _NUDGE = 0.01
 @kernel
 def _draw(fit: Floats, place: Floats) -> Floats:
     """The fit's lines and pedestal on the bands."""
-    spectrum = np.zeros(len(place))
+    spectrum = np.full(len(place), fit[PEDESTAL])
     for at in range(SHARED, len(fit), PER_LINE):
         sharpness, position = math.exp(-fit[at + WIDTH]), fit[at + POSITION]
         lorentzian = fit[at + AREA] * sharpness * fit[SHAPE]
@@ -40,8 +40,6 @@ def _draw(fit: Floats, place: Floats) -> Floats:
             distance = (2 * sharpness * (place[band] - position)) ** 2
             if distance < 22:
                 spectrum[band] += gaussian * math.exp(-math.log(2.0) * distance)
-    for band in range(len(place)):
-        spectrum[band] += fit[PEDESTAL]
     return spectrum
 
 
