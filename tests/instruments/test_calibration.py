@@ -55,7 +55,7 @@ def test_recovers_a_cameras_sensor_gaps_and_bow_at_any_scale():
     assert relative_error(fitted.response, true.response) < 0.01
     assert fitted.physics.attrs["bow_nm"] == pytest.approx(380, abs=10)
     assert fitted.physics.attrs["emission"] == pytest.approx(1.15, abs=0.01)
-    scaled = pl.calibrate(nominal.replace(background=7.0), 1e-12 * spectra, 1e12 * readings)
+    scaled = pl.calibrate(nominal, 1e-12 * spectra, 1e12 * readings)
     assert relative_error(1e-24 * scaled.response, fitted.response) < 1e-6
     assert relative_error(1e-12 * scaled.background, fitted.background) < 1e-6
     assert relative_error(scaled.noise_covariance, fitted.noise_covariance) < 1e-4

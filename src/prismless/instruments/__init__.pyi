@@ -3,6 +3,7 @@ from .calibration.from_pairs import calibrate as calibrate
 from .calibration.from_pairs import held_out_readings as held_out_readings
 from .devices.fabry_perot import sfpi as sfpi
 from .devices.filter_array import thin_film as thin_film
+from .devices.physical import device_of as device_of
 from .filter_design.optimise import design as design
 from .filter_design.optimise import layer_table as layer_table
 from .instrument import Instrument as Instrument

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
+from prismless.instruments.devices.physical import device_of
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import SnrReference, simulate
 
-# Settings that need the optics computed again, and the physical models that have them.
-_MODELS = {
-    "thickness_tolerance_nm": ("thin_film", "sfpi"),
-    "angle_deg": ("thin_film", "sfpi"),
-    "oversampling": ("thin_film", "sfpi"),
-    "gap_drift_nm": ("sfpi",),
+# Settings that need the optics computed again, and a parameter that the device must have for each.
+_OPTICAL = {
+    "thickness_tolerance_nm": "thickness",
+    "angle_deg": "tilt",
+    "oversampling": "tilt",
+    "gap_drift_nm": "gap",
 }
 
 
@@ -51,10 +52,14 @@ class Scenario(BaseModel):
 
     def unsuitable(self, instrument: Instrument) -> str | None:
         """Why the scenario has no meaning on this instrument, if so."""
-        changed = self.model_dump(exclude_defaults=True)
-        for name, models in _MODELS.items():
-            if name in changed and instrument.physics.attrs.get("model") not in models:
-                return f"{name} needs the physical model of {' or '.join(models)}"
+        for name, parameter in _OPTICAL.items():
+            if (
+                name in self.model_dump(exclude_defaults=True)
+                and parameter not in device_of(instrument).parameters
+            ):
+                return (
+                    f"{name} needs the physical model of {'' if parameter == 'gap' else 'thin_film or '}sfpi"
+                )
         if self.dead_channels >= instrument.channels:
             return f"{self.dead_channels} dead channels leave none of the {instrument.channels}"
         if abs(self.wavelength_shift_nm) >= min(np.ptp(instrument.axis.nm), instrument.axis.nm.min()):
@@ -63,21 +68,25 @@ class Scenario(BaseModel):
 
     def device(self, instrument: Instrument, rng: np.random.Generator) -> Instrument:
         """One faulty device, on the bands of `instrument`."""
-        from prismless.instruments.devices.drift import recomputed, shifted
-
         if reason := self.unsuitable(instrument):
             raise InputError(reason)
         # A stream for each fault, so that adding one to a scenario leaves the others as they were.
         layers, entries, channels, dead = rng.spawn(4)
-        if self.model_dump(exclude_defaults=True).keys() & _MODELS.keys():
-            instrument = recomputed(instrument, **self.model_dump(include=set(_MODELS)), rng=layers)
-        response = instrument.response
-        if self.wavelength_shift_nm:
-            response = shifted(response, instrument.axis, self.wavelength_shift_nm)
-        response = response * (1 + self.calibration_error * entries.standard_normal(response.shape))
+        device = device_of(instrument)
+        changes: dict[str, Any] = {"shift": self.wavelength_shift_nm}
+        if self.model_dump(exclude_defaults=True).keys() & _OPTICAL.keys():
+            stack = device.parameters["thickness"]
+            errors = layers.normal(
+                0, self.thickness_tolerance_nm, (instrument.channels,) * stack.per_channel + (stack.terms,)
+            )
+            changes |= {"thickness": errors, "tilt": self.angle_deg**2, "gap": self.gap_drift_nm}
+        matrix = device.matrix(changes, self.oversampling)
+        response = matrix[:, :-1] * (
+            1 + self.calibration_error * entries.standard_normal(instrument.response.shape)
+        )
         gain = 1 + self.gain_error * channels.standard_normal(instrument.channels)
         gain[dead.permutation(instrument.channels)[: self.dead_channels]] = 0
-        return instrument.replace(response=gain[:, None] * response, background=gain * instrument.background)
+        return instrument.replace(response=gain[:, None] * response, background=gain * matrix[:, -1])
 
     def readings(
         self,

@@ -7,14 +7,14 @@ from prismless.arrays.rows import evenly, rms
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import complement
+from prismless.solvers.search import climb
 
 # Correlation lengths, as fractions of all channels and of all bands.
 _CHANNEL_LENGTHS = (0.01, 0.03, 0.08)
 _FINE_REFERENCE, _BROAD_REFERENCE = 0.03, 0.15
 _LEAST_WHITE = 3e-3
 _MOST_SEARCHED = 200
-_SEARCH_STEPS = (3.0, 1.5, 1.5, 0.75)
-_LOG_WEIGHT_LIMIT = 9.0
+_LOG_WEIGHTS = np.arange(-9, 9.1, 1.5).tolist()
 
 
 def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArray[np.intp]) -> Floats | None:
@@ -36,21 +36,17 @@ def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArr
     priors = rows @ _priors(instrument) @ rows.T
     priors /= np.maximum(np.trace(priors, axis1=1, axis2=2), np.finfo(float).tiny)[:, None, None] / len(rows)
 
-    def prior(log_weights: Floats) -> Floats:
-        return np.tensordot(np.exp(log_weights), priors, 1) + _LEAST_WHITE * priors[0]
+    def prior(log_weights: dict[str, float]) -> Floats:
+        weights = np.exp([log_weights[str(part)] + log_weights["all"] - 1 for part in range(len(priors))])
+        return np.tensordot(weights, priors, 1) + _LEAST_WHITE * priors[0]
 
-    def cost(log_weights: Floats) -> float:
-        return _held_out_cost(prior(log_weights), scatter[searched], groups[searched], shares[searched])
+    def cost(log_weights: dict[str, float]) -> float:
+        held_out = _held_out_cost(prior(log_weights), scatter[searched], groups[searched], shares[searched])
+        # The search compares ratios, so it needs a positive error.
+        return float(np.exp(held_out / len(rows)))
 
-    best = np.full(len(priors), -1.0)
-    lowest = cost(best)
-    for step in _SEARCH_STEPS:
-        for direction in (np.ones(len(best)), *np.eye(len(best))):
-            for sign in (1, -1):
-                while np.abs(trial := best + sign * step * direction).max() <= _LOG_WEIGHT_LIMIT:
-                    if (value := cost(trial)) > lowest - 0.02:
-                        break
-                    best, lowest = trial, value
+    start = dict.fromkeys([*map(str, range(len(priors))), "all"], 0.0)
+    best = climb(cost, dict.fromkeys(reversed(start), _LOG_WEIGHTS), start)
     covariance = prior(best) + scatter.T @ scatter
     covariance /= np.trace(covariance) / len(rows)
     return rows.T @ covariance @ rows + np.eye(instrument.channels) - rows.T @ rows

@@ -6,15 +6,14 @@ import numpy as np
 
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError
-from prismless.instruments.devices import fabry_perot
+from prismless.instruments.devices.physical import device_of
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.pairs import Pairs
 
-_KNOTS = 32
 _SMOOTHNESS = 10.0 ** np.arange(3, -9, -1)
 # Penalties on the terms other than gains, from leaving them as they are to freeing them.
 _RESTRAINTS = (1e4, 1e-1, 1e-3, 1e-6)
-_GAP_DEGREE = 3
+_GEOMETRY = ("gap", "gap_shape", "bow")
 _NEWTON_STEPS = 3
 
 
@@ -33,70 +32,32 @@ class ResponseFit:
 
 
 def fit_response(instrument: Instrument, pairs: Pairs, geometry: bool) -> ResponseFit:
-    count = min(_KNOTS, instrument.bands)
-    places = instrument.axis.in_steps * (count - 1) / (instrument.bands - 1)
-    knots = np.maximum(0, 1 - np.abs(places - np.arange(count)[:, None]))
-    if instrument.physics.attrs.get("model") == fabry_perot.MODEL:
-        return _fit_camera(instrument, pairs, knots, geometry)
-    known = np.column_stack([0 * instrument.response, instrument.background])
-    terms = np.pad(instrument.response * knots[:, None], ((0, 0), (0, 0), (0, 1)))
-    if instrument.background.any():
-        terms = np.concatenate([terms, [known]])
-    values, without_fold = _regress(pairs, known, terms, len(knots))
-    fitted = known + np.tensordot(values, terms, 1)
-    return ResponseFit(instrument.replace(response=fitted[:, :-1], background=fitted[:, -1]), without_fold)
-
-
-def _fit_camera(instrument: Instrument, pairs: Pairs, knots: Floats, geometry: bool) -> ResponseFit:
-    """Gauss-Newton over the sensor's response and emission, a cubic error of the gaps, and the bow."""
-    axis, physics = instrument.axis, instrument.physics
-    shapes = np.polynomial.legendre.legvander(np.linspace(-1, 1, instrument.channels), _GAP_DEGREE).T
-    # The change in emission, then in the bow and the gaps' terms.
-    changes: Floats = np.zeros(2 + len(shapes) if geometry else 1)
-
-    def settings() -> tuple[Floats, float, float]:
-        gaps, bow = physics["gap"].values, physics.attrs["bow_nm"]
-        if geometry:
-            gaps, bow = gaps + changes[2:] @ shapes, bow + changes[1]
-        return gaps, bow, emission + changes[0]
-
-    def optics(gaps: Floats, bow: float) -> Floats:
-        power = fabry_perot.interferometer(gaps, axis, bow_nm=bow)
-        return np.array([power.transmittance, fabry_perot.self_emission(power, axis)]) * axis.widths
-
-    def model(parts: Floats, sensor: Floats, brightness: float) -> Floats:
-        return np.column_stack([parts[0] * sensor, brightness * parts[1] @ sensor])
-
-    nominal = model(
-        optics(physics["gap"].values, physics.attrs["bow_nm"]), physics["sensor_response"].values, 1.0
-    )
-    gain, emission = _first_guess(pairs, nominal[:, :-1], nominal[:, -1])
-    sensor = gain * physics["sensor_response"].values
-    for _ in range(_NEWTON_STEPS):
-        gaps, bow, brightness = settings()
-        parts = optics(gaps, bow)
-        slopes = [model(parts * [[[0]], [[1]]], sensor, 1.0)]
-        if geometry:
-            slopes.append(model(optics(gaps, bow + 1) - parts, sensor, brightness))
-            slopes.extend(model(optics(gaps + 1, bow) - parts, sensor, brightness) * shapes[..., None])
-        terms = np.array([model(parts, knot, brightness) for knot in knots] + slopes)
-        values, without_fold = _regress(pairs, -np.tensordot(changes, slopes, 1), terms, len(knots))
-        sensor, changes = values[: len(knots)] @ knots, values[len(knots) :]
-    gaps, bow, brightness = settings()
-    fitted = fabry_perot.camera(axis, gaps, sensor, bow, brightness)
-    return ResponseFit(fitted.replace(channel=instrument.channel, offset=instrument.offset), without_fold)
-
-
-def _first_guess(pairs: Pairs, response: Floats, background: Floats) -> tuple[float, float]:
-    """The factors that bring the sensor's response and its emission to the units of the pairs."""
-    columns = np.array(np.broadcast_arrays(pairs.spectra @ response.T, background))
-    columns = (pairs.visible(columns) * pairs.weights[:, None]).reshape(2, -1)
-    sizes = np.linalg.norm(columns, axis=1)
-    target = (pairs.visible(pairs.readings) * pairs.weights[:, None]).ravel()
-    gain, emitted = np.linalg.lstsq(columns.T / sizes, target)[0] / sizes
+    """Gauss-Newton steps, after the response and the background are brought to the units of the pairs."""
+    device = device_of(instrument)
+    backgrounds = [name for name in ("emission", "background") if name in device.parameters]
+    inputs = np.column_stack([pairs.spectra, np.ones(len(pairs.spectra))]) * pairs.weights[:, None]
+    emitted = device.slopes("emission")[0] if "emission" in backgrounds else 0 * device.matrix({})
+    dark = device.slopes("background")[0] - emitted
+    columns = pairs.visible(inputs @ np.array([device.slopes("scale")[0], emitted, dark]).mT).reshape(3, -1)
+    sizes = np.linalg.norm(columns, axis=1) + 1e-300
+    target = pairs.visible(pairs.readings * pairs.weights[:, None]).ravel()
+    gain, emission, _ = np.linalg.lstsq(columns.T / sizes, target)[0] / sizes
     if gain <= 0:
         raise _unrelated()
-    return gain, emitted / gain
+    instrument = device.at({"scale": np.log(gain), "emission": emission - 1})
+    moving = [name for name in _GEOMETRY if geometry and name in device.parameters]
+    fitted = instrument
+    for _ in range(_NEWTON_STEPS if moving else 1):
+        # The gain over bands starts afresh in each step, or it would keep what a wrong geometry put there.
+        device, current = device_of(instrument), device_of(fitted)
+        knots = device.slopes("sensitivity")
+        slopes = {name: current.slopes(name) for name in [*backgrounds, *moving]}
+        terms = np.concatenate([knots, *slopes.values()])
+        values, without_fold = _regress(pairs, device.matrix({}) - knots.sum(axis=0), terms, len(knots))
+        gains, *parts = np.split(values, np.cumsum([len(knots), *map(len, slopes.values())]))
+        instrument = device.at(dict(zip(slopes, parts, strict=False)))
+        fitted = device_of(instrument).at({"sensitivity": gains - 1})
+    return ResponseFit(fitted, without_fold)
 
 
 def _regress(pairs: Pairs, known: Floats, terms: Floats, knots: int) -> tuple[Floats, Floats]:

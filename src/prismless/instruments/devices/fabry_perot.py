@@ -1,5 +1,7 @@
 """A thermal camera behind a scanning Fabry-Perot interferometer."""
 
+from typing import Any
+
 import numpy as np
 
 from prismless.arrays.axis import NM_TIMES_PER_CM, SpectralAxis
@@ -32,12 +34,17 @@ def sfpi() -> Instrument:
 
 
 def camera(
-    axis: SpectralAxis, gap_nm: Floats, sensor: Floats, bow_nm: float = BOW_NM, emission: float = 1.0
+    axis: SpectralAxis,
+    gap_nm: Floats,
+    sensor: Floats,
+    bow_nm: float = BOW_NM,
+    emission: float = 1.0,
+    **errors: Any,
 ) -> Instrument:
     """emission: the sensor's exitance over that of a black body at 25 °C, times the spectra's unit."""
     import xarray as xr
 
-    optics = interferometer(gap_nm, axis, bow_nm=bow_nm)
+    optics = interferometer(gap_nm, axis, bow_nm=bow_nm, **errors)
     finesse, resolution = _resolving_power(axis, gap_nm.max(), bow_nm)
     physics = xr.Dataset(
         {
@@ -47,7 +54,7 @@ def camera(
             "resolution": ("band", resolution, {"units": axis.units}),
             "gap": ("channel", gap_nm, {"units": "nm"}),
         },
-        attrs={"model": MODEL, "bow_nm": bow_nm, "emission": emission},
+        attrs={"model": MODEL, "bow_nm": bow_nm, "emission": emission, **errors},
     )
     return Instrument(
         xr.DataArray(optics.transmittance * sensor * axis.widths, axis.coords(), ("channel", "band")),

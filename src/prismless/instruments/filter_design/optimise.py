@@ -15,7 +15,6 @@ from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.instruments.devices.filter_array import (
     MATERIALS,
-    MODEL,
     PAPER_AXIS,
     THICKEST_NM,
     THINNEST_NM,
@@ -88,7 +87,7 @@ def layer_table(instrument: Instrument) -> pd.DataFrame:
     """One row for each layer of each filter, numbered from the air to the substrate."""
     import pandas as pd
 
-    if instrument.physics.attrs.get("model") != MODEL:
+    if "thickness" not in instrument.physics:
         raise InputError("only a thin-film array has a layer table")
     thickness = instrument.physics["thickness"].values
     filters, layers = np.nonzero(thickness)
