@@ -17,7 +17,7 @@ from prismless import datasets, instruments
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
 from prismless.methods.families.networks.cnn import Convolutional
-from prismless.model.fitting import learn, tune
+from prismless.model.fitting import fit
 
 SPECTRA, PAPER_BATCH, PAPER_EPOCHS = 8000, 16, 250
 OUR_EPOCHS = (4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 250)
@@ -64,10 +64,9 @@ def rows() -> Iterator[Row]:
     goal, theirs = plain_loop(instrument.response, train, validation)
     readings = instrument.measure(validation)
     for epochs in OUR_EPOCHS:
-        model, ours = timed(
-            partial(learn, "rescnn", instrument, train, validation, settings={"epochs": epochs})
-        )
-        found = tune(model, validation, readings).reconstruct(readings)["spectrum"].values
+        fitting = partial(fit, "rescnn", instrument, train, snr_db=np.inf, validation=validation)
+        model, ours = timed(partial(fitting, epochs=epochs))
+        found = model.reconstruct(readings)["spectrum"].values
         if (error := rms(found - validation).mean()) <= goal:
             break
     quality = f"validation RMSE {error:.4f} after {epochs} epochs; peer {goal:.4f} at its best epoch"

@@ -6,11 +6,13 @@ import prismless as pl
 from prismless.arrays.rows import rms
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
+from prismless.methods import registry
 from prismless.methods.contract import Batch
 from prismless.methods.families.networks import convolutional, unrolling
 from prismless.methods.families.networks.augmentation import Augmenter
 from prismless.methods.families.networks.completion import Completion
 from prismless.methods.families.networks.network import convolve
+from prismless.model.examples import prepare
 from prismless.model.fitting import learn
 from prismless.solvers.soap import Soap
 
@@ -85,7 +87,14 @@ def test_a_seed_fixes_the_weights_and_torch_is_left_alone(name, more):
     def weights(seed):
         settings, fractions = SETTINGS[name] | more | {"epochs": 2}, []
         report = lambda step, fraction: fractions.append(fraction)  # noqa: E731
-        state = learn(name, device(), lines(64, 1), lines(8, 2), None, seed, "cpu", report, settings).state
+        state = learn(
+            name,
+            registry.create(name, **settings),
+            prepare(device(), lines(64, 1), validation=lines(8, 2)),
+            seed,
+            "cpu",
+            report,
+        ).state
         assert fractions == [0.5, 1.0]
         return np.concatenate([values.ravel() for key, values in state.items() if key.startswith("weight")])
 

@@ -47,5 +47,5 @@ def _error_as_built(
             [scenario.readings(instrument, part, snr_db, rng, "readings") for part in parts]
         )
 
-    model = fit("wiener", instrument, training, readings(training), seed=seed)
+    model = fit("wiener", instrument, training, readings(training), seed=seed, calibrate=False)
     return float(rms(model.reconstruct(readings(held_out))["spectrum"].values - held_out).mean())

@@ -22,7 +22,8 @@ def load_spectra(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.
     scored = (min(limits) <= instrument.axis.values) & (instrument.axis.values <= max(limits))
     if not scored.any():
         raise InputError(f"scored_range {list(limits)} holds none of the instrument's {instrument.axis}")
-    return dataset.assign(scored=("band", scored))
+    stated = {"scored_range": np.array(limits)} if spec["scored_range"] else {}
+    return dataset.assign(scored=("band", scored)).assign_attrs(stated)
 
 
 def _named(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Dataset:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from prismless.arrays.seeds import named_rng
+from prismless.arrays.groups import deal
 from prismless.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,17 +36,11 @@ def split(dataset: xr.Dataset, folds: int = 1, seed: int = 0) -> list[Split]:
     groups = np.arange(dataset.sizes["sample"])
     if "group" in dataset and (folds > 1 or dataset.attrs.get("keep_groups")):
         groups = np.unique(dataset["group"].values, return_inverse=True)[1]
-    sizes = np.bincount(groups)
-    parts = folds if folds > 1 else int(np.clip(len(sizes), 3, _PARTS))
-    if len(sizes) < parts:
-        raise InputError(f"{len(sizes)} groups of spectra are too few to split into {parts} parts")
-
-    # The largest groups go first, each to the part that is smallest so far.
-    shuffled = named_rng(seed, "split").permutation(len(sizes))
-    part_of, filled = np.empty_like(sizes), np.zeros(parts)
-    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
-        part_of[group] = filled.argmin()
-        filled[part_of[group]] += sizes[group]
+    count = groups.max() + 1
+    parts = folds if folds > 1 else int(np.clip(count, 3, _PARTS))
+    if count < parts:
+        raise InputError(f"{count} groups of spectra are too few to split into {parts} parts")
+    part = deal(groups, parts, seed)
     # Counting back from the last part keeps the largest group in training when there is one split.
-    roles = ((parts - 1 - part_of[groups] - fold) % parts for fold in range(folds))
+    roles = ((parts - 1 - part - fold) % parts for fold in range(folds))
     return [Split(*map(np.flatnonzero, (role > 1, role == 1, role == 0))) for role in roles]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from prismless.arrays.groups import deal, group_numbers, labels_of
 from prismless.arrays.labels import pairing
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.rows import rms
@@ -40,7 +41,7 @@ class Pairs:
         readings = paired_readings(instrument, spectra, measurements, len(examples))
         if max(readings.size, instrument.response.size) > _MOST_VALUES:
             raise InputError(f"calibration takes up to {_MOST_VALUES} readings, and as many matrix entries")
-        numbers = group_numbers(spectra, groups, len(examples))
+        numbers = group_numbers(examples, labels_of(spectra, groups))
         pairs = cls(examples, readings, numbers, instrument.offset)
         if not (examples @ instrument.response.T).any() or not pairs.visible(readings).any():
             raise InputError("the reference spectra or their measurements hold no signal")
@@ -64,8 +65,7 @@ class Pairs:
     @property
     def folds(self) -> list[Flags]:
         """The samples that each fold holds out: whole groups, dealt in order of size."""
-        _, numbers, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
-        fold = np.argsort(np.argsort(-sizes, kind="stable"))[numbers] % _FOLDS
+        fold = deal(self.groups, _FOLDS)
         return [fold == number for number in np.unique(fold)]
 
     def error(self, residuals: Floats) -> float:
@@ -91,16 +91,6 @@ def _sample_names(rows: Any, dimension: Hashable) -> NDArray[Any] | None:
         return rows.index.to_numpy()
     coords = getattr(rows, "coords", {})
     return next((coords[name].values for name in ("sample", dimension) if name in coords), None)
-
-
-def group_numbers(spectra: Any, groups: ArrayLike | None, count: int) -> NDArray[np.intp]:
-    """A number for each of the `count` spectra, from `groups` or else from the spectra's own `group`."""
-    if groups is None and hasattr(spectra, "coords"):
-        groups = getattr(spectra, "variables", spectra.coords).get("group")
-    labels = np.arange(count) if groups is None else np.asarray(groups).ravel()
-    if len(labels) != count:
-        raise InputError(f"there are {len(labels)} group labels for {count} spectra")
-    return np.unique(labels.astype(str), return_inverse=True)[1]
 
 
 def prediction_errors(instrument: Instrument, spectra: Floats, readings: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """What fitting leaves: everything that is stored, and nothing that runs."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,6 +19,10 @@ class Level:
     noise: float
     spread: float
     settings: Mapping[str, Any]
+
+
+def read_levels(text: str) -> tuple[Level, ...]:
+    return tuple(Level(**level) for level in json.loads(text))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from prismless.arrays.netcdf import PathLike, own_dimensions, read_netcdf
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.methods import registry
-from prismless.model.fitted import Fitted, Level
+from prismless.model.fitted import Fitted, read_levels
 
 _STATE = "state."
 Kind = TypeVar("Kind", bound=Fitted)
@@ -42,7 +42,7 @@ def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
     state = {
         str(name)[len(_STATE) :]: dataset[name].values for name in dataset if str(name).startswith(_STATE)
     }
-    levels = tuple(Level(**level) for level in json.loads(attrs["levels"]))
+    levels = read_levels(attrs["levels"])
     instrument = Instrument.from_dataset(dataset)
     return kind(
         attrs["method"],

@@ -1,25 +1,22 @@
 """What a method learns in each fold. Noise levels play no part."""
 
-import time
 from typing import Any
 
+from prismless.benchmark.clock import clock
 from prismless.benchmark.job import Job, Skipped
-from prismless.instruments.instrument import Instrument
 from prismless.methods import registry
 from prismless.model import storage
-from prismless.model.fitting import learn
+from prismless.model.examples import Examples
+from prismless.model.fitting import Unsuitable, learn
 
 
 def run(job: Job, method: str, settings: dict[str, Any], seed: int, device: str) -> None:
-    models = []
+    models, chosen = [], registry.create(method, **settings)
     for fold in job.read_folds("training"):
-        instrument = Instrument.from_dataset(fold)
-        if reason := registry.create(method, **settings).unsuitable(instrument):
-            raise Skipped(reason)
-        spectra, held = fold["spectrum"].values, fold["validation"].values
-        groups, started = fold["group"].values[~held], time.process_time()
-        model = learn(
-            method, instrument, spectra[~held], spectra[held], groups, seed, device, job.progress, settings
-        )
-        models.append(storage.to_dataset(model).assign_attrs(seconds=time.process_time() - started))
+        started = clock()
+        try:
+            model = learn(method, chosen, Examples.from_dataset(fold), seed, device, job.progress)
+        except Unsuitable as reason:
+            raise Skipped(str(reason).removeprefix(f"{method} does not apply: ")) from None
+        models.append(storage.to_dataset(model).assign_attrs(seconds=clock() - started))
     job.write_folds("model", models)

@@ -1,6 +1,5 @@
 """What a case's first fold has learned: dictionaries, learning curves and the calibration."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from prismless.benchmark.job import Job, Skipped, read_folds, read_result
 from prismless.instruments.instrument import Instrument
 from prismless.methods.dictionaries import dictionary_of, representation_error
 from prismless.model import storage
-from prismless.model.fitted import Level
+from prismless.model.fitted import read_levels
 from prismless.model.model import Model
 
 _FITTED_SPECTRA = 24
@@ -43,8 +42,7 @@ def _inspect(job: Job, methods: list[str], fits: list[dict[str, Any]]) -> xr.Dat
             model = storage.from_dataset(Model, read_folds(model_file)[0])
         except Skipped:
             continue
-        cleanest = json.loads(read_result(tuning_file)["level"].values[0, -1])
-        model = replace(model, levels=(Level(**cleanest),))
+        model = replace(model, levels=read_levels(read_result(tuning_file)["levels"].values[0, -1]))
         arrays |= {
             f"{method}.{key}": values for key, values in model.state.items() if key.startswith("history.")
         }

@@ -1,17 +1,14 @@
 """A method's answers to a case's readings. In every scenario it is tuned for the nominal instrument."""
 
-import json
-import time
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
 
+from prismless.benchmark.clock import clock
 from prismless.benchmark.job import Job
-from prismless.methods.contract import no_progress
 from prismless.model import storage
-from prismless.model.fitted import Level
-from prismless.model.fitting import absorb
+from prismless.model.examples import Examples
+from prismless.model.fitted import read_levels
+from prismless.model.fitting import finish
 from prismless.model.model import Model
 
 _KEPT = ("spectrum", "lower", "upper", "converged", "misfit")
@@ -24,27 +21,20 @@ def run(job: Job, scenarios: list[str], seed: int) -> None:
     snr_db, seconds = readings["snr_db"].values[cell], np.zeros(len(cell))
     outputs: dict[str, np.ndarray] = {}
     for number, (stored, fold) in enumerate(zip(models, job.read_folds("training"), strict=True)):
-        model = absorb(
-            storage.from_dataset(Model, stored), fold["spectrum"].values[fold["validation"].values]
-        )
-        signal = measurements - model.instrument.background
+        model, examples = storage.from_dataset(Model, stored), Examples.from_dataset(fold)
         members = wanted & (readings["fold"].values == number)
         for level in np.unique(snr_db[members]):
-            tuned = replace(
-                model, levels=(Level(**json.loads(tuning["level"].sel(snr_db=level)[number].item())),)
-            )
+            tuned = finish(model, examples, read_levels(tuning["levels"].sel(snr_db=level)[number].item()))
             here = members & (snr_db == level)
             # Compiling and factorising are done once for any number of spectra, so they are not timed.
-            tuned.engine.run(signal[here][:1], None, None, no_progress)
+            tuned.reconstruct(measurements[here][:1])
             for index in np.unique(cell[here]):
-                rows, started = here & (cell == index), time.process_time()
-                answer = tuned.engine.run(signal[rows], None, None, no_progress)
-                seconds[rows] = (time.process_time() - started) / rows.sum()
+                rows, started = here & (cell == index), clock()
+                answer = tuned.reconstruct(measurements[rows])
+                seconds[rows] = (clock() - started) / rows.sum()
                 for name in filter(answer.__contains__, _KEPT):
-                    values = answer[name].values
-                    outputs.setdefault(name, np.zeros((len(cell), *values.shape[1:]), values.dtype))[rows] = (
-                        values
-                    )
+                    blank = np.zeros((len(cell), *answer[name].shape[1:]), answer[name].dtype)
+                    outputs.setdefault(name, blank)[rows] = answer[name].values
                 job.progress("reconstructing", np.count_nonzero(seconds) / wanted.sum())
     variables = {
         name: (("sample", "band")[: values.ndim], values[wanted], {"units": "1"})

@@ -1,0 +1,104 @@
+"""What every method is fitted on: an instrument and any examples, checked, calibrated and split."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from prismless.arrays.groups import Numbers, deal, group_numbers, labels_of
+from prismless.arrays.resample import spectra_on
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Flags, Floats
+from prismless.errors import InputError
+from prismless.instruments.instrument import Instrument, check_is_instrument
+from prismless.instruments.pairs import paired_readings
+
+# One part validates, which with a sixth set aside for testing is the paper's 4:1:1.
+_PARTS = 5
+# Bands that the instrument hardly sees would pull the tuning away from those that it does.
+_LEAST_SENSITIVITY = 0.05
+_STORED = {
+    "scored": ("scored", "band"),
+    "spectra": ("spectrum", "sample", "band"),
+    "groups": ("group", "sample"),
+    "held": ("validation", "sample"),
+    "readings": ("measurement", "sample", "channel"),
+    "held_out_readings": ("held_out_measurement", "sample", "channel"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """scored: the bands on which errors count in tuning. held: the spectra that are kept for validation.
+
+    held_out_readings: `readings`, with the errors that the calibration makes on groups that it did not see.
+    validation: further spectra, given for tuning only.
+    """
+
+    instrument: Instrument
+    scored: Flags
+    spectra: Floats | None = None
+    groups: Numbers = field(default_factory=lambda: np.zeros(0, np.intp))
+    held: Flags = field(default_factory=lambda: np.zeros(0, bool))
+    readings: Floats | None = None
+    held_out_readings: Floats | None = None
+    validation: Floats | None = None
+
+    def to_dataset(self) -> xr.Dataset:
+        given = {name: (dims, getattr(self, key)) for key, (name, *dims) in _STORED.items()}
+        return self.instrument.to_dataset().assign(
+            {name: (dims, values) for name, (dims, values) in given.items() if values is not None}
+        )
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> Examples:
+        arrays = {key: dataset[name].values for key, (name, *_) in _STORED.items() if name in dataset}
+        return cls(Instrument.from_dataset(dataset), **arrays)
+
+
+def prepare(
+    instrument: Instrument,
+    spectra: ArrayLike | xr.Dataset | None = None,
+    measurements: ArrayLike | xr.Dataset | None = None,
+    seed: int = 0,
+    groups: ArrayLike | None = None,
+    validation: ArrayLike | xr.Dataset | None = None,
+    calibrate: bool | Mapping[str, Any] = True,
+) -> Examples:
+    """The arguments are those of `fit`."""
+    check_is_instrument(instrument)
+    further = None if validation is None else spectra_on(instrument.axis, validation, "validation spectra")
+    examples = Examples(instrument, _scored(instrument, spectra), validation=further)
+    if spectra is None:
+        if measurements is not None:
+            raise InputError("measurements are readings of the example spectra, so give spectra too")
+        return examples
+    known = spectra_on(instrument.axis, spectra)
+    numbers = group_numbers(known, labels_of(spectra, groups))
+    parts = min(numbers.max() + 1, _PARTS)
+    # Validation spectra have no real readings, so they cannot stand in for held-out pairs.
+    split = parts > 1 and (validation is None or measurements is not None)
+    held = (deal(numbers, parts, seed) == parts - 1) & split
+    examples = replace(examples, spectra=known, groups=numbers, held=held)
+    if measurements is None:
+        return examples
+    readings = unseen = paired_readings(instrument, spectra, measurements, len(known))
+    if calibrate is not False and "calibration" not in instrument.physics.attrs and parts > 2:
+        from prismless.instruments.calibration import from_pairs
+
+        options = {} if calibrate is True else calibrate
+        given, instrument = instrument, from_pairs.calibrate(instrument, known, readings, numbers, **options)
+        unseen = from_pairs.held_out_readings(given, instrument, known, readings, numbers)
+    return replace(examples, instrument=instrument, readings=readings, held_out_readings=unseen)
+
+
+def _scored(instrument: Instrument, spectra: Any) -> Flags:
+    if (limits := getattr(spectra, "attrs", {}).get("scored_range")) is not None:
+        return (min(limits) <= instrument.axis.values) & (instrument.axis.values <= max(limits))
+    sensitivity = rms(instrument.response.T)
+    return sensitivity >= _LEAST_SENSITIVITY * np.quantile(sensitivity, 0.9)

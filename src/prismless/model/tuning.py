@@ -1,0 +1,107 @@
+"""Choosing a method's settings for each noise level, on spectra that it has not learned from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from prismless.arrays.rows import evenly, rms
+from prismless.arrays.seeds import named_rng
+from prismless.arrays.types import Floats
+from prismless.datasets.generic import generic_spectra
+from prismless.errors import InputError
+from prismless.instruments.noise import SnrReference, simulate
+from prismless.methods.contract import NOISE_FLOOR, Batch, Progress, Trial, no_progress
+from prismless.model.examples import Examples
+from prismless.model.fitted import Fitted, Level
+from prismless.model.noise_level import NoiseEstimator
+
+# Unknown noise is never taken to be none: readings saved in single precision have some.
+_SNR_LADDER_DB = (115.0, 90.0, 70.0, 60.0, 50.0, 40.0, 30.0, 20.0, 10.0)
+# Enough to tell errors that differ by a few percent. The rungs of the ladder are many, so each gets fewer.
+PAIRS = 192
+_PAIRS_A_RUNG = 48
+
+
+def stand_ins(examples: Examples, seed: int) -> Floats:
+    """The spectra to validate on when no example is held out."""
+    if examples.validation is not None:
+        return examples.validation
+    return generic_spectra(examples.instrument.axis, PAIRS, named_rng(seed, "generic"))
+
+
+class Tuner:
+    """pairs: the most validation pairs for one level. reference: what an SNR is measured against."""
+
+    def __init__(
+        self,
+        model: Fitted,
+        examples: Examples,
+        pairs: int = PAIRS,
+        reference: SnrReference = "readings",
+        progress: Progress = no_progress,
+    ) -> None:
+        self._model, self._examples, self._pairs = model, examples, min(pairs, PAIRS)
+        self._reference, self._progress = reference, progress
+        # A method that learned nothing from the examples can be tuned on them all.
+        self._unseen = examples.held | (not model.learned_from_spectra)
+
+    def levels(self, snr_db: float | None) -> tuple[Level, ...]:
+        """One level for the noise of the real pairs or for `snr_db`; or those that serve unknown noise."""
+        examples, model = self._examples, self._model
+        if examples.spectra is not None and examples.held_out_readings is not None and self._unseen.any():
+            pairs = examples.spectra[self._unseen], examples.held_out_readings[self._unseen]
+            return (self._level(self._trial(*pairs, self._pairs)),)
+        if snr_db is not None:
+            return (self._level(self._simulated([snr_db], self._pairs)),)
+        if not model.method.estimates_noise:
+            return self._ladder(_SNR_LADDER_DB)
+        trial = self._simulated(list(_SNR_LADDER_DB[:-1]), self._pairs)
+        noise = NoiseEstimator(model.reading_moment)(trial.batch.readings)
+        return (self._level(replace(trial, batch=replace(trial.batch, noise=noise, noise_spread=np.inf))),)
+
+    def spare_levels(self, first: Level) -> tuple[Level, ...]:
+        """A coarse ladder beside a known noise level. Only readings that come with `noise_std` reach it."""
+        if self._model.method.estimates_noise or np.isinf(first.spread):
+            return ()
+        known_db = -20 * np.log10(first.noise)
+        return self._ladder(tuple(rung for rung in _SNR_LADDER_DB[::2] if abs(rung - known_db) > 10))
+
+    def _ladder(self, rungs: tuple[float, ...]) -> tuple[Level, ...]:
+        levels = []
+        for rung in rungs:
+            trial = self._simulated([rung], min(self._pairs, _PAIRS_A_RUNG))
+            levels.append(replace(self._level(trial), spread=np.inf))
+            self._progress("tuning", len(levels) / len(rungs))
+        return tuple(levels)
+
+    def _level(self, trial: Trial) -> Level:
+        noise = float(np.median(trial.batch.noise))
+        return Level(noise, trial.batch.noise_spread, self._model.method.tune(self._model.state, trial))
+
+    def _simulated(self, snr_db: list[float], pairs: int) -> Trial:
+        examples, seed = self._examples, self._model.seed
+        own = examples.spectra is not None and examples.validation is None and self._unseen.any()
+        spectra = np.asarray(examples.spectra)[self._unseen] if own else stand_ins(examples, seed)
+        rows = named_rng(seed, "order").permutation(len(spectra))
+        # Few spectra are repeated, if each repeat gets other noise.
+        spectra = spectra[np.resize(rows, pairs) if snr_db[0] < np.inf else rows[:pairs]]
+        levels, rng = np.resize(snr_db, len(spectra)), named_rng(seed, "tuning")
+        return self._trial(
+            spectra, simulate(examples.instrument, spectra, levels, rng, self._reference), pairs
+        )
+
+    def _trial(self, spectra: Floats, measurements: Floats, pairs: int) -> Trial:
+        sensing = self._model.sensing
+        readings = (measurements - sensing.instrument.background) @ sensing.projection.T
+        usable = np.flatnonzero(readings.any(axis=1) & spectra.any(axis=1))
+        if not len(usable):
+            raise InputError("no validation spectrum gives the instrument any signal")
+        chosen = usable[evenly(len(usable), pairs, down=True)]
+        size = rms(readings[chosen])[:, None]
+        readings, truth = readings[chosen] / size, spectra[chosen] * sensing.gain / size
+        # Only the typical level reaches the method, never that of one spectrum.
+        log_noise = np.log(np.clip(rms(readings - truth @ sensing.matrix.T), NOISE_FLOOR, 1.0))
+        sampling_variance = 0.5 / readings.shape[1]
+        spread = float(np.sqrt(max(log_noise.var() - sampling_variance, 0.0)))
+        batch = Batch(readings, np.full(len(readings), np.exp(log_noise.mean())), spread)
+        return Trial(sensing, batch, truth, size[:, 0] / size.mean(), self._examples.scored)
