@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -43,17 +43,22 @@ class Batch:
 
     noise: (sample,) the expected standard deviation of the noise on a row, at least NOISE_FLOOR.
     noise_spread: the standard deviation of the logarithm of the true noise about that; inf if unknown.
+    size: (sample,) what each reading was divided by, on the scale of `Training.readings`, if that is known.
+    draws: how many draws from the posterior are wanted.
     """
 
     readings: Floats
     noise: Floats
     noise_spread: float = 0.0
+    size: Floats | None = None
+    draws: int = 0
 
     def __len__(self) -> int:
         return len(self.readings)
 
     def __getitem__(self, samples: Any) -> Batch:
-        return Batch(self.readings[samples], self.noise[samples], self.noise_spread)
+        size = None if self.size is None else self.size[samples]
+        return replace(self, readings=self.readings[samples], noise=self.noise[samples], size=size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +73,10 @@ class Extra:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Spectra (sample, band), with a 95% interval and a flag for readings that fit badly, where known."""
+    """Spectra (sample, band), with a 95% interval and a flag for readings that fit badly, where known.
+
+    draws: (sample, draw, band) from the posterior, if the batch asks for them and the method has one.
+    """
 
     spectrum: Floats
     converged: Flags | bool = True
@@ -76,6 +84,13 @@ class Estimate:
     upper: Floats | None = None
     misfit: Flags | None = None
     extras: Mapping[str, Extra] = field(default_factory=dict)
+    draws: Floats | None = None
+
+    def clipped(self) -> Estimate:
+        curves = {name: getattr(self, name) for name in ("spectrum", "lower", "upper", "draws")}
+        return replace(
+            self, **{name: np.maximum(each, 0) for name, each in curves.items() if each is not None}
+        )
 
 
 Solver = Callable[[Batch], Estimate]
@@ -88,7 +103,10 @@ class Training:
 
     spectra: (sample, band), or None when the user has no examples.
     validation: held-out examples, or generic spectra when there are none.
-    groups: an integer for each of `spectra`, equal for repeats of one material.
+    groups, validation_groups: an integer for each of those spectra, equal for repeats of one material.
+    readings, validation_readings: (sample, row) real readings of those spectra, where the user has pairs.
+    held_out_readings: `readings`, with the errors that the calibration makes on groups that it did not see.
+    covered: (band,) where the examples were measured. Beyond that they repeat their edge values.
     """
 
     sensing: Sensing
@@ -98,6 +116,11 @@ class Training:
     seed: int = 0
     device: str = "cpu"
     progress: Progress = no_progress
+    readings: Floats | None = None
+    validation_readings: Floats | None = None
+    held_out_readings: Floats | None = None
+    covered: Flags | None = None
+    validation_groups: NDArray[np.intp] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +129,8 @@ class Trial:
 
     weight: (sample,) undoes that scaling, up to a common factor.
     scored: (band,) the bands on which errors count.
+    clip: whether spectra will be cut at zero.
+    previous: the settings tuned for the next noisier level, if any, where a search may start.
     """
 
     sensing: Sensing
@@ -113,10 +138,13 @@ class Trial:
     truth: Floats
     weight: Floats
     scored: Flags
+    clip: bool = False
+    previous: Mapping[str, Any] = field(default_factory=dict)
 
     def errors(self, spectrum: Floats) -> Floats:
         """Each sample's RMSE. A non-finite spectrum counts as zeros."""
-        return self.weight * rms((zeroed(spectrum) - self.truth)[:, self.scored])
+        spectrum = np.maximum(zeroed(spectrum), 0 if self.clip else -np.inf)
+        return self.weight * rms((spectrum - self.truth)[:, self.scored])
 
     def error(self, spectrum: Floats) -> float:
         return float(self.errors(spectrum).mean())
@@ -132,17 +160,26 @@ class Method(BaseModel):
 
     needs_spectra: it cannot work without example spectra.
     estimates_noise: it finds the noise of each reading itself, so one tuning serves all noise levels.
+    learns_from_readings: it uses real readings in place of the matrix, so it is tuned on those themselves.
+    decides_sign: it has its own rule for negative values, so `clip` is not tuned.
+    score_tolerance: the relative change of its error that `prismless compare` puts down to rounding.
     rows_at_once: the largest batch that its solver gets. Quick methods need more, or threads wait on Python.
     knobs: for each setting that is tuned for a noise level, its values in order, the default among them.
         A setting that a preset or the user gives is not tuned.
+    clip: a setting of every method: cut spectra at zero.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     needs_spectra: ClassVar[bool] = False
     estimates_noise: ClassVar[bool] = False
+    learns_from_readings: ClassVar[bool] = False
+    decides_sign: ClassVar[bool] = False
+    score_tolerance: ClassVar[float] = 0.02
     rows_at_once: ClassVar[int] = 256
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {}
+
+    clip: bool = False
 
     @property
     def free_knobs(self) -> dict[str, Sequence[Any]]:
@@ -161,6 +198,11 @@ class Method(BaseModel):
     def solver(self, state: State, sensing: Sensing) -> Solver:
         """Do the work that all readings share. `sensing` has fewer rows than in training if masked."""
 
+    def prepared(self, state: State, sensing: Sensing) -> Solver:
+        """The solver, with `clip` applied."""
+        solve = self.solver(state, sensing)
+        return (lambda batch: solve(batch).clipped()) if self.clip else solve
+
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         """The settings to use at the trial's noise level."""
 
@@ -171,7 +213,7 @@ class Method(BaseModel):
 
         return climb(error, self.free_knobs, {name: getattr(self, name) for name in self.free_knobs})
 
-    def absorb(self, state: State, validation: Floats) -> State:
+    def absorb(self, state: State, training: Training) -> State:
         """The state once tuning no longer needs the validation spectra held out."""
         return state
 

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.groups import Numbers, deal, group_numbers, labels_of
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.rows import rms
@@ -25,6 +26,7 @@ _LEAST_SENSITIVITY = 0.05
 _STORED = {
     "scored": ("scored", "band"),
     "spectra": ("spectrum", "sample", "band"),
+    "covered": ("covered", "band"),
     "groups": ("group", "sample"),
     "held": ("validation", "sample"),
     "readings": ("measurement", "sample", "channel"),
@@ -38,6 +40,7 @@ class Examples:
 
     held_out_readings: `readings`, with the errors that the calibration makes on groups that it did not see.
     validation: further spectra, given for tuning only.
+    covered: the bands on which the spectra were measured.
     """
 
     instrument: Instrument
@@ -48,6 +51,7 @@ class Examples:
     readings: Floats | None = None
     held_out_readings: Floats | None = None
     validation: Floats | None = None
+    covered: Flags | None = None
 
     def to_dataset(self) -> xr.Dataset:
         given = {name: (dims, getattr(self, key)) for key, (name, *dims) in _STORED.items()}
@@ -78,13 +82,14 @@ def prepare(
         if measurements is not None:
             raise InputError("measurements are readings of the example spectra, so give spectra too")
         return examples
-    known = spectra_on(instrument.axis, spectra)
+    known, covered = _completed(instrument.axis, spectra, partial=measurements is None)
     numbers = group_numbers(known, labels_of(spectra, groups))
     parts = min(numbers.max() + 1, _PARTS)
     # Validation spectra have no real readings, so they cannot stand in for held-out pairs.
     split = parts > 1 and (validation is None or measurements is not None)
     held = (deal(numbers, parts, seed) == parts - 1) & split
-    examples = replace(examples, spectra=known, groups=numbers, held=held)
+    scored = examples.scored & covered if (examples.scored & covered).any() else covered
+    examples = replace(examples, spectra=known, groups=numbers, held=held, scored=scored, covered=covered)
     if measurements is None:
         return examples
     readings = unseen = paired_readings(instrument, spectra, measurements, len(known))
@@ -95,6 +100,18 @@ def prepare(
         given, instrument = instrument, from_pairs.calibrate(instrument, known, readings, numbers, **options)
         unseen = from_pairs.held_out_readings(given, instrument, known, readings, numbers)
     return replace(examples, instrument=instrument, readings=readings, held_out_readings=unseen)
+
+
+def _completed(axis: SpectralAxis, spectra: Any, partial: bool) -> tuple[Floats, Flags]:
+    """The spectra on `axis`, and the bands that they cover. If `partial`, edge values fill the others."""
+    own = SpectralAxis.of(spectra) if partial and hasattr(spectra, "coords") else None
+    covered = np.ones(len(axis), bool)
+    if own is not None:
+        places = axis.expressed_as(own.kind)
+        inside = (own.edges.min() < places) & (places < own.edges.max())
+        covered = inside if inside.sum() > 1 else covered
+    known = spectra_on(SpectralAxis(axis.values[covered], axis.kind), spectra)
+    return np.pad(known, ((0, 0), (int(covered.argmax()), int(covered[::-1].argmax()))), mode="edge"), covered
 
 
 def _scored(instrument: Instrument, spectra: Any) -> Flags:

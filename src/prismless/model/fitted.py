@@ -31,6 +31,8 @@ class Fitted:
 
     reading_moment: the second moment of typical readings, from which unknown noise is estimated.
     levels: each reading takes the one nearest its noise. If the noise is known, its level comes first.
+    reading_scale: the root mean square of the median example's whitened reading.
+    examples, example_readings: a few of the example spectra, and any real readings of them.
     """
 
     name: str
@@ -40,6 +42,9 @@ class Fitted:
     reading_moment: Floats = field(repr=False)
     levels: tuple[Level, ...] = field(default=(), repr=False)
     seed: int = 0
+    reading_scale: float = 1.0
+    examples: Floats | None = field(default=None, repr=False)
+    example_readings: Floats | None = field(default=None, repr=False)
 
     @cached_property
     def sensing(self) -> Sensing:

@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from prismless.arrays.rows import rms, second_moment
+from prismless.arrays.rows import evenly, rms, second_moment
 from prismless.arrays.seeds import named_rng
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Flags, Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
@@ -22,13 +22,16 @@ from prismless.model.fitted import Level
 from prismless.model.model import Model
 from prismless.model.tuning import PAIRS, Tuner, stand_ins
 
+# A model keeps this many of its examples, which is enough to say how well an export stands in for it.
+_KEPT_EXAMPLES = 128
+
 
 class Unsuitable(InputError):
     """The method has no meaning on this instrument, or without examples."""
 
 
 def fit(
-    method: str,
+    method: str | Method | type[Method],
     instrument: Instrument,
     spectra: ArrayLike | xr.Dataset | None = None,
     measurements: ArrayLike | xr.Dataset | None = None,
@@ -42,8 +45,9 @@ def fit(
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Model:
-    """Fit the named method to an instrument.
+    """Fit a method to an instrument.
 
+    method: a name, a Method, or where its class is: `module:Class` or `file.py:Class`.
     spectra: examples of what will be measured, at any scale.
     measurements: real readings of those spectra. They set the noise level, and settings are tuned on them.
     snr_db: the mean square of `A x` over the noise variance. Without it, each reading's noise is estimated.
@@ -53,9 +57,9 @@ def fit(
     """
     if snr_db is not None and not snr_db > -np.inf:
         raise InputError(f"snr_db must be a number, or inf for no noise; it is {snr_db}")
-    chosen = registry.create(method, **settings)
+    name, chosen = registry.chosen(method, settings)
     examples = prepare(instrument, spectra, measurements, seed, groups, validation, calibrate)
-    model = learn(method, chosen, examples, seed, device, progress)
+    model = learn(name, chosen, examples, seed, device, progress)
     tuner = Tuner(model, examples, progress=progress)
     levels = tuner.levels(snr_db)
     return finish(model, examples, levels + tuner.spare_levels(levels[0]))
@@ -74,14 +78,17 @@ def learn(
         raise Unsuitable(f"{name} does not apply: {reason}")
     if method.needs_spectra and examples.spectra is None:
         raise Unsuitable(f"{name} needs example spectra")
-    training = replace(_training(examples, seed), device=device, progress=progress)
+    training, scale = _training(examples, seed)
+    training = replace(training, device=device, progress=progress)
     matrix = training.sensing.matrix
     # Generic spectra keep a small library from passing off whatever it lacks as noise.
     generic = generic_spectra(examples.instrument.axis, PAIRS, named_rng(seed, "moment"))
     typical = generic if training.spectra is None else training.spectra
     moment, broad = (second_moment(unit_readings(matrix, rows) @ matrix.T) for rows in (typical, generic))
     moment += broad / len(typical)
-    return Model(name, method, examples.instrument, method.learn(training), moment, seed=seed)
+    rows = evenly(len(examples.held), _KEPT_EXAMPLES)
+    kept = (None if each is None else each[rows] for each in (examples.spectra, examples.readings))
+    return Model(name, method, examples.instrument, method.learn(training), moment, (), seed, scale, *kept)
 
 
 def finish(model: Model, examples: Examples, levels: tuple[Level, ...]) -> Model:
@@ -89,22 +96,44 @@ def finish(model: Model, examples: Examples, levels: tuple[Level, ...]) -> Model
     model = replace(model, levels=levels)
     if not examples.held.any():
         return model
-    return replace(model, state=model.method.absorb(model.state, _training(examples, model.seed).validation))
+    return replace(model, state=model.method.absorb(model.state, _training(examples, model.seed)[0]))
 
 
-def _training(examples: Examples, seed: int) -> Training:
-    sensing, held = Sensing.of(examples.instrument), examples.held
+def _training(examples: Examples, seed: int) -> tuple[Training, float]:
+    """The examples at the scale where the median reading is 1, and the size that this reading had."""
+    sensing = Sensing.of(examples.instrument)
 
-    def at_unit_scale(spectra: Floats) -> tuple[Floats, Any]:
-        """The spectra that the instrument can see, scaled together so that the median reading is 1."""
+    def sizes(spectra: Floats) -> tuple[Flags, float]:
         size = rms(spectra @ sensing.matrix.T)
         if not size.any():
             raise InputError("no example spectrum gives the instrument any signal")
-        return spectra[size > 0] / np.median(size[size > 0]), size > 0
+        return size > 0, float(np.median(size[size > 0]))
+
+    def stand_in() -> Floats:
+        spectra = stand_ins(examples, seed)
+        visible, median = sizes(spectra)
+        return spectra[visible] / median
 
     if examples.spectra is None:
-        return Training(sensing, None, at_unit_scale(stand_ins(examples, seed))[0], seed=seed)
-    spectra, visible = at_unit_scale(examples.spectra)
-    held, groups = held[visible], examples.groups[visible]
-    validation = spectra[held] if held.any() else at_unit_scale(stand_ins(examples, seed))[0]
-    return Training(sensing, spectra[~held], validation, groups[~held], seed)
+        return Training(sensing, None, stand_in(), seed=seed), 1.0
+    visible, median = sizes(examples.spectra)
+    taught, held, scale = visible & ~examples.held, visible & examples.held, median * sensing.gain
+
+    def whitened(readings: Floats | None, rows: Flags) -> Floats | None:
+        if readings is None or not rows.any():
+            return None
+        return (readings[rows] - sensing.instrument.background) @ sensing.projection.T / scale
+
+    training = Training(
+        sensing,
+        examples.spectra[taught] / median,
+        examples.spectra[held] / median if held.any() else stand_in(),
+        examples.groups[taught],
+        seed,
+        readings=whitened(examples.readings, taught),
+        validation_readings=whitened(examples.readings, held),
+        held_out_readings=whitened(examples.held_out_readings, taught),
+        covered=examples.covered,
+        validation_groups=examples.groups[held] if held.any() else None,
+    )
+    return training, scale

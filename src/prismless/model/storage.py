@@ -13,6 +13,7 @@ from prismless.methods import registry
 from prismless.model.fitted import Fitted, read_levels
 
 _STATE = "state."
+_EXAMPLES = {"examples": ("example", "band"), "example_readings": ("example", "channel")}
 Kind = TypeVar("Kind", bound=Fitted)
 
 
@@ -25,6 +26,9 @@ def to_dataset(model: Fitted) -> xr.Dataset:
             for name, values in model.state.items()
         }
     )
+    for name, dims in _EXAMPLES.items():
+        if (values := getattr(model, name)) is not None:
+            dataset[name] = (dims, values, {"units": "1"})
     return dataset.assign_attrs(
         method=model.name,
         # Every setting is stored, so that a later change of a default leaves the model as it was.
@@ -32,6 +36,7 @@ def to_dataset(model: Fitted) -> xr.Dataset:
         given_settings=json.dumps(sorted(model.method.model_fields_set)),
         levels=json.dumps([asdict(level) for level in model.levels]),
         seed=model.seed,
+        reading_scale=model.reading_scale,
     )
 
 
@@ -52,6 +57,8 @@ def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
         dataset["reading_moment"].values,
         levels,
         int(attrs["seed"]),
+        float(attrs.get("reading_scale", 1.0)),
+        *(dataset[name].values if name in dataset else None for name in _EXAMPLES),
     )
 
 

@@ -1,6 +1,7 @@
 """Choosing a method's settings for each noise level, on spectra that it has not learned from."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -48,8 +49,9 @@ class Tuner:
     def levels(self, snr_db: float | None) -> tuple[Level, ...]:
         """One level for the noise of the real pairs or for `snr_db`; or those that serve unknown noise."""
         examples, model = self._examples, self._model
-        if examples.spectra is not None and examples.held_out_readings is not None and self._unseen.any():
-            pairs = examples.spectra[self._unseen], examples.held_out_readings[self._unseen]
+        real = examples.readings if model.method.learns_from_readings else examples.held_out_readings
+        if examples.spectra is not None and real is not None and self._unseen.any():
+            pairs = examples.spectra[self._unseen], real[self._unseen]
             return (self._level(self._trial(*pairs, self._pairs)),)
         if snr_db is not None:
             return (self._level(self._simulated([snr_db], self._pairs)),)
@@ -61,22 +63,35 @@ class Tuner:
 
     def spare_levels(self, first: Level) -> tuple[Level, ...]:
         """A coarse ladder beside a known noise level. Only readings that come with `noise_std` reach it."""
-        if self._model.method.estimates_noise or np.isinf(first.spread):
+        method, paired = self._model.method, self._examples.readings is not None
+        if method.estimates_noise or (method.learns_from_readings and paired) or np.isinf(first.spread):
             return ()
         known_db = -20 * np.log10(first.noise)
         return self._ladder(tuple(rung for rung in _SNR_LADDER_DB[::2] if abs(rung - known_db) > 10))
 
     def _ladder(self, rungs: tuple[float, ...]) -> tuple[Level, ...]:
-        levels = []
-        for rung in rungs:
+        levels: list[Level] = []
+        for rung in reversed(rungs):
             trial = self._simulated([rung], min(self._pairs, _PAIRS_A_RUNG))
-            levels.append(replace(self._level(trial), spread=np.inf))
+            trial = replace(trial, previous=levels[0].settings if levels else {})
+            levels.insert(0, replace(self._level(trial), spread=np.inf))
             self._progress("tuning", len(levels) / len(rungs))
         return tuple(levels)
 
     def _level(self, trial: Trial) -> Level:
-        noise = float(np.median(trial.batch.noise))
-        return Level(noise, trial.batch.noise_spread, self._model.method.tune(self._model.state, trial))
+        method, state = self._model.method, self._model.state
+        free = not method.decides_sign and "clip" not in method.model_fields_set
+        # Where no true value is negative, clipping cannot add to any band's error.
+        trial = replace(trial, clip=bool(trial.truth.min() >= 0) if free else method.clip)
+        settings = dict(method.tune(state, trial))
+        if free:
+            settings["clip"] = trial.clip or self._clipping_helps(settings, trial)
+        return Level(float(np.median(trial.batch.noise)), trial.batch.noise_spread, settings)
+
+    def _clipping_helps(self, settings: dict[str, Any], trial: Trial) -> bool:
+        solve = self._model.method.model_copy(update=settings).solver(self._model.state, trial.sensing)
+        spectrum = solve(trial.batch).spectrum
+        return trial.error(np.maximum(spectrum, 0)) < trial.error(spectrum)
 
     def _simulated(self, snr_db: list[float], pairs: int) -> Trial:
         examples, seed = self._examples, self._model.seed
@@ -104,4 +119,5 @@ class Tuner:
         sampling_variance = 0.5 / readings.shape[1]
         spread = float(np.sqrt(max(log_noise.var() - sampling_variance, 0.0)))
         batch = Batch(readings, np.full(len(readings), np.exp(log_noise.mean())), spread)
+        batch = replace(batch, size=size[:, 0] / self._model.reading_scale)
         return Trial(sensing, batch, truth, size[:, 0] / size.mean(), self._examples.scored)

@@ -28,7 +28,7 @@ def fitting_files(device: Response, fitting: Fitting) -> list[Any]:
 
 
 def fitted(inputs: Inputs, instrument: Instrument, fitting: Fitting, progress: Progress) -> Model:
-    name, settings = fitting.method or "auto", _settings(fitting.settings or [])
+    name, settings = registry.resolve(fitting.method or "auto"), _settings(fitting.settings or [])
     if registry.create(name, **settings).needs_spectra and fitting.spectra is None:
         raise InputError(f"{name} needs example spectra: give --spectra")
     if fitting.spectra is None and fitting.measurements is not None:
@@ -38,7 +38,7 @@ def fitted(inputs: Inputs, instrument: Instrument, fitting: Fitting, progress: P
     )
     spectra, measurements = (library, library.get("measurement")) if library else (None, None)
     return fitter.fit(
-        name,
+        fitting.method or name,
         instrument,
         spectra,
         measurements,

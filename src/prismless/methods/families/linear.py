@@ -98,7 +98,8 @@ class Wiener(Damped):
         assert training.spectra is not None
         return {"moment": second_moment(training.spectra), "count": np.array(len(training.spectra))}
 
-    def absorb(self, state: State, validation: Floats) -> State:
+    def absorb(self, state: State, training: Training) -> State:
+        validation = training.validation
         count = state["count"] + len(validation)
         return {
             "moment": (state["moment"] * state["count"] + validation.T @ validation) / count,

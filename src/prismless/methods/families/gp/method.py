@@ -58,6 +58,7 @@ class GaussianProcess(Method):
     """
 
     estimates_noise: ClassVar[bool] = True
+    decides_sign: ClassVar[bool] = True
     steps: NonNegativeInt = 8
     bump_weight: PositiveFloat = 0.7
     nonnegative: bool = True
@@ -74,10 +75,10 @@ class GaussianProcess(Method):
         }
         return state if training.spectra is None else state | {"examples": examples}
 
-    def absorb(self, state: State, validation: Floats) -> State:
+    def absorb(self, state: State, training: Training) -> State:
         if "examples" not in state:
             return state
-        return state | {"examples": np.vstack([state["examples"], validation])[:_MOST_EXAMPLES]}
+        return state | {"examples": np.vstack([state["examples"], training.validation])[:_MOST_EXAMPLES]}
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         believe, floor = self.believer(state, sensing), self.floor(state)
