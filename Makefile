@@ -1,8 +1,13 @@
 # Needs Python 3.11 or newer. `make CONFIG=paper` runs another config.
-PYTHON ?= python3
 VENV ?= .venv
 CONFIG ?= quick
+ifeq ($(OS),Windows_NT)  # from Git Bash
+PYTHON ?= python
+BIN := $(VENV)/Scripts
+else
+PYTHON ?= python3
 BIN := $(VENV)/bin
+endif
 
 .PHONY: benchmark install test lint speed
 benchmark: install

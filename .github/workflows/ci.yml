@@ -10,8 +10,15 @@ permissions:
 
 jobs:
   checks:
-    runs-on: ubuntu-latest
-    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -19,4 +26,6 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: envs/requirements.txt
+      - if: runner.os == 'Windows'
+        run: choco install make --no-progress
       - run: .ci/run

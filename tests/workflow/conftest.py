@@ -59,6 +59,7 @@ class Checkout:
         text, stat = path.read_text(), path.stat()
         assert old in text
         path.write_text(text.replace(old, new, 1))
+        os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))  # Only the content tells.
         yield
         path.write_text(text)
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))

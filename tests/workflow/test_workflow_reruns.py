@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import time
@@ -64,6 +65,13 @@ def test_an_edit_reruns_what_is_built_on_it(finished, module, expected):
         assert finished.planned(CONFIG) == expected
 
 
+def test_each_log_says_what_its_job_did(finished):
+    logs = list(finished.results().rglob("*.log"))
+    assert len(logs) == 14
+    for log in logs:
+        assert re.search("step: prismless.*settings: .*wrote: .*results/test.*took: ", log.read_text(), re.S)
+
+
 def test_every_array_has_provenance_and_no_method_reads_a_test_spectrum(finished):
     for path in finished.results().rglob("*.nc"):
         with xr.open_dataset(path) as dataset:
@@ -76,6 +84,7 @@ def test_every_array_has_provenance_and_no_method_reads_a_test_spectrum(finished
     assert "spectrum" not in xr.load_dataset(case / "readings.nc")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="kills a process group")
 def test_a_killed_run_on_two_cores_resumes_to_the_same_numbers(finished):
     command = finished.command(CONFIG, "scores", directory="killed", cores=2)
     process = subprocess.Popen(command, cwd=finished.folder, env=finished.environment, start_new_session=True)
@@ -94,7 +103,7 @@ def test_a_killed_run_on_two_cores_resumes_to_the_same_numbers(finished):
 
 
 def test_two_runs_do_not_share_a_folder(finished):
-    with claim(str(finished.results("busy"))):
+    with claim(finished.results("busy")):
         assert "another run is writing" in finished.run(CONFIG, directory="busy", status=1)
 
 

@@ -12,6 +12,7 @@ rule make_instrument:
         runtime=30,
     params:
         settings=plan.instrument_settings,
+        contents=contents(plan.instrument_inputs),
     run:
         run_step(f"{STEPS}.make_instrument", input, output, params.settings, log)
 
@@ -32,6 +33,7 @@ rule make_dataset:
         runtime=30,
     params:
         settings=plan.dataset_settings,
+        contents=contents(plan.dataset_inputs),
     run:
         run_step(f"{STEPS}.make_dataset", input, output, params.settings, log)
 
@@ -53,5 +55,6 @@ rule measure:
         runtime=15,
     params:
         settings=plan.measure_settings,
+        contents=contents(plan.measure_inputs),
     run:
         run_step(f"{STEPS}.measure", input, output, params.settings, log)

@@ -1,8 +1,8 @@
 rule fit:
     """Train a network, learn a dictionary or estimate a prior."""
     input:
+        unpack(method_inputs("fit")),
         training=rules.make_dataset.output.training,
-        sources=lambda wildcards: plan.method_sources("fit", wildcards.method),
     output:
         model=f"{METHOD}/model.nc",
     log:
@@ -13,6 +13,7 @@ rule fit:
         runtime=240,
     params:
         settings=plan.fit_settings,
+        contents=contents(method_inputs("fit")),
     run:
         run_step(f"{STEPS}.fit", input, output, params.settings, log)
 
@@ -20,9 +21,9 @@ rule fit:
 rule tune:
     """Choose settings for each noise level on validation data."""
     input:
+        unpack(method_inputs("tune")),
         training=rules.make_dataset.output.training,
         model=rules.fit.output.model,
-        sources=lambda wildcards: plan.method_sources("tune", wildcards.method),
     output:
         tuning=f"{METHOD}/tuning.nc",
     log:
@@ -33,6 +34,7 @@ rule tune:
         runtime=120,
     params:
         settings=plan.tune_settings,
+        contents=contents(method_inputs("tune")),
     run:
         run_step(f"{STEPS}.tune", input, output, params.settings, log)
 
@@ -40,11 +42,11 @@ rule tune:
 rule reconstruct:
     """Turn the test readings into spectra."""
     input:
+        unpack(method_inputs("reconstruct")),
         training=rules.make_dataset.output.training,
         model=rules.fit.output.model,
         tuning=rules.tune.output.tuning,
         readings=rules.measure.output.readings,
-        sources=lambda wildcards: plan.method_sources("reconstruct", wildcards.method),
     output:
         reconstruction=f"{METHOD}/reconstruction.nc",
     log:
@@ -55,5 +57,6 @@ rule reconstruct:
         runtime=120,
     params:
         settings=plan.reconstruct_settings,
+        contents=contents(method_inputs("reconstruct")),
     run:
         run_step(f"{STEPS}.reconstruct", input, output, params.settings, log)

@@ -1,3 +1,6 @@
+PAGE_SOURCES = [*plan.package_sources("prismless.report.page"), str(files("prismless.report") / "page.html")]
+
+
 rule write_tables:
     """Leaderboards, and our figures beside the published ones."""
     input:
@@ -20,6 +23,7 @@ rule write_tables:
         runtime=10,
     params:
         settings={"pairs": plan.pairs},
+        contents=contents(sources("prismless.report.tables.writing")),
     run:
         run_step("prismless.report.tables.writing", input, output, params.settings, log)
 
@@ -47,6 +51,7 @@ rule draw_figures:
         runtime=15,
     params:
         settings=plan.figure_settings(),
+        contents=contents(sources("prismless.report.figures.drawing")),
     run:
         run_step("prismless.report.figures.drawing", input, output, params.settings, log)
 
@@ -56,7 +61,7 @@ rule write_page:
     input:
         **rules.aggregate.output,
         figures=rules.draw_figures.output.figures,
-        sources=[*plan.package_sources("prismless.report.page"), str(files("prismless.report") / "page.html")],
+        sources=PAGE_SOURCES,
     output:
         page=report(f"{ROOT}/report.html", caption="../report/page.rst", category="Report"),
     log:
@@ -67,5 +72,6 @@ rule write_page:
         runtime=10,
     params:
         settings=lambda wildcards: plan.page_settings(),
+        contents=contents(PAGE_SOURCES),
     run:
         run_step("prismless.report.page", input, output, params.settings, log)

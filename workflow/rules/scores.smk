@@ -16,6 +16,7 @@ rule score:
         runtime=30,
     params:
         settings=plan.score_settings,
+        contents=contents(plan.score_inputs),
     run:
         run_step(f"{STEPS}.score", input, output, params.settings, log)
 
@@ -37,6 +38,7 @@ rule inspect:
         runtime=30,
     params:
         settings=plan.inspect_settings,
+        contents=contents(plan.inspect_inputs),
     run:
         run_step(f"{STEPS}.inspect", input, output, params.settings, log)
 
@@ -55,5 +57,7 @@ rule aggregate:
     resources:
         mem_mb=1000,
         runtime=10,
+    params:
+        contents=contents(sources(f"{STEPS}.aggregate")),
     run:
         run_step(f"{STEPS}.aggregate", input, output, {}, log)

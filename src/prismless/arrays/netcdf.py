@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
+import io
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +17,7 @@ from prismless.errors import InputError
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PathLike = str | os.PathLike[str]
 
 
@@ -26,7 +28,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
         partial = Path(folder) / target.name
-        yield partial
+        try:
+            yield partial
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+            raise
         partial.replace(target)
 
 
@@ -37,21 +44,62 @@ def stamped(dataset: xr.Dataset, **provenance: str | int | float) -> xr.Dataset:
     )
 
 
-def write_netcdf(dataset: xr.Dataset, path: PathLike, **provenance: str | int | float) -> None:
+def write_netcdf(
+    dataset: xr.Dataset, path: PathLike, groups: Mapping[str, xr.Dataset] = {}, **provenance: Any
+) -> None:
+    """Arrays of numbers get checksums. A lazy one is written block by block, a chunk for each."""
+    import xarray as xr
+
+    tree = xr.DataTree.from_dict(
+        {"/": stamped(dataset, **provenance)} | {name: part.drop_encoding() for name, part in groups.items()}
+    )
+    encoding = {
+        node.path: {
+            name: {"fletcher32": True} | ({"chunksizes": array.data.chunksize} if array.chunks else {})
+            for name, array in node.variables.items()
+            if array.dtype.kind in "fiub" and array.ndim and array.size
+        }
+        for node in tree.subtree
+    }
     with replacing(path) as partial:
-        stamped(dataset, **provenance).to_netcdf(partial, engine="netcdf4")
+        try:
+            # h5py crashes once a write has failed, so it writes to memory what is in memory.
+            engine, buffer = engine_for(partial), io.BytesIO()
+            direct = engine == "netcdf4" or any(array.chunks for array in dataset.values())
+            tree.to_netcdf(partial if direct else buffer, engine=engine, encoding=encoding)
+            if not direct:
+                partial.write_bytes(buffer.getbuffer())
+        except RuntimeError:
+            # The library says only "HDF error". If writing is at fault, another write names the cause.
+            with partial.open("ab") as file:
+                file.write(bytes(2**20))
+            raise
+
+
+def engine_for(path: PathLike) -> Any:
+    """On Windows the netCDF library opens ASCII paths only. Other systems take the same way round."""
+    if str(Path(path).absolute()).isascii():
+        return "netcdf4"
+    import h5py
+
+    return "scipy" if Path(path).is_file() and not h5py.is_hdf5(path) else "h5netcdf"
+
+
+@contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, AttributeError, TypeError, KeyError) as error:
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        raise InputError(f"{path}: not a readable netCDF file, or a damaged one ({cause})") from None
 
 
 def open_netcdf(path: PathLike) -> xr.Dataset:
     """The file, opened lazily."""
     import xarray as xr
 
-    try:
-        dataset = xr.open_dataset(path, engine="netcdf4")
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{path}: not a readable netCDF file ({getattr(error, 'strerror', error)})"
-        ) from None
+    with _reading(path):
+        dataset = xr.open_dataset(path, engine=engine_for(path))
     found = dataset.attrs.get("prismless_format", FORMAT_VERSION)
     if found > FORMAT_VERSION:
         dataset.close()
@@ -61,7 +109,7 @@ def open_netcdf(path: PathLike) -> xr.Dataset:
 
 def read_netcdf(path: PathLike) -> xr.Dataset:
     """The whole file, in memory."""
-    with open_netcdf(path) as dataset:
+    with open_netcdf(path) as dataset, _reading(path):
         return dataset.load()
 
 

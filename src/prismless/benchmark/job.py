@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import platform
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
-from prismless.arrays.netcdf import read_netcdf, replacing, stamped, write_netcdf
+from prismless.arrays.netcdf import engine_for, read_netcdf, replacing, write_netcdf
+from prismless.benchmark.sources import content_hash
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +35,7 @@ class Job:
     outputs: dict[str, Any]
     params: dict[str, Any]
     log: Path
+    terminal: TextIO | None = None
     _reported: float = field(default=0.0, repr=False)
 
     def read(self, name: str) -> xr.Dataset:
@@ -51,10 +51,8 @@ class Job:
         """One file, with the netCDF groups fold0, fold1, ..."""
         import xarray as xr
 
-        groups = {f"fold{index}": fold.drop_encoding() for index, fold in enumerate(folds)}
-        tree = xr.DataTree.from_dict({"/": stamped(xr.Dataset(), **self.provenance()), **groups})
-        with replacing(self.outputs[name]) as partial:
-            tree.to_netcdf(partial, engine="netcdf4")
+        groups = {f"fold{index}": fold for index, fold in enumerate(folds)}
+        write_netcdf(xr.Dataset(), self.outputs[name], groups, **self.provenance())
 
     def write_text(self, name: str, text: str) -> None:
         write_text(self.outputs[name], text)
@@ -69,13 +67,10 @@ class Job:
             self.write(name, xr.Dataset(attrs={"skipped": reason}))
 
     def provenance(self) -> dict[str, Any]:
-        digest = hashlib.sha256()
-        for path in self.inputs.get("sources", ()):
-            digest.update(Path(path).read_bytes())
         return {
             "config": json.dumps(self.params, default=str),
             "versions": json.dumps(versions()),
-            "source_hash": digest.hexdigest()[:16],
+            "source_hash": content_hash(self.inputs.get("sources", ())),
         } | ({"seed": self.params["seed"]} if "seed" in self.params else {})
 
     def progress(self, step: str, fraction: float) -> None:
@@ -84,7 +79,7 @@ class Job:
         self._reported = self._reported or now
         if now - self._reported > _SECONDS_BETWEEN_REPORTS:
             self._reported = now
-            for stream in (sys.stdout, sys.__stderr__):
+            for stream in {None, self.terminal}:
                 print(f"{self.log.with_suffix('')}: {step} {fraction:.0%}", file=stream, flush=True)
 
 
@@ -101,7 +96,7 @@ def read_result(path: str) -> xr.Dataset:
 def read_folds(path: str) -> list[xr.Dataset]:
     import xarray as xr
 
-    with xr.open_datatree(path, engine="netcdf4") as tree:
+    with xr.open_datatree(path, engine=engine_for(path)) as tree:
         _unless_skipped(tree.to_dataset())
         return [tree.children[f"fold{index}"].to_dataset().load() for index in range(len(tree.children))]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from typing import Any
 from prismless.errors import InputError, unknown_name
 
 _SHIPPED_CONFIGS = {"quick": "config.yaml", "paper": "paper.yaml", "full": "full.yaml"}
-_WITHOUT_SUMMARY = {"-n", "--dry-run", "scores", "readings"}
+_DRY = {"-n", "--dry-run", "--dryrun"}
 _ROUTINE = re.compile(r"Select jobs|Execute \d+ jobs|Finished jobid|    input: |\[\w{3} \w{3} [ \d:]+\]$")
 
 
@@ -30,25 +31,31 @@ def run(
 ) -> int:
     """Run a config file, or `quick`, `paper` or `full`, and print its summary. Returns the exit status."""
     from prismless.benchmark.config import parse_config
+    from prismless.benchmark.lock import HOLDER, claim
 
     path = _config_file(str(config or "quick"))
-    summary = Path(directory, "results", parse_config(_read(path), path).name, "summary.txt")
+    results = Path(directory, "results", parse_config(read_config(path), path).name).resolve()
+    if not _DRY & set(snakemake_args):
+        claim(results)
+    environment = os.environ | {HOLDER: f"{os.getpid()}:{results}", "PYTHONIOENCODING": "utf-8"}
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(workflow_folder() / "Snakefile")]
     command += ["--configfile", str(path), "--directory", str(directory), "--cores", str(cores or "all")]
-    status = subprocess.call([*command, *snakemake_args]) if snakemake_args else _quietly(command)
-    if status == 0 and summary.is_file() and not _WITHOUT_SUMMARY & set(snakemake_args):
+    if snakemake_args:
+        status = subprocess.call([*command, *snakemake_args], env=environment)
+    else:
+        status = _quietly(command, environment)
+    summary = results / "summary.txt"
+    if status == 0 and summary.is_file() and not {*_DRY, "scores", "readings"} & set(snakemake_args):
         print(summary.read_text(encoding="utf-8"))
-        print(f"Report:  {summary.with_name('report.html')}\nFigures: {summary.with_name('figures')}")
-        print(f"Tables:  {summary.with_name('tables')}\nScores:  {summary.with_name('scores.csv')}")
+        print(f"Report:  {results / 'report.html'}\nFigures: {results / 'figures'}")
+        print(f"Tables:  {results / 'tables'}\nScores:  {results / 'scores.csv'}")
     return status
 
 
-def _quietly(command: list[str]) -> int:
+def _quietly(command: list[str], environment: dict[str, str]) -> int:
     """Run Snakemake, with a line for each tenth of the jobs in place of five for each job."""
-    tenths = 0
-    with subprocess.Popen(
-        [*command, "--quiet", "rules", "host"], stderr=subprocess.PIPE, text=True
-    ) as process:
+    tenths, command = 0, [*command, "--quiet", "rules", "host"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment, encoding="utf-8") as process:
         for line in process.stderr or ():
             if done := re.match(r"\d+ of \d+ steps \((\d+)%\) done", line):
                 before, tenths = tenths, int(done[1]) // 10
@@ -69,7 +76,7 @@ def _config_file(config: str) -> Path:
     raise InputError(f"{config}: there is no such config file")
 
 
-def _read(path: Path) -> Any:
+def read_config(path: Path) -> Any:
     import yaml
 
     try:

@@ -1,7 +1,8 @@
-"""The source files that a module is built on, found from the imports of the installed package."""
+"""What a job is built on: the source files that its module imports, and the content of its files."""
 
 import ast
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -23,6 +24,17 @@ def sources(*modules: str, unused: tuple[str, ...] = ()) -> list[str]:
             found[module] = path
             waiting += _imports(module, path)
     return sorted(map(str, found.values()))
+
+
+def content_hash(paths: Iterable[str]) -> str:
+    """Changes with the files' bytes, whatever their dates."""
+    return hashlib.sha256(b"".join(map(_digest, paths))).hexdigest()[:16]
+
+
+@cache
+def _digest(path: str) -> bytes:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 @cache

@@ -13,6 +13,7 @@ import yaml
 from prismless.arrays.netcdf import read_netcdf, stamped, write_netcdf
 from prismless.benchmark.job import write_text
 from prismless.benchmark.launch import run
+from prismless.benchmark.lock import claim
 from prismless.datasets.loading import from_user
 from prismless.datasets.splits import split
 from prismless.instruments.instrument import Instrument
@@ -65,6 +66,7 @@ def run_on(
         "cases": [{"instruments": ["own"], "datasets": ["library"], "inspect": True}],
     }
     folder = Path(directory, "results", "own", "inputs")
+    claim(folder.parent.resolve())
     _snapshot(instrument.to_dataset(), folder / "instrument.nc")
     _snapshot(dataset, folder / "library.nc")
     write_text(folder / "own.yaml", yaml.safe_dump(config, sort_keys=False, default_flow_style=None))

@@ -72,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except RuntimeError as error:
         if not str(error).startswith("NetCDF:"):
             raise
-        _fail(f"a cube is damaged, or the disk is full ({error})")
+        _fail(f"a netCDF input is damaged ({error})")
     except MemoryError as error:
         _fail(f"out of memory: {error}")
     sys.exit(0)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from prismless.arrays.axis import axis_of
-from prismless.arrays.netcdf import PathLike, replacing, stamped
+from prismless.arrays.netcdf import PathLike, replacing, write_netcdf
 from prismless.errors import InputError
 from prismless.files.file_checks import MAX_TABLE_CELLS
 
@@ -48,12 +48,7 @@ def write_result(result: xr.Dataset, path: PathLike, intervals: bool = False) ->
     if suffix == ".csv":
         write_table(_spectra_table(result, path, intervals), path)
     elif suffix == ".nc":
-        # With one chunk for each block, the file is written once rather than filled first.
-        encoding = {
-            name: {"chunksizes": array.data.chunksize} for name, array in result.items() if array.chunks
-        }
-        with replacing(path) as partial:
-            stamped(result).to_netcdf(partial, engine="netcdf4", encoding=encoding)
+        write_netcdf(result, path)
     else:
         raise InputError(f"{path}: the output must end in .nc or .csv")
 

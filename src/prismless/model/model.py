@@ -44,4 +44,4 @@ class Model(Fitted):
 
 def load(path: PathLike) -> Model:
     """The model that `Model.save` wrote."""
-    return storage.read(Model, path)
+    return storage.read(Model, path, lambda model: model.reconstruct(model.instrument.response.sum(axis=1)))

@@ -1,9 +1,12 @@
 """Models as netCDF files: arrays and JSON, so that loading one runs no code."""
 
+import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import TypeVar
 
+import numpy as np
 import xarray as xr
 
 from prismless.arrays.netcdf import PathLike, own_dimensions, read_netcdf
@@ -25,7 +28,7 @@ def to_dataset(model: Fitted) -> xr.Dataset:
             for name, values in model.state.items()
         }
     )
-    return dataset.assign_attrs(
+    dataset = dataset.assign_attrs(
         method=model.name,
         # Every setting is stored, so that a later change of a default leaves the model as it was.
         settings=model.method.model_dump_json(),
@@ -33,6 +36,16 @@ def to_dataset(model: Fitted) -> xr.Dataset:
         levels=json.dumps([asdict(level) for level in model.levels]),
         seed=model.seed,
     )
+    return dataset.assign_attrs(checksum=_checksum(dataset))
+
+
+def _checksum(dataset: xr.Dataset) -> str:
+    """Of the numbers and their names. The file's own checksums miss an array that is gone or all zeros."""
+    digest = hashlib.sha256()
+    for name, array in sorted(dataset.variables.items()):
+        if array.dtype.kind in "fiub":
+            digest.update(str(name).encode() + np.asarray(array, "<f8").tobytes())
+    return digest.hexdigest()
 
 
 def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
@@ -55,14 +68,19 @@ def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
     )
 
 
-def read(kind: type[Kind], path: PathLike) -> Kind:
+def read(kind: type[Kind], path: PathLike, use: Callable[[Kind], object]) -> Kind:
     dataset = read_netcdf(path)
     if "levels" not in dataset.attrs:
         hint = "; it holds an instrument, so fit a method to it" if "response" in dataset else ""
         raise InputError(f"{path}: not a prismless model{hint}")
+    if dataset.attrs.get("checksum", found := _checksum(dataset)) != found:
+        raise InputError(f"{path}: the model is damaged: its arrays are not those that were saved")
     try:
-        return from_dataset(kind, dataset)
+        model = from_dataset(kind, dataset)
+        if "checksum" not in dataset.attrs:  # Format 1: only using the model shows a missing array.
+            use(model)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: the model is damaged ({error})") from None
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path}: the model is damaged ({' '.join(str(error).split())})") from None
+    return model

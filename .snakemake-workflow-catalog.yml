@@ -1,0 +1,9 @@
+usage:
+  mandatory-flags:
+    desc: Install prismless first, in the environment that holds Snakemake. The rules import it.
+    flags: "--keep-going --force-use-threads"
+  software-stack-deployment:
+    conda: false
+    apptainer: false
+    apptainer+conda: false
+  report: true
