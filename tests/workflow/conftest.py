@@ -60,9 +60,11 @@ class Checkout:
         assert old in text
         path.write_text(text.replace(old, new, 1))
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))  # Only the content tells.
-        yield
-        path.write_text(text)
-        os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+        try:
+            yield
+        finally:
+            path.write_text(text)
+            os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
 
 
 @pytest.fixture(scope="module")

@@ -52,7 +52,8 @@ def test_a_setting_reruns_its_method_only(finished):
 @pytest.mark.parametrize(
     ("module", "expected"),
     [
-        ("methods/families/linear.py", TABLES | steps("wiener")),
+        ("methods/families/linear.py", TABLES | steps("wiener", "tikhonov")),
+        ("methods/families/nmf.py", set()),
         ("report/tables/paper.py", {"write_tables", "write_page", "all"}),
         (
             "optics/transfer_matrix.py",
@@ -110,7 +111,7 @@ def test_two_runs_do_not_share_a_folder(finished):
 def test_more_cells_change_no_others_and_a_broken_method_fails_compare(finished):
     more = CONFIG | {"methods": ["pinv", *CONFIG["methods"]], "snr_db": [20, inf, 40]}
     with finished.edited(
-        "methods/families/linear.py", "vectors.T @ matrix @ moment", "0.9 * vectors.T @ matrix @ moment"
+        "methods/families/linear.py", "cross = matrix @ state", "cross = matrix[::-1] @ state"
     ):
         finished.run(more, "scores", directory="broken")
     before, after = finished.table(), finished.table(directory="broken")

@@ -1,17 +1,14 @@
 """Comparing two runs' scores, cell by cell."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from prismless.benchmark.columns import CELL
 from prismless.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # Relative change in RMSE. Training and greedy searches amplify the rounding in which CPUs differ.
 _SEARCHES = ("peaks", "auto")
@@ -58,8 +55,6 @@ def compare(old: Path, new: Path, tolerance: float | None = None) -> Comparison:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    import pandas as pd
-
     path = path / "scores.csv" if path.is_dir() else path
     try:
         table = pd.read_csv(

@@ -1,7 +1,5 @@
 """Starting the workflow, from a checkout or from an installed wheel."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess
@@ -10,6 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from prismless.benchmark.config import parse_config
+from prismless.benchmark.lock import HOLDER, claim
 from prismless.errors import InputError, unknown_name
 
 _SHIPPED_CONFIGS = {"quick": "config.yaml", "paper": "paper.yaml", "full": "full.yaml"}
@@ -30,9 +32,6 @@ def run(
     snakemake_args: Sequence[str] = (),
 ) -> int:
     """Run a config file, or `quick`, `paper` or `full`, and print its summary. Returns the exit status."""
-    from prismless.benchmark.config import parse_config
-    from prismless.benchmark.lock import HOLDER, claim
-
     path = _config_file(str(config or "quick"))
     results = Path(directory, "results", parse_config(read_config(path), path).name).resolve()
     if not _DRY & set(snakemake_args):
@@ -77,8 +76,6 @@ def _config_file(config: str) -> Path:
 
 
 def read_config(path: Path) -> Any:
-    import yaml
-
     try:
         return yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError) as error:

@@ -1,7 +1,5 @@
 """The benchmark on a user's own instrument and library, without a config file."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from pathlib import Path

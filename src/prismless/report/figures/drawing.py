@@ -44,11 +44,8 @@ def _pictures(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, Any]) 
             # The arrays of a sweep would repeat one picture many times.
             if len(ranking) > 2 or not inspected or case in inspected:
                 yield spectra.extremes(examples, ranking, *_names(case))
-            if (
-                not has_headline
-                and "auto" in ranking
-                and (rival := next(filter(is_published, ranking), None))
-            ):
+            rival = next(filter(is_published, ranking), None)
+            if not has_headline and "auto" in ranking and rival:
                 has_headline = True
                 yield spectra.headline(examples, rival, _names(case)[1])
 

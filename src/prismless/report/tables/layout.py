@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prismless.report.results import level_name
+from prismless.report.results import by_case, level_name, ranked
 
 MARKS = (
     "Brackets hold 95% bootstrap intervals. † counts spectra that failed or did not converge; "
@@ -71,6 +71,11 @@ def method_grid(
         .rename_axis(columns=None)
         .reset_index()
     )
+
+
+def case_grids(rows: pd.DataFrame, cell: Callable[[Any], str]) -> dict[str, pd.DataFrame]:
+    """For each case, methods down, the best first, and noise levels across."""
+    return {f"{d} on {i}": method_grid(case, cell, level_of, ranked(case)) for i, d, case in by_case(rows)}
 
 
 def level_of(row: Any) -> str:

@@ -10,6 +10,7 @@ from prismless.report.results import by_case, level_name, ranked, scored
 from prismless.report.tables.layout import (
     MARKS,
     Table,
+    case_grids,
     failed_mark,
     interval_text,
     level_of,
@@ -17,6 +18,9 @@ from prismless.report.tables.layout import (
     number_text,
     text_view,
 )
+
+_CELL: dict[str, Any] = {"instrument": "instrument", "dataset": "dataset", "SNR": level_of}
+_SCORE = ["method", "snr_db", "rmse", "rmse_low", "rmse_high", "n", "failed"]
 
 
 def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame) -> Table:
@@ -37,13 +41,8 @@ def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame) -> Ta
             return ""
         return f"{1 - row['ratio']:.0%}" + ("" if row["difference_high"] < 0 else ", not significant")
 
-    columns: dict[str, Any] = {
-        "instrument": "instrument",
-        "dataset": "dataset",
-        "SNR": level_of,
-        "use": "method",
-    }
-    view = text_view(data, columns | {"RMSE": interval_text, "runner-up": "versus", "lead": lead})
+    columns: dict[str, Any] = {"use": "method", "RMSE": interval_text, "runner-up": "versus", "lead": lead}
+    view = text_view(data, _CELL | columns)
     note = (
         "The lowest mean RMSE on test spectra. A lead is significant if its paired 95% interval "
         "excludes zero."
@@ -52,25 +51,19 @@ def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame) -> Ta
 
 
 def leaderboards_table(rows: pd.DataFrame) -> Table:
-    views = {
-        f"{d} on {i}": method_grid(case, interval_text, level_of, ranked(case))
-        for i, d, case in by_case(rows)
-    }
-    data = rows[["instrument", "dataset", "method", "snr_db", "rmse", "rmse_low", "rmse_high", "n", "failed"]]
+    data = rows[["instrument", "dataset", *_SCORE]]
     reference = "".join(rows["snr_reference"].unique())
-    return Table(
-        "Leaderboards",
-        f"Mean RMSE, best method first, with the SNR on the {reference}. {MARKS}",
-        data,
-        views,
-    )
+    note = f"Mean RMSE, best method first, with the SNR on the {reference}. {MARKS}"
+    return Table("Leaderboards", note, data, case_grids(rows, interval_text))
 
 
 def pairs_table(differences: pd.DataFrame, pairs: list[list[str]]) -> Table:
     named = [list(pair) in pairs for pair in zip(differences["method"], differences["versus"], strict=True)]
     data = differences[np.array(named, dtype=bool) & (differences["scenario"] == "nominal")]
-    columns: dict[str, Any] = {"instrument": "instrument", "dataset": "dataset", "SNR": level_of}
-    columns |= {"difference in RMSE": lambda row: interval_text(row, "difference"), "ratio": "ratio"}
+    columns: dict[str, Any] = _CELL | {
+        "difference in RMSE": lambda row: interval_text(row, "difference"),
+        "ratio": "ratio",
+    }
     views = {
         f"{a} less {b}": text_view(rows, columns)
         for (a, b), rows in data.groupby(["method", "versus"], sort=False)
@@ -82,9 +75,7 @@ def pairs_table(differences: pd.DataFrame, pairs: list[list[str]]) -> Table:
 
 def real_pairs_table(rows: pd.DataFrame, datasets: pd.DataFrame) -> Table:
     real = datasets.dropna(subset="calibration_error")[["instrument", "dataset", "calibration_error"]]
-    data = rows.merge(real)[
-        [*real, "scenario", "method", "snr_db", "rmse", "rmse_low", "rmse_high", "relative_l2", "n", "failed"]
-    ]
+    data = rows.merge(real)[[*real, "scenario", *_SCORE, "relative_l2"]]
     views = {}
     for instrument, dataset, case in by_case(data):
         view = method_grid(case, interval_text, lambda row: f"RMSE, {row['scenario']}", ranked(case))
@@ -116,20 +107,7 @@ def scenarios_table(rows: pd.DataFrame) -> Table:
         for instrument, dataset, case in by_case(rows)
         for level, part in case.groupby("snr_db", sort=False)
     }
-    data = rows[
-        [
-            "instrument",
-            "dataset",
-            "scenario",
-            "method",
-            "snr_db",
-            "rmse",
-            "rmse_low",
-            "rmse_high",
-            "n",
-            "failed",
-        ]
-    ]
+    data = rows[["instrument", "dataset", "scenario", *_SCORE]]
     note = (
         "Mean RMSE when the device or the spectra differ from those that the method was given. "
         "The CSV file has the intervals."

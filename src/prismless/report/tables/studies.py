@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prismless.report.results import by_case
-from prismless.report.tables.layout import Table, level_of, method_grid, number_text
+from prismless.report.tables.layout import Table, case_grids, level_of, method_grid, number_text
 
 
 def intervals_table(rows: pd.DataFrame) -> Table:
@@ -17,11 +17,7 @@ def intervals_table(rows: pd.DataFrame) -> Table:
         ratio = row["interval_score"] / max(row["constant_interval_score"], np.finfo(float).tiny)
         return f"{row['coverage']:.1%} ({ratio:.2f})"
 
-    nominal = data[data["scenario"] == "nominal"]
-    views = {
-        f"{d} on {i}": method_grid(case, cell, level_of, list(case["method"].unique()))
-        for i, d, case in by_case(nominal)
-    }
+    views = case_grids(rows[rows["coverage"].notna() & (rows["scenario"] == "nominal")], cell)
     note = (
         "Coverage, and in brackets the interval score over that of the best constant width: "
         "below 1 is better."
