@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import time
@@ -51,7 +52,8 @@ def test_a_setting_reruns_its_method_only(finished):
 @pytest.mark.parametrize(
     ("module", "expected"),
     [
-        ("methods/families/linear.py", TABLES | steps("wiener")),
+        ("methods/families/linear.py", TABLES | steps("wiener", "tikhonov")),
+        ("methods/families/nmf.py", set()),
         ("report/tables/paper.py", {"write_tables", "write_page", "all"}),
         (
             "optics/transfer_matrix.py",
@@ -62,6 +64,13 @@ def test_a_setting_reruns_its_method_only(finished):
 def test_an_edit_reruns_what_is_built_on_it(finished, module, expected):
     with finished.edited(module):
         assert finished.planned(CONFIG) == expected
+
+
+def test_each_log_says_what_its_job_did(finished):
+    logs = list(finished.results().rglob("*.log"))
+    assert len(logs) == 14
+    for log in logs:
+        assert re.search("step: prismless.*settings: .*wrote: .*results/test.*took: ", log.read_text(), re.S)
 
 
 def test_every_array_has_provenance_and_no_method_reads_a_test_spectrum(finished):
@@ -76,6 +85,7 @@ def test_every_array_has_provenance_and_no_method_reads_a_test_spectrum(finished
     assert "spectrum" not in xr.load_dataset(case / "readings.nc")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="kills a process group")
 def test_a_killed_run_on_two_cores_resumes_to_the_same_numbers(finished):
     command = finished.command(CONFIG, "scores", directory="killed", cores=2)
     process = subprocess.Popen(command, cwd=finished.folder, env=finished.environment, start_new_session=True)
@@ -94,14 +104,14 @@ def test_a_killed_run_on_two_cores_resumes_to_the_same_numbers(finished):
 
 
 def test_two_runs_do_not_share_a_folder(finished):
-    with claim(str(finished.results("busy"))):
+    with claim(finished.results("busy")):
         assert "another run is writing" in finished.run(CONFIG, directory="busy", status=1)
 
 
 def test_more_cells_change_no_others_and_a_broken_method_fails_compare(finished):
     more = CONFIG | {"methods": ["pinv", *CONFIG["methods"]], "snr_db": [20, inf, 40]}
     with finished.edited(
-        "methods/families/linear.py", "vectors.T @ matrix @ moment", "0.9 * vectors.T @ matrix @ moment"
+        "methods/families/linear.py", "cross = matrix @ state", "cross = matrix[::-1] @ state"
     ):
         finished.run(more, "scores", directory="broken")
     before, after = finished.table(), finished.table(directory="broken")
