@@ -15,9 +15,9 @@ INFRARED = SpectralAxis(np.linspace(1350, 600, 256), "wavenumber")
         ("usgs", PAPER_AXIS, 1469, 537),
         ("munsell_glossy_5nm", PAPER_AXIS, 1600, 1600),
         ("munsell_matt", PAPER_AXIS, 1268, 1268),
-        ("lamps", PAPER_AXIS, 106, 83),
+        ("lamps", PAPER_AXIS, 106, 55),
         ("usgs_thermal", INFRARED, 381, 201),
-        ("sfpi_measured", INFRARED, 66, 26),
+        ("sfpi_measured", INFRARED, 83, 31),
     ],
 )
 def test_libraries_have_their_known_sizes(data_dir, name, axis, spectra, groups):

@@ -184,4 +184,4 @@ def test_real_readings_of_unseen_materials_are_predicted_within_10_percent(data_
         fitted = pl.calibrate(nominal, seen, seen, fit="response")
         misses = unseen.measurement.values - fitted.measure(unseen.spectrum.values)
         errors.extend(misses.std(axis=1) / unseen.measurement.values.std(axis=1))
-    assert len(errors) == 66 and np.median(errors) <= 0.10
+    assert len(errors) == 83 and np.median(errors) <= 0.10

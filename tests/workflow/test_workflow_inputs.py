@@ -140,6 +140,6 @@ def test_missing_data_stops_only_what_needs_it(checkout, config):
     cases = [{"instruments": ["mine"], "datasets": ["lamps", "gaussian"]}]
     values = config | {"methods": ["pinv"], "cases": cases, "datasets": {"gaussian": {"count": 60}}}
     output = checkout.run(values, directory="missing", status=1)
-    assert "lamps_and_leds.csv is missing" in output and "put it at" in output
+    assert "lamps-mspct.rda is missing" in output and "put it at" in output
     assert checkout.table("cases/mine/gaussian/seed0/scores", "missing")["rmse"].notna().all()
     assert not (checkout.results("missing") / "scores.csv").exists()

@@ -1,4 +1,7 @@
 from . import catalog as catalog
+from . import devices as devices
+from .devices import load_device as load_device
+from .devices import load_pairs as load_pairs
 from .download import MissingData as MissingData
 from .loading import from_user as from_user
 from .loading import load as load

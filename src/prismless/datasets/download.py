@@ -1,18 +1,34 @@
 """Finding data files: in PRISMLESS_DATA, then in the cache, then upstream."""
 
+import hashlib
 import os
 import zipfile
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, TypeVar
 
-from prismless.datasets.catalog import Source
+from prismless.datasets.catalog import Entry
+from prismless.datasets.sources import Bundle, Files, Source
 from prismless.errors import InputError
 
 _TIMEOUT_S = 30
+_RETRIES = 2
+_MEASURED_EXTRA = {".pdf": "pdfplumber", ".rda": "rdata"}
+T = TypeVar("T")
 
 
 class MissingData(InputError):
-    """A measured dataset's file is not on this machine and could not be downloaded."""
+    """A measured dataset's file, or the package that reads it, is not on this machine.
+
+    reason: the cause in a few words, without this machine's folders.
+    """
+
+    def __init__(self, reason: str, details: str = "") -> None:
+        super().__init__(reason + details)
+        self.reason = reason
 
 
 def cache_folder() -> Path:
@@ -21,41 +37,105 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PRISMLESS_CACHE") or pooch.os_cache("prismless"))
 
 
-def local_file(sources: Sequence[Source]) -> Path | None:
-    """The first of `sources` that is already on this machine."""
-
-    def within(folder: Path) -> Path | None:
-        return next((folder / source.path for source in sources if (folder / source.path).is_file()), None)
-
-    data = os.environ.get("PRISMLESS_DATA")
-    return (within(Path(data)) if data else None) or within(cache_folder())
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def locate(sources: Sequence[Source]) -> Path:
-    """A local copy of one of `sources`. The last is the one that is downloaded."""
-    if found := local_file(sources):
-        return found
-    source = sources[-1]
-    if source.url is None:
-        problem = f"has no download ({source.origin})"
-    elif os.environ.get("PRISMLESS_OFFLINE"):
-        problem = f"PRISMLESS_OFFLINE forbids downloading {source.url}"
-    else:
-        import pooch
-
-        target = cache_folder() / source.path
-        try:
-            return Path(pooch.retrieve(source.url, None, target.name, target.parent, downloader=_fetch_zip))
-        except (OSError, zipfile.BadZipFile) as error:
-            problem = f"could not be downloaded from {source.url} ({type(error).__name__})"
-    place = Path(os.environ.get("PRISMLESS_DATA") or "$PRISMLESS_DATA") / source.path
-    others = "".join(f", or {Path(other.path).name} in that folder" for other in sources[:-1])
-    raise MissingData(f"{place.name} is missing and {problem}; put it at {place}{others}")
+def present_files(entry: Entry) -> list[str]:
+    """The entry's files that are in PRISMLESS_DATA, as absolute paths."""
+    return [str(path.absolute()) for source in entry.sources if (path := _in_data_folder(source))]
 
 
-def _fetch_zip(url: str, output: str, registry: None) -> None:
-    """Upstream's checksums are not known, so an error page must be caught before it reaches the cache."""
+def read(entry: Entry, name: str, reader: Callable[[Files], T]) -> T:
+    """What `reader` makes of the entry's files. Any failure is an InputError that says which they are."""
+    files = locate(entry)
+    place = os.path.commonpath([path.absolute() for path in files.values()])
+    try:
+        return reader(files)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    except Exception as error:  # each format's library has its own errors for a damaged file
+        if isinstance(error, ModuleNotFoundError) and error.name in _MEASURED_EXTRA.values():
+            remedy = ": pip install 'prismless[measured]'"
+            raise MissingData(f"reading {name} needs the package {error.name}", remedy) from None
+        changed = [
+            str(files[source.name])
+            for source in entry.sources
+            if source.name in files and source.sha256 not in (None, checksum(files[source.name]))
+        ]
+        raise InputError(
+            f"{', '.join(changed) or place}: damaged, or not the data of {name} ({error!r})"
+        ) from error
+
+
+def locate(entry: Entry) -> Files:
+    """The first of the entry's bundles that is on this machine, or else the first that can be downloaded."""
+    for find in (_in_data_folder, _on_this_machine):
+        for bundle in sorted(entry.bundles, key=_lacks_reader):
+            found = {source.name: path for source in bundle if (path := find(source))}
+            if len(found) == len(bundle):
+                return found
+    failures = []
+    for bundle in entry.bundles:
+        if all(source.url for source in bundle):
+            try:
+                return {source.name: _on_this_machine(source) or _download(source) for source in bundle}
+            except MissingData as error:
+                failures.append(error)
+    copies = "".join(f", or provide {_place(copy)}" for copy in entry.sources if not copy.url)
+    raise MissingData(failures[0].reason, str(failures[0]).removeprefix(failures[0].reason) + copies)
+
+
+def _lacks_reader(bundle: Bundle) -> bool:
+    packages = (_MEASURED_EXTRA.get(Path(source.path).suffix) for source in bundle)
+    return any(package and not find_spec(package) for package in packages)
+
+
+def _place(source: Source) -> Path:
+    return Path(os.environ.get("PRISMLESS_DATA") or "$PRISMLESS_DATA", source.path)
+
+
+def _in_data_folder(source: Source) -> Path | None:
+    """A user's own copy is taken as it is: it may be repacked, and `data_hash` shows any real change."""
+    return _place(source) if os.environ.get("PRISMLESS_DATA") and _place(source).is_file() else None
+
+
+def _on_this_machine(source: Source) -> Path | None:
+    if own := _in_data_folder(source):
+        return own
+    cached = cache_folder() / source.path
+    return cached if cached.is_file() and source.sha256 in (None, checksum(cached)) else None
+
+
+def _download(source: Source) -> Path:
     import pooch
 
-    pooch.HTTPDownloader(timeout=_TIMEOUT_S)(url, output, registry)
-    zipfile.ZipFile(output).close()
+    if os.environ.get("PRISMLESS_OFFLINE"):
+        problem = f"PRISMLESS_OFFLINE forbids downloading {source.url}"
+    else:
+        fetcher = pooch.Pooch(
+            cache_folder(), "", {source.path: source.sha256}, {source.path: source.url}, _RETRIES
+        )
+        try:
+            return Path(fetcher.fetch(source.path, downloader=partial(_fetch, source)))
+        except ValueError:
+            problem = f"{source.url} sent a damaged or different file"
+        except OSError as error:
+            problem = f"could not be downloaded from {source.url} ({type(error).__name__})"
+    raise MissingData(f"{source.name} is missing", f" and {problem}; put it at {_place(source)}")
+
+
+def _fetch(source: Source, url: str, output: str, fetcher: Any) -> None:
+    """Into pooch's temporary file. pooch retries after a ValueError, as it does after a wrong checksum."""
+    import pooch
+
+    pooch.HTTPDownloader(timeout=_TIMEOUT_S)(url, output, fetcher)
+    if source.member is None:
+        return
+    try:
+        with zipfile.ZipFile(output) as archive:
+            if archive.testzip() or not any(source.member in name for name in archive.namelist()):
+                raise ValueError("the archive is damaged, or another one")
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise ValueError("not a whole archive") from error

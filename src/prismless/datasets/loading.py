@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.netcdf import read_netcdf
+from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats, finite_array
 from prismless.datasets.catalog import CATALOG
-from prismless.datasets.download import locate
-from prismless.datasets.libraries import READERS
+from prismless.datasets.download import read
+from prismless.datasets.sources import Files
 from prismless.datasets.synthetic import GENERATORS
 from prismless.errors import InputError, unknown_name
 
@@ -24,7 +23,8 @@ if TYPE_CHECKING:
 
 _SYNTHETIC_COUNT = 12_000
 _DRAWN_AT_ONCE = 250
-_SFPI_SCORED_PER_CM = (658.0, 1289.0)
+# What else may be known of each sample.
+_NOTES = ("line_position", "source_temperature", "published_rmse_direct", "published_rmse_dictionary")
 # Far coarser than the rounding that differs between CPUs, and irrational so that no round number is a tie.
 _LEVELS = np.pi * 2**16
 
@@ -43,17 +43,24 @@ def load(name: str, axis: SpectralAxis, count: int | None = None, seed: int = 0)
         count = _SYNTHETIC_COUNT if count is None else count
         spectra = _generated(name, axis, _checked_count(count), seed)
         return _assemble(axis, spectra, np.arange(count), None, None, seed, synthetic=1)
-    path = locate(entry.sources)
-    if name == "sfpi_measured":
-        return from_user(read_netcdf(path).assign_attrs(scored_range=_SFPI_SCORED_PER_CM), axis, count, seed)
-    try:
-        spectra, groups = READERS[name](path, axis, seed)
-        spectra = finite_array(spectra, "the library")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except Exception as error:  # each format's library has its own errors for a damaged file
-        raise InputError(f"{path}: damaged, or not the file of dataset {name} ({error!r})") from error
-    return _assemble(axis, spectra, groups, None, count, seed, synthetic=0)
+    if entry.instrument:
+        return real_pairs(name, axis, count, seed)
+    from prismless.datasets.readers.registry import LIBRARIES
+
+    def library(files: Files) -> tuple[Floats, NDArray[np.str_]]:
+        spectra, groups = LIBRARIES[name](files, axis, seed)
+        return finite_array(spectra, "the library"), groups
+
+    attrs = {"keep_groups": 1} if entry.keep_groups else {}
+    return _assemble(axis, *read(entry, name, library), None, count, seed, synthetic=0, **attrs)
+
+
+def real_pairs(name: str, axis: SpectralAxis | None, count: int | None = None, seed: int = 0) -> xr.Dataset:
+    """A named set of real readings with their references, on `axis` or else on the device's own."""
+    from prismless.datasets.readers.registry import PAIRS
+
+    pairs = read(CATALOG[name], name, PAIRS[name])
+    return from_user(pairs, axis_of(pairs) if axis is None else axis, count, seed)
 
 
 def from_user(dataset: xr.Dataset, axis: SpectralAxis, count: int | None = None, seed: int = 0) -> xr.Dataset:
@@ -75,7 +82,11 @@ def from_user(dataset: xr.Dataset, axis: SpectralAxis, count: int | None = None,
         if limits.shape != (2,) or not np.any((limits.min() <= axis.values) & (axis.values <= limits.max())):
             raise InputError(f"scored_range must be two limits in {axis.units} with a band between them")
         attrs["scored_range"] = np.sort(limits)
-    result = _assemble(axis, spectra, groups, measurements, count, seed, **attrs)
+    if dataset.attrs.get("scale") == "free":
+        attrs["scale"] = "free"
+    notes = {name: dataset[name].variable for name in _NOTES if name in dataset}
+    notes = {name: note for name, note in notes.items() if note.sizes.get("sample") == len(spectra)}
+    result = _assemble(axis, spectra, groups, measurements, count, seed, notes, **attrs)
     for name in ("spectrum", "measurement"):
         if name in result and "units" in dataset[name].attrs:
             result[name].attrs["units"] = dataset[name].attrs["units"]
@@ -120,6 +131,7 @@ def _assemble(
     measurements: Floats | None,
     count: int | None,
     seed: int,
+    notes: dict[str, xr.Variable] | None = None,
     **attrs: Any,
 ) -> xr.Dataset:
     import xarray as xr
@@ -138,8 +150,9 @@ def _assemble(
         kept = np.sort(named_rng(seed, "subset").permutation(kept)[: _checked_count(count)])
     groups = groups[kept].astype(str)
     digest = hashlib.sha256(b"".join(keys[row] for row in kept) + "\0".join(groups).encode())
+    arrays = {name: (("sample", dim), rows[kept], {"units": "1"}) for name, (dim, rows) in variables.items()}
     return xr.Dataset(
-        {name: (("sample", dim), rows[kept], {"units": "1"}) for name, (dim, rows) in variables.items()},
+        {**arrays, **{name: note.isel(sample=kept) for name, note in (notes or {}).items()}},
         coords={"group": ("sample", groups), **axis.coords()},
         attrs={"data_hash": digest.hexdigest()[:16], **attrs},
     )

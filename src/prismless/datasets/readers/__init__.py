@@ -1,0 +1,1 @@
+"""Readers of the published files of each library and device."""

@@ -1,0 +1,38 @@
+"""What the readers of libraries share. Each gives spectra (sample, band) on an axis, and their groups."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.rows import unit_rows
+from prismless.arrays.types import Floats
+
+Library = tuple[Floats, NDArray[np.str_]]
+
+
+def covering(source: SpectralAxis, target: SpectralAxis) -> slice:
+    """The bands of `source` that overlap `target`."""
+    edges = SpectralAxis(target.edges, target.kind).expressed_as(source.kind)
+    reach = 0.499 * source.widths
+    inside = np.flatnonzero((source.values + reach > edges.min()) & (source.values - reach < edges.max()))
+    return slice(inside[0], inside[-1] + 1)
+
+
+def csv_columns(path: Path) -> tuple[Floats, Floats, list[str]]:
+    import pandas as pd
+
+    table = pd.read_csv(path, index_col=0)
+    return table.index.to_numpy(float), table.to_numpy(float).T, list(table.columns)
+
+
+def merged_groups(names: Sequence[str], spectra: Floats, within: float) -> NDArray[np.str_]:
+    """Groups that join spectra of one name, and any two that at unit norm are less than `within` apart."""
+    from scipy.sparse.csgraph import connected_components
+
+    labels, shapes = np.array(names), unit_rows(spectra)
+    joined = (shapes @ shapes.T > 1 - within**2 / 2) | (labels[:, None] == labels)
+    components = connected_components(joined, directed=False)[1]
+    return labels[np.unique(components, return_index=True)[1]][components]
