@@ -1,6 +1,8 @@
 from . import scenarios as scenarios
 from .calibration.from_pairs import calibrate as calibrate
 from .calibration.from_pairs import held_out_readings as held_out_readings
+from .calibration.repeats import combine as combine
+from .calibration.scan import from_scan as from_scan
 from .devices.fabry_perot import sfpi as sfpi
 from .devices.filter_array import thin_film as thin_film
 from .devices.physical import device_of as device_of

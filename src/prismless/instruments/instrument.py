@@ -1,7 +1,9 @@
-"""The Instrument: a response matrix with its axes, background, offset and noise."""
+"""The Instrument: a response matrix with its axes, background, offset, noise and known error."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from prismless.arrays.netcdf import PathLike, read_netcdf, write_netcdf
 from prismless.arrays.resample import by_band
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
+from prismless.instruments.entry_error import EntryError
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,6 +35,9 @@ class Instrument:
     background: a known reading that is present without any light.
     offset: whether each measurement has an unknown constant added to all its channels.
     noise_covariance: how noise is shared between channels. Its size comes from the SNR or the readings.
+    uncertainty: standard deviations of the device's parameters, such as {"gain": 0.01, "shift": 0.3}.
+        "entries" is a relative error that each entry of the response has by itself.
+    entry_error: the error that a calibration left in the entries.
     physics: what is known of the device beyond its matrix, as variables of a Dataset.
     """
 
@@ -45,6 +51,8 @@ class Instrument:
         background: ArrayLike | None = None,
         offset: bool = False,
         noise_covariance: ArrayLike | None = None,
+        uncertainty: Mapping[str, float] | None = None,
+        entry_error: EntryError | None = None,
         physics: xr.Dataset | None = None,
     ) -> None:
         import pandas as pd
@@ -78,6 +86,8 @@ class Instrument:
         self.noise_covariance = (
             None if noise_covariance is None else _checked_covariance(noise_covariance, count)
         )
+        self.uncertainty = {name: _checked_std(std, name) for name, std in (uncertainty or {}).items()}
+        self.entry_error = entry_error
         self.physics = xr.Dataset() if physics is None else physics
 
     def __repr__(self) -> str:
@@ -96,15 +106,24 @@ class Instrument:
         return spectra @ self.response.T + self.background
 
     def matches(self, other: Instrument) -> bool:
-        """Whether `other` has this response, but for the rounding of a file."""
-        alike = other.axis.matches(self.axis) and other.channels == self.channels
-        return alike and bool(
-            np.abs(other.response - self.response).max() <= 1e-6 * np.abs(self.response).max()
-        )
+        """Whether `other` has this response, or the one it was calibrated from, but for a file's rounding."""
+        if not other.axis.matches(self.axis) or other.channels != self.channels:
+            return False
+        tolerance = 1e-6 * np.abs(other.response).max()
+        origin = np.asarray(self.physics.get("origin", np.inf))
+        misses = (other.response - self.response, other.fingerprint - origin)
+        return any(np.abs(miss).max() <= tolerance for miss in misses)
+
+    @property
+    def fingerprint(self) -> Floats:
+        """(channel,) a mean of each row with irregular weights. Unlike a hash, it survives rounding."""
+        return np.average(self.response, axis=1, weights=np.sin(np.arange(1, self.bands + 1) ** 2) ** 2)
 
     def replace(self, **changes: Any) -> Instrument:
         """A copy with some of the constructor's arguments changed."""
-        kept = ("response", "channel", "background", "offset", "noise_covariance", "physics")
+        kept = ["response", "channel", "background", "offset", "noise_covariance", "uncertainty", "physics"]
+        if np.shape(changes.get("response", self.response)) == self.response.shape:
+            kept.append("entry_error")
         arguments = {name: getattr(self, name) for name in kept}
         if not changes.keys() & {"wavelength", "wavenumber"}:
             arguments[self.axis.kind] = self.axis.values
@@ -127,6 +146,11 @@ class Instrument:
                 self.noise_covariance,
                 {"units": "1"},
             )
+        if self.uncertainty:
+            dataset.attrs["uncertainty"] = json.dumps(self.uncertainty)
+        if self.entry_error:
+            dataset["error_size"] = ("channel", self.entry_error.size, {"units": "1"})
+            dataset["error_modes"] = (("error_mode", "error_column"), self.entry_error.modes, {"units": "1"})
         dataset.update({f"{_PHYSICS}{name}": value.variable for name, value in self.physics.items()})
         return dataset.assign_attrs(
             {f"{_PHYSICS}{name}": value for name, value in self.physics.attrs.items()}
@@ -141,11 +165,14 @@ class Instrument:
 
         if "response" not in dataset:
             raise InputError("there is no variable `response`")
+        error = [dataset[name].values for name in ("error_size", "error_modes") if name in dataset]
         return cls(
             dataset["response"],
             background=dataset.get("background"),
             offset=bool(dataset.attrs.get("offset", 0)),
             noise_covariance=dataset.get("noise_covariance"),
+            uncertainty=json.loads(dataset.attrs.get("uncertainty", "{}")),
+            entry_error=EntryError(*error) if error else None,
             physics=xr.Dataset(physical(dataset.variables), attrs=physical(dataset.attrs)),
         )
 
@@ -185,6 +212,13 @@ def _checked_response(response: ArrayLike, axis: SpectralAxis) -> Floats:
     if not matrix.any():
         raise InputError("response is zero everywhere")
     return matrix
+
+
+def _checked_std(std: float, name: str) -> float:
+    value = finite_array(std, f"the uncertainty of {name}")
+    if value.ndim or value < 0:
+        raise InputError(f"the uncertainty of {name} must be one standard deviation, which is not negative")
+    return float(value)
 
 
 def _checked_covariance(covariance: ArrayLike, channels: int) -> Floats:

@@ -67,7 +67,7 @@ class Scenario(BaseModel):
         return None
 
     def device(self, instrument: Instrument, rng: np.random.Generator) -> Instrument:
-        """One faulty device, on the bands of `instrument`."""
+        """One faulty device, on the bands of `instrument`. Its matrix is exact, so it states no error."""
         if reason := self.unsuitable(instrument):
             raise InputError(reason)
         # A stream for each fault, so that adding one to a scenario leaves the others as they were.
@@ -86,7 +86,12 @@ class Scenario(BaseModel):
         )
         gain = 1 + self.gain_error * channels.standard_normal(instrument.channels)
         gain[dead.permutation(instrument.channels)[: self.dead_channels]] = 0
-        return instrument.replace(response=gain[:, None] * response, background=gain * matrix[:, -1])
+        return instrument.replace(
+            response=gain[:, None] * response,
+            background=gain * matrix[:, -1],
+            uncertainty=None,
+            entry_error=None,
+        )
 
     def readings(
         self,

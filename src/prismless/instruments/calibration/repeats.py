@@ -1,0 +1,41 @@
+"""One instrument from repeated calibrations of a device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prismless.arrays.labels import matching
+from prismless.arrays.rows import rms
+from prismless.errors import InputError
+from prismless.instruments.entry_error import EntryError
+from prismless.instruments.instrument import Instrument, check_is_instrument
+
+
+def combine(instruments: Sequence[Instrument]) -> Instrument:
+    """The mean of repeated calibrations, with their scatter as its error.
+
+    On another day the device is one more draw from that scatter, so the error does not fall as 1/√repeats.
+    """
+    if not len(instruments):
+        raise InputError("there are no matrices to combine")
+    first, matrices = instruments[0], []
+    for number, other in enumerate(instruments, 1):
+        check_is_instrument(other)
+        if other.channels != first.channels or not other.axis.matches(first.axis):
+            raise InputError(
+                f"repeated calibrations must be alike: matrix 1 is {first}, and {number} is {other}"
+            )
+        order = matching(other.channel, first.channel, f"matrix {number} has other channels than matrix 1")
+        matrices.append(np.column_stack([other.response, other.background])[order])
+    mean, count = np.mean(matrices, axis=0), len(matrices)
+    result = first.replace(response=mean[:, :-1], background=mean[:, -1])
+    if not np.ptp(matrices, axis=0).any():
+        return result
+    rows = rms(result.response)[:, None]
+    scatter = np.divide(matrices - mean, rows, out=np.zeros(np.shape(matrices)), where=rows > 0)
+    # A few repeats say little of one channel, so each channel's size is drawn halfway to that of all.
+    power = np.sum(scatter[..., :-1] ** 2, axis=(0, 2)) + np.finfo(float).tiny
+    size = np.sqrt((power / power.mean() + 1) / 2)
+    pooled = scatter.reshape(-1, mean.shape[1])
+    covariance = pooled.T @ pooled / (first.channels * (count - 1)) * (1 + 1 / count)
+    return result.replace(entry_error=EntryError.of(size, covariance))

@@ -1,0 +1,187 @@
+"""A response from a monochromator or laser scan.
+
+Each channel's response is a Gaussian process that was seen through the source's line. Its smoothness and
+its noise maximise the evidence.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.profiles import FWHM_PER_SIGMA
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats, finite_array
+from prismless.errors import InputError
+from prismless.instruments.calibration.placeholder import placeholder
+from prismless.instruments.entry_error import EntryError
+from prismless.instruments.instrument import Instrument
+from prismless.instruments.readings import channels_last
+from prismless.solvers.search import climb
+
+_KNOBS: dict[str, list[float]] = {
+    "length": [2 ** (half / 2) for half in range(-2, 15)],  # in steps
+    # Each of five ever finer scales has this share of the variance of the one before.
+    "detail": [0.0, 1 / 1024, 1 / 256, 1 / 64, 1 / 16, 1 / 4],
+    # A reading's noise is constant (1), shot noise (0.5) or in proportion to the power (0).
+    "exponent": [0.0, 0.5, 1.0],
+}
+_SIGNAL_TO_NOISE = 10 ** np.arange(-1, 11, 0.2)
+# Without repeats only roughness shows noise, and more than this share of a channel is its own structure.
+_MOST_NOISE = 0.1
+_SEARCHED_STEPS = 256
+
+
+def from_scan(
+    readings: ArrayLike,
+    *,
+    wavelength: ArrayLike | None = None,
+    wavenumber: ArrayLike | None = None,
+    power: ArrayLike | None = None,
+    dark: ArrayLike | None = None,
+    linewidth: float | None = None,
+) -> Instrument:
+    """The instrument that gave `readings` (step, channel) of a narrow source, with its remaining error.
+
+    wavelength, wavenumber: the source's place at each step, in any order. Repeats are averaged.
+    power: the source's power at each step, or a DataArray on an axis of its own. Spectra then come out in
+        that unit for each nm or cm-1.
+    dark: a reading without light, several such frames, or one for each step. It becomes the background.
+    linewidth: the source's full width at half maximum, in the unit of the axis.
+    """
+    kind, places, readings = _places(readings, wavelength, wavenumber)
+    axis = SpectralAxis(np.unique(places), kind)
+    blank = placeholder(axis, readings, "readings")
+    values = finite_array(channels_last(blank, readings, "readings"), "readings").reshape(-1, blank.channels)
+    if places.shape != (len(values),):
+        raise InputError(f"there are {len(values)} readings for {places.size} steps; steps are rows")
+    frames = np.zeros((1, blank.channels))
+    if dark is not None:
+        frames = frames + (
+            finite_array(channels_last(blank, dark, "dark") if np.ndim(dark) else dark, "dark")
+        )
+    values = values - (frames if frames.shape == values.shape else frames.mean(axis=0))
+    if not values.any():
+        raise InputError("the scan holds no signal above its dark reading")
+    if linewidth is not None and not 0 <= linewidth < np.ptp(places):
+        raise InputError(f"linewidth must be from 0 to the scan's range, in {axis.units}; it is {linewidth}")
+    powers = _powers(power, places, axis)
+    scan = _Scan(places, values / powers[:, None], powers / powers.max(), (linewidth or 0) / FWHM_PER_SIGMA)
+    density, std, shape = scan.posterior(scan.smoothness())
+    response = density * axis.widths
+    size = std / np.where(response.any(axis=1), rms(response), np.inf)
+    error = EntryError.of(size, np.pad(shape * np.outer(axis.widths, axis.widths), (0, 1)))
+    return blank.replace(response=response, background=frames.mean(axis=0), entry_error=error)
+
+
+def _places(readings: Any, wavelength: Any, wavenumber: Any) -> tuple[Any, Floats, Any]:
+    """The kind of axis, each step's place in nm or cm-1, and the readings with their steps first."""
+    given = {"wavelength": wavelength, "wavenumber": wavenumber}
+    given = {kind: values for kind, values in given.items() if values is not None} or {
+        kind: readings[kind] for kind in given if kind in getattr(readings, "coords", {})
+    }
+    if len(given) != 1:
+        raise InputError("give the scan's wavelength (nm) or its wavenumber (cm-1), one for each reading")
+    ((kind, values),) = given.items()
+    if hasattr(readings, "dims") and getattr(values, "dims", [None])[0] in readings.dims:
+        readings = readings.rename({values.dims[0]: "sample"}).transpose("sample", ...)
+    distinct, step = np.unique(finite_array(values, kind), return_inverse=True)
+    units = getattr(values, "attrs", {}).get("units", "nm" if kind == "wavelength" else "cm-1")
+    axis = SpectralAxis.in_units(distinct, units)
+    return axis.kind, axis.values[step], readings
+
+
+def _powers(power: Any, places: Floats, axis: SpectralAxis) -> Floats:
+    values = np.ones(1) if power is None else finite_array(power, "power").ravel()
+    source = next(
+        (power[kind] for kind in ("wavelength", "wavenumber") if kind in getattr(power, "coords", {})), None
+    )
+    if source is not None:
+        kind, known, _ = _places(None, *((source, None) if source.name == "wavelength" else (None, source)))
+        if kind != axis.kind or known.shape != values.shape:
+            raise InputError(f"power must be one value for each {axis.kind}")
+        if not np.array_equal(known, places):
+            if (
+                places.min() < known.min() - axis.widths[0] / 2
+                or places.max() > known.max() + axis.widths[-1] / 2
+            ):
+                raise InputError(f"power covers {known.min():g}-{known.max():g}, but the scan has {axis}")
+            values = np.interp(places, np.sort(known), values[np.argsort(known)])
+    if len(values) not in (1, len(places)):
+        raise InputError(f"there are {len(values)} powers for {len(places)} steps")
+    if values.min() <= 0:
+        raise InputError(f"power must be positive and linear, not in dBm; it holds {values.min():g}")
+    return values * np.ones(len(places))
+
+
+@dataclass(frozen=True, eq=False)
+class _Scan:
+    """Each step's place, its reading (channel,) for unit power and its power; and the line's sigma."""
+
+    places: Floats
+    values: Floats
+    power: Floats
+    blur: float
+
+    def smoothness(self) -> dict[str, float]:
+        """The settings with the best evidence. In a long scan the brightest stretch stands for all."""
+        bands, step = np.unique(self.places, return_inverse=True)
+        signal = np.bincount(step, rms(self.values))
+        first = np.convolve(signal, np.ones(min(_SEARCHED_STEPS, len(bands))), "valid").argmax()
+        kept = (first <= step) & (step < first + _SEARCHED_STEPS)
+        part = _Scan(self.places[kept], self.values[kept], self.power[kept], self.blur)
+        start = {"length": 4.0, "detail": 1 / 64, "exponent": 0.5}
+        return climb(lambda settings: part._fit(settings, self._step)[0], _KNOBS, start)
+
+    @property
+    def _step(self) -> float:
+        return float(np.median(np.diff(np.unique(self.places))))
+
+    def _kernel(self, settings: dict[str, float], step: float, blurs: int) -> Floats:
+        """The covariance between bands, with none, one or both of its sides seen through the line."""
+        bands = np.unique(self.places)
+        distance = (bands[:, None] - bands) ** 2
+        kernel = np.ones_like(distance)
+        for level in range(6 if settings["detail"] else 1):
+            length = settings["length"] * step / 2**level
+            spread = length**2 + blurs * self.blur**2
+            bell = np.exp(-np.minimum(distance / (2 * spread), 100))
+            kernel += settings["detail"] ** level * length / np.sqrt(spread) * bell
+        return kernel
+
+    def _fit(
+        self, settings: dict[str, float], step: float
+    ) -> tuple[float, Floats, Floats, Floats, Floats, Floats]:
+        """The cost; the modes (band, mode), their variances and amounts; each channel's ratio and noise."""
+        band = np.unique(self.places, return_inverse=True)[1]
+        weights = self.power ** (2 * settings["exponent"])
+        weights /= weights.mean()
+        total = np.bincount(band, weights)
+        means = np.array([np.bincount(band, weights * column) for column in self.values.T]).T / total[:, None]
+        scatter = weights @ (self.values - means[band]) ** 2
+        root = np.sqrt(total)[:, None]
+        variances, modes = np.linalg.eigh(root * self._kernel(settings, step, 2) * root.T)
+        variances, modes = variances.clip(0), root * modes
+        amounts = modes.T @ means
+        spread = 1 + np.outer(_SIGNAL_TO_NOISE, variances)
+        noise = (1 / spread @ amounts**2 + scatter) / len(band) + np.finfo(float).tiny
+        costs = np.log(noise) + (np.log(spread).sum(axis=1, keepdims=True) - np.log(weights).sum()) / len(
+            band
+        )
+        measured = 2 * scatter / max(len(band) - len(total), 1)
+        costs[:-1][noise[:-1] > np.maximum((_MOST_NOISE * rms(means.T)) ** 2, measured)] = np.inf
+        best, channels = costs.argmin(axis=0), np.arange(len(scatter))
+        cost = np.exp(costs[best, channels][means.any(axis=0)].mean())
+        return float(cost), modes, variances, amounts, _SIGNAL_TO_NOISE[best], noise[best, channels]
+
+    def posterior(self, settings: dict[str, float]) -> tuple[Floats, Floats, Floats]:
+        """The mean (channel, band), and its error: a size for each channel and a covariance of the bands."""
+        _, modes, variances, amounts, ratio, noise = self._fit(settings, self._step)
+        seen = self._kernel(settings, self._step, 1) @ modes
+        mean = seen @ (amounts / (1 / ratio + variances[:, None]))
+        prior, typical = self._kernel(settings, self._step, 0), np.median(ratio)
+        shape = prior - (seen / (1 / typical + variances)) @ seen.T
+        left = np.trace(prior) - np.sum(seen**2, axis=0) @ (1 / (1 / ratio + variances[:, None]))
+        return mean.T, np.sqrt(noise * ratio * np.abs(left / np.trace(shape))), shape

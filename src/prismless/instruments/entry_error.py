@@ -1,0 +1,43 @@
+"""The error that a calibration leaves in a response's entries."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
+
+# Of the largest variance. Smaller modes only make the file larger.
+_NEGLIGIBLE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class EntryError:
+    """Row c of [response, background] errs by `size[c] * rms(response[c]) * (normal numbers @ modes)`.
+
+    Channels err independently. Being relative to its row, the error follows a change of units.
+
+    size: (channel,).
+    modes: (mode, band + 1).
+    """
+
+    size: Floats
+    modes: Floats
+
+    @classmethod
+    def of(cls, size: Floats, covariance: Floats) -> EntryError:
+        variances, vectors = np.linalg.eigh(covariance)
+        kept = variances > _NEGLIGIBLE * variances[-1]
+        return cls(size, (vectors[:, kept] * np.sqrt(variances[kept])).T)
+
+    @property
+    def covariance(self) -> Floats:
+        """(band + 1, band + 1) of a typical row."""
+        return np.mean(self.size**2) * self.modes.T @ self.modes
+
+    def variance(self, response: Floats, spectra: Floats) -> Floats:
+        """(sample, channel) of the readings of `spectra`."""
+        shared = np.sum((spectra @ self.modes[:, :-1].T + self.modes[:, -1]) ** 2, axis=1)
+        return np.outer(shared, (self.size * rms(response)) ** 2)

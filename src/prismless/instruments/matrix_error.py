@@ -1,0 +1,70 @@
+"""What the stated error of an instrument's matrix adds to its readings."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from prismless.arrays.types import Floats
+from prismless.errors import unknown_name
+from prismless.instruments.devices.physical import device_of
+from prismless.instruments.instrument import Instrument
+from prismless.instruments.whitening import whitening
+
+
+class MatrixError:
+    """The effect, to first order, of `instrument.uncertainty` and `instrument.entry_error`.
+
+    It is false if they state nothing. Spectra are (sample, band), and results are in the readings' units.
+
+    without: parameters to leave out, for a method that fits them itself.
+    """
+
+    def __init__(self, instrument: Instrument, without: Collection[str] = ()) -> None:
+        self._instrument, device = instrument, device_of(instrument)
+        stated = {name: std for name, std in instrument.uncertainty.items() if std and name not in without}
+        self._entries = stated.pop("entries", 0.0)
+        for name in stated.keys() - device.parameters.keys():
+            raise unknown_name("parameter in `uncertainty`", name, [*device.parameters, "entries"])
+        none = np.zeros((0, instrument.channels, instrument.bands + 1))
+        self._shared, self._own = (
+            np.concatenate(
+                [none]
+                + [
+                    std * device.slopes(name)
+                    for name, std in stated.items()
+                    if device.parameters[name].per_channel == own
+                ]
+            )
+            for own in (False, True)
+        )
+        self._stated = bool(stated or self._entries or instrument.entry_error)
+
+    def __bool__(self) -> bool:
+        return self._stated
+
+    def parts(self, spectra: Floats) -> tuple[Floats, Floats]:
+        """The channels' own variance (sample, channel), and their shared errors (sample, term, channel)."""
+        instrument, inputs = self._instrument, np.column_stack([spectra, np.ones(len(spectra))])
+        variance = np.sum((inputs @ self._own.mT) ** 2, axis=0)
+        if self._entries:
+            variance += spectra**2 @ (self._entries * instrument.response.T) ** 2
+        if instrument.entry_error:
+            variance += instrument.entry_error.variance(instrument.response, spectra)
+        return variance, (inputs @ self._shared.mT).swapaxes(0, 1)
+
+    def covariance(self, spectra: Floats) -> Floats:
+        """(sample, channel, channel)."""
+        variance, shared = self.parts(spectra)
+        return shared.mT @ shared + variance[..., None] * np.eye(variance.shape[1])
+
+    def level(self, spectra: Floats) -> Floats:
+        """(sample,) the root mean square of the error in whitened readings."""
+        rows, (variance, shared) = whitening(self._instrument), self.parts(spectra)
+        total = variance @ np.sum(rows**2, axis=0) + np.sum((shared @ rows.T) ** 2, axis=(1, 2))
+        return np.sqrt(total / len(rows))
+
+    def draw(self, spectra: Floats, rng: np.random.Generator) -> Floats:
+        """(sample, channel) errors, with another device for each spectrum."""
+        variance, shared = self.parts(spectra)
+        own = np.sqrt(variance) * rng.standard_normal(variance.shape)
+        return own + np.einsum("st,stc->sc", rng.standard_normal(shared.shape[:2]), shared)
