@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 import prismless as pl
 from prismless.instruments.noise import simulate
+from prismless.methods.contract import Estimate, Extra, Method
 from prismless.model.threads import thread_count, thread_pool
 
 
@@ -74,3 +75,56 @@ def test_the_thread_count_is_read_as_openmp_reads_it(setting, count, monkeypatch
     monkeypatch.setenv("OMP_NUM_THREADS", setting)
     monkeypatch.setattr("os.cpu_count", lambda: 7)
     assert thread_count() == count
+
+
+class Scatter(Method):
+    """Least squares, with draws that lie 1, 2, 3, ... times as far from zero."""
+
+    def solver(self, state, sensing):
+        def solve(batch):
+            spectrum = batch.readings @ np.linalg.pinv(sensing.matrix).T
+            draws = spectrum[:, None] * np.arange(1, batch.draws + 1)[:, None] if batch.draws else None
+            return Estimate(spectrum, draws=draws, extras={"size": Extra(batch.size)})
+
+        return solve
+
+
+RESPONSE, SPECTRA = np.random.default_rng(1).random((8, 4)), np.random.default_rng(2).normal(size=(3, 5, 4))
+INSTRUMENT = pl.Instrument(7 * RESPONSE, wavelength=np.arange(500, 504))
+CUBE = xr.DataArray(INSTRUMENT.measure(SPECTRA), dims=("y", "x", "channel"))
+
+
+@pytest.mark.parametrize("chunks", [None, {"y": 2}])
+def test_draws_come_back_in_the_units_of_the_spectrum(chunks):
+    model, cube, spectra = pl.fit(Scatter(clip=False), INSTRUMENT), CUBE.copy(), SPECTRA.copy()
+    cube[0, 0], cube[0, 1], spectra[0, 0], spectra[0, 1] = np.nan, 0, np.nan, 0
+    result = model.reconstruct(cube.chunk(chunks) if chunks else cube, draws=3)
+    assert (result.draws.dims, bool(result.draws.chunks)) == (("y", "x", "draw", "band"), bool(chunks))
+    np.testing.assert_allclose(result.draws, spectra[..., None, :] * [[1], [2], [3]])
+    np.testing.assert_allclose(
+        result["size"][1:] * model.reading_scale, (CUBE[1:] ** 2).mean("channel") ** 0.5
+    )
+    assert "draws" not in model.reconstruct(cube)
+
+
+def test_draws_that_cannot_be_made_are_refused_at_once():
+    model, many = pl.fit(Scatter(), INSTRUMENT), xr.DataArray(np.ones((7000, 8)), dims=("x", "channel"))
+    for count in (-1, 2.5, True, 10_001):
+        with pytest.raises(pl.InputError, match="whole number from 0 to 10000"):
+            model.reconstruct(CUBE, draws=count)
+    for readings in (many, many.chunk()):
+        with pytest.raises(pl.InputError, match=r"2\.2 GB"):
+            model.reconstruct(readings, draws=10_000)
+        with pytest.raises(pl.InputError, match="pinv has no posterior"):
+            pl.fit("pinv", INSTRUMENT, snr_db=40).reconstruct(readings, draws=5)
+    assert model.reconstruct(many.chunk(x=100), draws=10_000).draws.shape == (7000, 10_000, 4)
+
+
+def test_clipping_and_bad_channels_on_every_path():
+    model, truth = pl.fit("pinv", INSTRUMENT, snr_db=np.inf, cutoff=1e-9, clip=True), SPECTRA.clip(0)
+    assert model.engine.operator is not None
+    np.testing.assert_allclose(model.reconstruct(CUBE).spectrum, truth)
+    np.testing.assert_allclose(model.reconstruct_arrays(CUBE.values + 1, background=1)["spectrum"], truth)
+    marked = CUBE.assign_coords(bad=("channel", np.arange(8) == 2)).where(lambda cube: ~cube.bad)
+    for mask in (None, np.arange(8) == 5):
+        np.testing.assert_allclose(model.reconstruct(marked, mask=mask).spectrum, truth)

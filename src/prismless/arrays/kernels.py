@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numba.extending import is_jitted
 
 
 def compiler(*fastmath: str, inner: bool = False, **options: Any) -> Callable[[Any], Any]:
@@ -30,7 +29,7 @@ def compiler(*fastmath: str, inner: bool = False, **options: Any) -> Callable[[A
 
 def _frozen(value: Any) -> Any:
     """What numba builds into a kernel from this global: a kernel, a constant or a tuple's fields."""
-    if is_jitted(value):
+    if hasattr(value, "py_func"):
         return value.__qualname__
     constant = isinstance(value, int | float | complex | str | tuple | np.generic | np.ndarray)
     return pickle.dumps(value) if constant else getattr(value, "_fields", None)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prismless.arrays.rows import rms
+from prismless.arrays.rows import rms, unit_rows
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import complement, whitening
@@ -21,7 +21,8 @@ class Sensing:
     matrix: (row, band).
     projection: (row, channel), from the device's channels to the rows.
     gain: the spectral norm that `matrix` was divided by.
-    kept: None, or orthonormal rows with `matrix = kept @ unmasked matrix` when channels are masked.
+    kept: None, or rows with `matrix = kept @ unmasked matrix`: orthonormal ones when channels are masked,
+        and scaled ones when channels have their own noise levels.
     """
 
     instrument: Instrument
@@ -46,8 +47,20 @@ class Sensing:
         """Orthonormal rows that map this sensing's readings to ones that `channels` do not affect."""
         return complement(self.projection[:, channels])
 
+    def whitening(self, std: Floats) -> Floats:
+        """Rows that give unit white noise if each channel has this standard deviation.
+
+        Channels keep the correlations of the instrument's noise covariance.
+        """
+        spread, covariance = self.projection * std, self.instrument.noise_covariance
+        if covariance is not None:
+            variances, vectors = np.linalg.eigh(covariance)
+            spread = spread @ unit_rows(vectors * np.sqrt(np.maximum(variances, 1e-8 * variances.mean())))
+        directions, stds, _ = np.linalg.svd(spread, full_matrices=False)
+        return directions / stds @ directions.T
+
     def restricted(self, rows: Floats) -> Sensing:
-        """The sensing of the readings `readings @ rows.T`, for orthonormal `rows`."""
+        """The sensing of the readings `readings @ rows.T`, for `rows` that leave the noise white."""
         kept = rows if self.kept is None else rows @ self.kept
         return replace(self, matrix=rows @ self.matrix, projection=rows @ self.projection, kept=kept)
 

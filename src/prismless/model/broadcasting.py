@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from prismless.arrays.labels import pairing
+from prismless.arrays.labels import counts, order_of, pairing
 from prismless.arrays.types import Floats, real_array
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
@@ -23,56 +24,96 @@ _GEOREFERENCE = ("map_info", "coordinate_system_string")
 
 
 def reconstruct(
-    engine: Engine, measurements: Any, noise_std: Any, background: Any, mask: Any, progress: Progress
+    engine: Engine,
+    measurements: Any,
+    noise_std: Any,
+    background: Any,
+    mask: Any,
+    draws: int,
+    progress: Progress,
 ) -> xr.Dataset:
     instrument = engine.model.instrument
     readings = channels_last(instrument, measurements)
-    if readings.size == 0:
-        raise InputError("there are no measurements")
     template = readings.isel(channel=0, drop=True)
-    inputs = {"signal": readings.variable, "background": xr.Variable("channel", instrument.background)}
+    inputs = {"signal": readings.variable}
     for name, values in (("background", background), ("mask", mask)):
         if values is not None:
             inputs[name] = _like(instrument, readings, values, name, measurements)
-    if noise_std is not None:
+    if "bad" in readings.coords and readings["bad"].dims == ("channel",):  # as an ENVI header marks them
+        bad = readings["bad"].variable.astype(bool)
+        inputs["mask"] = inputs["mask"].where(~bad, True) if "mask" in inputs else bad
+    if noise_std is not None and _for_each_channel(instrument, template, noise_std):
+        inputs["channel_std"] = _like(instrument, readings, noise_std, "noise_std", measurements)
+    elif noise_std is not None:
         inputs["noise_std"] = _like(instrument, template, noise_std, "noise_std")
-    if any(variable.chunks for variable in inputs.values()):
-        outputs = _lazily(_Block(engine, tuple(inputs)), readings, inputs)
+    if readings.size and any(variable.chunks for variable in inputs.values()):
+        outputs = _lazily(_Block(engine, tuple(inputs), draws), readings, inputs)
     else:
         sizes = {name: (template if name == "noise_std" else readings).sizes for name in inputs}
-        arrays = [variable.set_dims(dict(sizes[name])).values for name, variable in inputs.items()]
-        outputs = _Block(engine, tuple(inputs), progress).run(*arrays)
+        arrays = {name: variable.set_dims(dict(sizes[name])).values for name, variable in inputs.items()}
+        outputs = run_arrays(engine, **arrays, draws=draws, progress=progress)
     return _as_dataset(engine.model, outputs, template)
+
+
+def run_arrays(
+    engine: Engine,
+    signal: Any,
+    noise_std: Any = None,
+    channel_std: Any = None,
+    background: Any = None,
+    mask: Any = None,
+    draws: int = 0,
+    progress: Progress = no_progress,
+) -> dict[str, Extra]:
+    """The outputs for an array (..., channel) in memory, against which the other arrays broadcast.
+
+    noise_std has a value for each reading, and channel_std one for each channel too.
+    """
+    signal, instrument = real_array(signal, "measurements"), engine.model.instrument
+    *leading, channels = shape = signal.shape
+    if channels != instrument.channels:
+        raise InputError(
+            f"measurements have {channels} channels, but the instrument has {instrument.channels}"
+        )
+    if signal.size == 0:
+        raise InputError("there are no measurements")
+    background = instrument.background if background is None else _without_repeats(np.asarray(background))
+    if background.any():
+        signal = signal - background.astype(signal.dtype)
+    signal = signal.reshape(-1, channels)
+    if mask is not None:
+        mask = np.asarray(mask)
+        if mask.dtype != bool and not np.isin(_without_repeats(mask), (0, 1)).all():
+            raise InputError("mask must be True or False for each channel, and not a list of channels")
+        mask = np.broadcast_to(mask != 0, shape).reshape(-1, channels) if mask.any() else None
+    unused: Any = False
+    if channel_std is not None:
+        noise_std = np.broadcast_to(channel_std, shape).reshape(-1, channels)
+        # Noise that was worked out from a lost or saturated value may be lost with it.
+        unused = ~np.isfinite(signal) | (False if mask is None else mask)
+    elif noise_std is not None:
+        noise_std = np.broadcast_to(noise_std, leading).ravel()
+    if noise_std is not None and not (np.isfinite(noise_std) & (noise_std >= 0) | unused).all():
+        raise InputError("noise_std must be finite and not negative")
+    return {
+        name: Extra(
+            out.values.reshape((*leading, *out.values.shape[1:])), out.dims, out.scales_with, out.units
+        )
+        for name, out in engine.run(signal, noise_std, mask, progress, draws).items()
+    }
 
 
 @dataclass(frozen=True)
 class _Block:
-    """Reconstructs arrays (..., channel) that are in memory. dask sends it to its workers."""
+    """Reconstructs one block of a lazy array. dask sends it to its workers."""
 
     engine: Engine
     names: tuple[str, ...]
-    progress: Progress = no_progress
+    draws: int
 
     def run(self, *arrays: NDArray[Any]) -> dict[str, Extra]:
-        given = dict(zip(self.names, arrays, strict=True))
-        signal = real_array(given["signal"], "measurements")
-        *leading, channels = signal.shape
-        if _without_repeats(given["background"]).any():
-            signal = signal - _without_repeats(given["background"]).astype(signal.dtype)
-        mask, noise_std = given.get("mask"), given.get("noise_std")
-        if mask is not None:
-            if mask.dtype != bool and not np.isin(_without_repeats(mask), (0, 1)).all():
-                raise InputError("mask must be True or False for each channel, and not a list of channels")
-            mask = np.broadcast_to(mask != 0, signal.shape).reshape(-1, channels) if mask.any() else None
-        if noise_std is not None:
-            noise_std = np.broadcast_to(noise_std, leading).ravel()
-            if not (np.isfinite(noise_std) & (noise_std >= 0)).all():
-                raise InputError("noise_std must be finite and not negative")
-        outputs = self.engine.run(signal.reshape(-1, channels), noise_std, mask, self.progress)
-        return {
-            name: replace(out, values=out.values.reshape((*leading, *out.values.shape[1:])))
-            for name, out in outputs.items()
-        }
+        given: dict[str, Any] = dict(zip(self.names, arrays, strict=True))
+        return run_arrays(self.engine, **given, draws=self.draws)
 
     def __call__(self, *arrays: NDArray[Any], dtypes: dict[str, Any]) -> tuple[NDArray[Any], ...]:
         outputs = self.run(*arrays)
@@ -95,6 +136,7 @@ def _lazily(block: _Block, readings: xr.DataArray, inputs: dict[str, xr.Variable
         dask="parallelized",
         dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": sizes},
     )
+    block.engine.check_draws(block.draws, math.prod(results[0].data.chunksize[: readings.ndim - 1]))
     return {name: replace(probe[name], values=each.data) for name, each in zip(probe, results, strict=True)}
 
 
@@ -103,15 +145,33 @@ def _as_dataset(model: Fitted, outputs: dict[str, Extra], template: xr.DataArray
     # A response calibrated against spectra in known units gives those, whatever the readings are in.
     units["spectrum"] = model.instrument.physics.attrs.get("spectrum_units", units["readings"])
     # A monochromator scan has a wavelength for each reading, which must not pass for the bands'.
-    clashes = {"wavelength", "wavenumber", "band", *outputs} & {*template.coords, *template.dims}
-    template = template.rename({name: f"measured_{name}" for name in clashes})
+    clashes = {"wavelength", "wavenumber", "band", "draw", *outputs} & {*template.coords, *template.dims}
+    template = template.rename({name: f"measured_{name}" for name in clashes}) if clashes else template
     variables = {}
     for name, output in outputs.items():
         unit = output.units or units.get(output.scales_with or "")
         variables[name] = ((*template.dims, *output.dims), output.values, {"units": unit} if unit else {})
     place = {key: template.attrs[key] for key in _GEOREFERENCE if key in template.attrs}
-    result = xr.Dataset(variables, template.coords, {"method": model.name, **place})
-    return result.assign_coords(model.instrument.axis.coords())
+    bands, attrs = model.instrument.axis.coords(), {"method": model.name, **place}
+    if not template.coords:  # the short way saves a third of the time for one reading
+        return xr.Dataset(variables, bands, attrs)
+    return xr.Dataset(variables, template.coords, attrs).assign_coords(bands)
+
+
+def _for_each_channel(instrument: Instrument, template: xr.DataArray, noise_std: Any) -> bool:
+    """Labels decide. Without them, an array that fits as one value for each measurement is taken as that."""
+    shape = np.shape(noise_std)
+    if instrument.channels not in shape:
+        return False
+    if isinstance(noise_std, xr.DataArray):
+        return not set(noise_std.squeeze().dims) <= set(template.dims)
+    if isinstance(noise_std, pd.Series):
+        labels = noise_std.index.to_numpy()
+        if not counts(labels) and order_of(labels, instrument.channel) is not None:
+            return True
+    if len(shape) > template.ndim:
+        return shape[-1] != 1
+    return any(size not in (1, room) for size, room in zip(shape[::-1], template.shape[::-1], strict=False))
 
 
 def _like(

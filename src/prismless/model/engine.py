@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import fields
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from numbers import Integral
 from threading import Lock
 
 import numpy as np
@@ -12,29 +13,33 @@ from threadpoolctl import ThreadpoolController
 
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Flags, Floats
+from prismless.errors import InputError
 from prismless.methods.contract import NOISE_FLOOR, Batch, Estimate, Extra, LinearMethod, Progress, Solver
-from prismless.methods.sensing import Sensing
 from prismless.model.fitted import Fitted
-from prismless.model.noise_level import NoiseEstimator
 from prismless.model.outputs import Outputs, Rows
 from prismless.model.threads import thread_pool
+from prismless.model.views import View, noise_patterns, plain_pattern
 
 # Chunks follow from the batch alone, so that results do not depend on the number of threads.
 _SMALL_CHUNK = 256
 _FEWEST_LARGE_CHUNKS = 16
 _SOLVERS_KEPT = 16
+MOST_DRAWS = 10_000
+_MOST_DRAWN_VALUES = 250_000_000
+# A solver needs about as much memory for this many draws as for one more reading.
+_DRAWS_A_ROW = 32
 
 
 class Engine:
-    """Holds a model's prepared solvers, one for each noise level and pattern of masked channels."""
+    """Holds a model's prepared solvers, one for each noise level and pattern of masked or noisy channels."""
 
     def __init__(self, model: Fitted) -> None:
         if not model.levels:
             raise ValueError("the model has not been tuned")
         self.model = model
-        self._view = lru_cache(_SOLVERS_KEPT)(self._make_view)
+        self._view = lru_cache(_SOLVERS_KEPT)(partial(View, model))
         self._solver = lru_cache(_SOLVERS_KEPT)(self._make_solver)
-        self._operator = cache(self._make_operator)
+        self._example = lru_cache(3)(self._make_example)
         # A solver can be large, so threads that need the same one must not each prepare it.
         self._preparing = Lock()
 
@@ -43,32 +48,59 @@ class Engine:
         return Engine, (Fitted(*(getattr(self.model, field.name) for field in fields(Fitted))),)
 
     def run(
-        self, signal: Floats, noise_std: Floats | None, mask: Flags | None, progress: Progress
+        self, signal: Floats, noise_std: Floats | None, mask: Flags | None, progress: Progress, draws: int = 0
     ) -> dict[str, Extra]:
-        """The outputs by name, for readings (sample, channel) from which the background is gone."""
-        if noise_std is None and mask is None and (operator := self._operator()) is not None:
-            return _apply(operator, signal)
-        outputs, done = Outputs(self._example, len(signal)), 0
+        """The outputs by name, for readings (sample, channel) from which the background is gone.
+
+        noise_std: (sample,) or (sample, channel).
+        """
+        self.check_draws(draws, len(signal))
+        if noise_std is None and mask is None and not draws and self.operator is not None:
+            return _apply(self.operator, self.floor, signal)
+        outputs, done = Outputs(self._example(draws), len(signal)), 0
+        patterns, noise_std = noise_patterns(noise_std, mask)
+        most = max(self.model.method.rows_at_once // (1 + draws // _DRAWS_A_ROW), 1)
+        chunks = list(_chunks(signal.shape, patterns, most))
 
         def solve(chunk: tuple[bytes, Rows]) -> int:
             pattern, rows = chunk
-            self._solve(pattern, signal[rows], None if noise_std is None else noise_std[rows], rows, outputs)
+            stated = None if noise_std is None else noise_std[rows]
+            self._solve(pattern, signal[rows], stated, draws, rows, outputs)
             return len(rows)
 
         with thread_pool(self._libraries) as pool:
-            for count in pool.map(solve, _chunks(signal.shape, mask, self.model.method.rows_at_once)):
+            for count in pool.map(solve, chunks) if len(chunks) > 1 else map(solve, chunks):
                 done += count
                 progress("reconstructing", done / len(signal))
         return outputs.named
 
+    def check_draws(self, draws: int, readings: int) -> None:
+        """Refuse draws that cannot be made, for this many readings at once."""
+        if not isinstance(draws, Integral) or isinstance(draws, bool) or not 0 <= draws <= MOST_DRAWS:
+            raise InputError(f"draws must be a whole number from 0 to {MOST_DRAWS}; it is {draws!r}")
+        if draws and self._example(1).draws is None:
+            raise InputError(f"{self.model.name} has no posterior to draw from; use auto, gp or peaks")
+        if (values := int(draws) * readings * self.model.instrument.bands) > _MOST_DRAWN_VALUES:
+            raise InputError(
+                f"{draws} draws for each of {readings} readings would take {8e-9 * values:.1f} GB, over the "
+                f"limit of {8e-9 * _MOST_DRAWN_VALUES:.0f} GB: ask for fewer, or give fewer readings at once"
+            )
+
     def _solve(
-        self, pattern: bytes, signal: Floats, noise_std: Floats | None, rows: Rows, outputs: Outputs
+        self,
+        pattern: bytes,
+        signal: Floats,
+        noise_std: Floats | None,
+        draws: int,
+        rows: Rows,
+        outputs: Outputs,
     ) -> None:
-        """All the work for readings with one mask. Any done outside the threads would limit their gain."""
+        """All the work for readings with one pattern. Any done outside the threads would limit their gain."""
         levels = self.model.levels
         with self._preparing:
-            sensing, estimate_noise = self._view(pattern)
-        signal = np.where(np.frombuffer(pattern, dtype=bool), 0, signal).astype(np.float64, copy=False)
+            view = self._view(pattern)
+        sensing = view.sensing
+        signal = np.where(view.masked, 0, signal).astype(np.float64, copy=False)
         peak = np.abs(signal).max(axis=1)
         usable = np.isfinite(peak) & sensing.matrix.any()
         if not usable.any():
@@ -78,18 +110,19 @@ class Engine:
         size = rms(readings)
         # Below this, what is left after removing the offset is rounding error.
         lit = size > 1e-14 * np.abs(sensing.projection).max()
-        outputs.fail(rows[~usable])
-        outputs.darken(rows[usable & ~lit])
+        if not lit.all():
+            outputs.fail(rows[~usable])
+            outputs.darken(rows[usable & ~lit])
         rows, readings, size = rows[lit], readings[lit] / size[lit, None], (size * peak)[lit]
 
         spread = levels[0].spread
         if noise_std is not None:
-            noise, spread = np.clip(noise_std[lit] / size, NOISE_FLOOR, 1.0), 0.0
+            noise, spread = np.clip(view.noise_gain * noise_std[lit] / size, NOISE_FLOOR, 1.0), 0.0
         elif np.isinf(spread):
-            noise = estimate_noise(readings)
+            noise = view.estimate_noise(readings)
         else:
             noise = np.full(len(readings), levels[0].noise)
-        batch = Batch(readings, noise, spread)
+        batch = Batch(readings, noise, spread, size / self.model.reading_scale, draws)
         nearest = np.abs(np.log(noise[:, None] / [level.noise for level in levels])).argmin(axis=1)
         for level in np.unique(nearest):
             with self._preparing:
@@ -97,37 +130,35 @@ class Engine:
             part = nearest == level
             outputs.store(rows[part], solver(batch[part]), size[part], sensing.gain)
 
-    def _make_operator(self) -> Floats | None:
-        """The (channel, band) matrix that does all the work, if there is one."""
+    @cached_property
+    def floor(self) -> float:
+        """The least value of a spectrum that `operator` gives."""
+        return 0.0 if self.model.tuned_method().clip else -np.inf
+
+    @cached_property
+    def operator(self) -> Floats | None:
+        """The (channel, band) matrix that does all the work but for `floor`, if there is one."""
         model = self.model
         if not isinstance(model.method, LinearMethod):
             return None
-        first, *others = (
-            model.method.model_copy(update=level.settings).operator(model.state, model.sensing, level.noise)
-            for level in (model.levels if np.isinf(model.levels[0].spread) else model.levels[:1])
-        )
-        if not all(np.array_equal(first, other) for other in others):
-            return None
+        levels = model.levels if np.isinf(model.levels[0].spread) else model.levels[:1]
+        methods = [model.method.model_copy(update=level.settings) for level in levels]
+        first = methods[0].operator(model.state, model.sensing, levels[0].noise)
+        for method, level in zip(methods[1:], levels[1:], strict=True):
+            operator = method.operator(model.state, model.sensing, level.noise)
+            if method.clip != methods[0].clip or not np.array_equal(first, operator):
+                return None
         return model.sensing.projection.T @ first / model.sensing.gain
 
-    def _make_view(self, pattern: bytes) -> tuple[Sensing, NoiseEstimator]:
-        sensing, moment = self.model.sensing, self.model.reading_moment
-        masked = np.frombuffer(pattern, dtype=bool)
-        if masked.any():
-            rows = sensing.ignoring(masked)
-            sensing, moment = sensing.restricted(rows), rows @ moment @ rows.T
-        return sensing, NoiseEstimator(moment)
-
     def _make_solver(self, pattern: bytes, level: int) -> Solver:
-        return self.model.tuned_method(level).solver(self.model.state, self._view(pattern)[0])
+        return self.model.tuned_method(level).prepared(self.model.state, self._view(pattern).sensing)
 
-    @cached_property
-    def _example(self) -> Estimate:
+    def _make_example(self, draws: int) -> Estimate:
         """One answer, which shows what outputs the method has."""
         model = self.model
         flat = model.sensing.matrix @ np.linspace(1, 2, model.instrument.bands)
-        solver = self._solver(bytes(model.instrument.channels), 0)
-        return solver(Batch(flat[None] / (rms(flat) + 1e-300), np.array([0.01])))
+        solver = self._solver(plain_pattern(model.instrument.channels), 0)
+        return solver(Batch(flat[None] / (rms(flat) + 1e-300), np.array([0.01]), 0.0, np.ones(1), draws))
 
     @cached_property
     def _libraries(self) -> ThreadpoolController:
@@ -135,25 +166,27 @@ class Engine:
         return ThreadpoolController()
 
 
-def _apply(operator: Floats, signal: Floats) -> dict[str, Extra]:
+def _apply(operator: Floats, floor: float, signal: Floats) -> dict[str, Extra]:
     with np.errstate(invalid="ignore"):
         spectrum = signal @ operator.astype(signal.dtype)
     # A NaN or an infinity in any channel reaches every band, so one band tells.
     finite = np.isfinite(spectrum[:, 0])
+    if np.isfinite(floor):
+        np.maximum(spectrum, floor, out=spectrum)
     spectrum[~finite] = np.nan
     return {"spectrum": Extra(spectrum, ("band",), "spectrum"), "converged": Extra(finite)}
 
 
-def _chunks(shape: tuple[int, ...], mask: Flags | None, most: int) -> Iterator[tuple[bytes, Rows]]:
-    """Rows that share a pattern of masked channels, with that pattern."""
+def _chunks(shape: tuple[int, ...], patterns: Floats | None, most: int) -> Iterator[tuple[bytes, Rows]]:
+    """Rows that share a pattern, with that pattern."""
     count, channels = shape
     size = min(most, max(count // _FEWEST_LARGE_CHUNKS, _SMALL_CHUNK))
     groups = [np.arange(count)]
-    if mask is not None:
-        patterns = np.ascontiguousarray(mask).view(f"V{channels}")[:, 0]
-        order = np.argsort(patterns, kind="stable")
-        groups = np.split(order, np.flatnonzero(patterns[order[1:]] != patterns[order[:-1]]) + 1)
+    if patterns is not None:
+        keys = patterns.view(f"V{patterns[0].nbytes}")[:, 0]
+        order = np.argsort(keys, kind="stable")
+        groups = np.split(order, np.flatnonzero(keys[order[1:]] != keys[order[:-1]]) + 1)
     for rows in groups:
-        pattern = bytes(channels) if mask is None else mask[rows[0]].tobytes()
+        pattern = plain_pattern(channels) if patterns is None else patterns[rows[0]].tobytes()
         for start in range(0, len(rows), size):
             yield pattern, rows[start : start + size]

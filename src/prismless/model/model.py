@@ -1,9 +1,11 @@
 """The Model: a fitted method that turns an instrument's readings into spectra."""
 
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from prismless.arrays.netcdf import PathLike, write_netcdf
 from prismless.methods.contract import Progress, no_progress
@@ -26,17 +28,42 @@ class Model(Fitted):
         background: ArrayLike | None = None,
         *,
         mask: ArrayLike | None = None,
+        draws: int = 0,
         progress: Progress = no_progress,
     ) -> xr.Dataset:
         """Spectra for `measurements` (..., channel), in the units that the response implies.
 
-        noise_std: the noise on a channel, in the readings' units: one value, or one for each measurement.
+        noise_std: the noise on a channel, in the readings' units: one value, one for each measurement,
+            one for each channel, or one for each of both. An array without labels that fits either way is one
+            for each measurement; the shape (1, channel) always means one for each channel.
         background: replaces the instrument's: one for all measurements, or one for each.
         mask: True for channels to ignore, such as saturated ones: one for all measurements, or one for each.
+        draws: how many spectra to draw from each posterior, as `draws` (..., draw, band). At most 10,000.
 
         A measurement that holds NaN or infinity gives NaN and `converged=False`; the others finish.
         """
-        return broadcasting.reconstruct(self.engine, measurements, noise_std, background, mask, progress)
+        return broadcasting.reconstruct(
+            self.engine, measurements, noise_std, background, mask, draws, progress
+        )
+
+    def reconstruct_arrays(
+        self,
+        measurements: ArrayLike,
+        noise_std: ArrayLike | None = None,
+        background: ArrayLike | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        draws: int = 0,
+    ) -> dict[str, NDArray[Any]]:
+        """`reconstruct` without labels, which saves their cost when readings come one at a time.
+
+        Channels are in the instrument's order. noise_std is one value, or ends in one for each channel.
+        """
+        noise: dict[str, Any] = {"channel_std" if np.ndim(noise_std) else "noise_std": noise_std}
+        outputs = broadcasting.run_arrays(
+            self.engine, measurements, **noise, background=background, mask=mask, draws=draws
+        )
+        return {name: output.values for name, output in outputs.items()}
 
     def save(self, path: PathLike) -> None:
         write_netcdf(storage.to_dataset(self), path)

@@ -26,7 +26,7 @@ class Outputs:
         for name, output in _named(estimate).items():
             values = output.values
             if output.scales_with:
-                values = (values.T * factors[output.scales_with]).T
+                values = values * factors[output.scales_with].reshape(-1, *[1] * (values.ndim - 1))
             self.named[name].values[rows] = values
 
     def fail(self, rows: Rows) -> None:
@@ -46,6 +46,8 @@ def _named(estimate: Estimate) -> dict[str, Extra]:
         for name in ("spectrum", "lower", "upper")
         if (values := getattr(estimate, name)) is not None
     }
+    if estimate.draws is not None:
+        outputs["draws"] = Extra(np.asarray(estimate.draws, dtype=np.float64), ("draw", "band"), "spectrum")
     outputs["converged"] = Extra(
         np.logical_and(np.isfinite(estimate.spectrum).all(axis=1), estimate.converged)
     )
