@@ -15,6 +15,7 @@ _THERMAL_NM = (2_500, 100_000)
 # In bands. Narrower Gaussians fall between the bands of an uneven grid.
 _NARROWEST = 0.5
 _WIDTH_IN_CHANNELS = 0.75
+_ATOMS_A_WIDTH = 3
 
 
 def unit_columns(atoms: Floats) -> Floats:
@@ -24,6 +25,12 @@ def unit_columns(atoms: Floats) -> Floats:
 def gaussians(axis: SpectralAxis, centres: Floats, widths: Floats) -> Floats:
     """Unit peaks. Centres and full widths at half maximum are in mean band spacings."""
     return gaussian((axis.in_steps[:, None] - centres) / np.maximum(widths, _NARROWEST), reach=5)
+
+
+def spaced_gaussians(axis: SpectralAxis, width: float) -> Floats:
+    """Gaussians of one width in bands, close enough together to add up to a line anywhere."""
+    count = int(np.ceil((len(axis) - 1) / max(width / _ATOMS_A_WIDTH, 1))) + 1
+    return gaussians(axis, np.linspace(0, len(axis) - 1, count), np.array(width))
 
 
 def line_shapes(axis: SpectralAxis, widths: Sequence[float]) -> Floats:

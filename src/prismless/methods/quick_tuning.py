@@ -1,7 +1,8 @@
-"""Tuning for methods whose solves are slow: on fewer pairs, from a start that suits the noise."""
+"""Tuning for methods whose solves are slow: from a good start, and dropping poor settings early."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,36 +11,63 @@ from prismless.arrays.rows import evenly
 from prismless.methods.contract import Method, State, Trial
 from prismless.solvers.search import climb
 
-# What each step away from the start has to gain, so that the search does not wander along plateaus.
+# What a step has to gain, so that the search does not wander along plateaus.
 _LEAST_GAIN = 0.003
+_PLATEAU = 0.02
+_PAIRS = 48
+# The pairs are tried in parts, and settings go once they are this many standard errors behind the best.
+_PARTS = 4
+_BEHIND = 1.0
+# The relative duality gap at which errors are as good as those at the optimum.
+TUNING_TOLERANCE = 1e-2
 
 
 def tune_quickly(
     method: Method,
     state: State,
     trial: Trial,
-    pairs: int,
     knobs: Iterable[str],
-    near: Mapping[str, float] | None = None,
+    following: Mapping[str, tuple[float, float]] | None = None,
 ) -> dict[str, Any]:
-    """Tune those of `knobs` that were not given. They start at their defaults, or at the values `near`."""
-    rows = evenly(len(trial.batch), pairs, down=True)
-    trial = replace(trial, batch=trial.batch[rows], truth=trial.truth[rows], weight=trial.weight[rows])
+    """Tune those of `knobs` that were not given, from their defaults or from the last noise level's values.
 
+    following: for knobs that follow the noise, the factor and the power of its variance at which they start.
+    """
     free = {name: method.knobs[name] for name in knobs if name in method.free_knobs}
-    start = {
-        name: _nearest(values, near[name]) if near and name in near else getattr(method, name)
-        for name, values in free.items()
-    }
+    start = {name: getattr(method, name) for name in free}
+    carried = start | {name: trial.previous[name] for name in free.keys() & trial.previous.keys()}
+    for name, (factor, power) in (following or {}).items():
+        if name in free:
+            start[name] = _nearest(free[name], factor * np.median(trial.batch.noise) ** (2 * power))
+            # Levels are about 10 dB apart.
+            carried[name] = _nearest(free[name], carried[name] * 0.1**power)
+    rows = evenly(len(trial.batch), _PAIRS, down=True)
+    parts = [_part(trial, rows[first::_PARTS]) for first in range(min(_PARTS, len(rows)))]
+    best = np.full(len(rows), np.inf)
+
+    @cache
+    def error_at(values: tuple[Any, ...]) -> float:
+        nonlocal best
+        solve = method.model_copy(update=dict(zip(free, values, strict=True))).solver(state, trial.sensing)
+        errors = np.empty(0)
+        for part in parts:
+            errors = np.append(errors, part.errors(solve(part.batch).spectrum))
+            excess = errors - best[: len(errors)] * (1 - _LEAST_GAIN)
+            if excess.mean() > 0 and excess.mean() > _BEHIND * excess.std() / np.sqrt(len(excess)):
+                return best.mean() + excess.mean()
+        if excess.mean() >= 0:
+            return best.mean() + excess.mean()
+        best = errors
+        return errors.mean()
 
     def error(settings: dict[str, Any]) -> float:
-        solve = method.model_copy(update=settings).solver(state, trial.sensing)
-        steps = sum(
-            abs(free[name].index(value) - free[name].index(start[name])) for name, value in settings.items()
-        )
-        return trial.error(solve(trial.batch).spectrum) * (1 + _LEAST_GAIN) ** steps
+        return error_at(tuple(settings.values()))
 
-    return climb(error, free, start)
+    return climb(error, free, min(carried, start, key=error) if trial.previous and free else start, _PLATEAU)
+
+
+def _part(trial: Trial, rows: Any) -> Trial:
+    return replace(trial, batch=trial.batch[rows], truth=trial.truth[rows], weight=trial.weight[rows])
 
 
 def _nearest(values: Sequence[float], wanted: float) -> float:

@@ -1,3 +1,4 @@
+from .banded import total_variation as total_variation
 from .dictionary_learning import learn_dictionary as learn_dictionary
 from .gradient import compound_projection as compound_projection
 from .gradient import projected_gradient as projected_gradient

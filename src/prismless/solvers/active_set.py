@@ -2,7 +2,7 @@
 
 It minimises `1/2 x'Gx - b'x + penalty |x|_1`, optionally with `x >= 0`, as Lawson and Hanson do: the
 variable that breaks optimality most joins the support, and any that reaches zero on the way to the new
-minimum leaves it. The support's Cholesky factor is updated, never rebuilt. Its diagonal holds reciprocals.
+minimum leaves it. The support's Cholesky factor is updated, never rebuilt.
 """
 
 from typing import Any
@@ -10,20 +10,15 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from prismless.arrays.kernels import compiler
 from prismless.arrays.types import Floats
+from prismless.solvers.cholesky import append, backward, forward, helper, kernel, remove
 
-# A column that depends on the support gets this pivot. The step is then so long that it ends in a swap.
-_SMALLEST_PIVOT = 1e-15
 # A guessed support keeps only columns that are clearly independent.
 _SMALLEST_GUESSED_PIVOT = 1e-10
 _ROUNDING = 1e-15
 _STEPS_A_VARIABLE = 30
 _STAGE = 0.25
 _LAST_STAGE = 1e-12
-
-kernel = compiler("reassoc", "contract", "nsz")
-_helper = compiler("reassoc", "contract", "nsz", inner=True, forceinline=True)
 
 
 class Quadratic:
@@ -39,12 +34,14 @@ class Quadratic:
         linear: Floats,
         penalty: Floats | float = 0.0,
         *,
+        ridge: Floats | float = 0.0,
         signed: bool = False,
         staged: bool = False,
         guess: Floats | None = None,
     ) -> Floats:
         """The minimiser for each row of `linear`. Neither `staged` nor `guess` changes it.
 
+        ridge: added to the diagonal of `gram`, for each row.
         staged: come down to the penalty from the one at which x is zero. On coherent columns this takes a
             third of the steps, and slightly fewer than following every kink of the path.
         guess: a feasible start.
@@ -54,68 +51,13 @@ class Quadratic:
             np.divide(guess, self._scale, out=x, where=self._scale > 0)
         start = _STAGE * np.abs(linear).max(axis=1) if staged else np.zeros(len(x))
         scaled = np.ascontiguousarray(linear * self._scale, dtype=np.float64)
-        _minimise(self._gram, scaled, self._scale, penalty + np.zeros(len(x)), start, signed, x)
+        zeros = np.zeros(len(x))
+        _minimise(self._gram, scaled, self._scale, penalty + zeros, ridge + zeros, start, signed, x)
         x *= self._scale
         return x
 
 
-# Loops count in unsigned integers, which spares the test for negative indices and lets them vectorise.
-
-
-@_helper
-def _forward(factor: Any, size: int, values: Any) -> None:
-    for i in range(uint64(size)):
-        value = values[i] * factor[i, i]
-        values[i] = value
-        for j in range(i + uint64(1), uint64(size)):
-            values[j] -= value * factor[i, j]
-
-
-@_helper
-def _backward(factor: Any, size: int, values: Any, out: Any) -> None:
-    for back in range(size):
-        i = uint64(size - 1 - back)
-        total = values[i]
-        for j in range(i + uint64(1), uint64(size)):
-            total -= factor[i, j] * out[j]
-        out[i] = total * factor[i, i]
-
-
-@_helper
-def _append(factor: Any, size: int, gram: Any, support: Any, new: int, work: Any) -> float:
-    """Add a column to the factor, and return its squared distance from the others."""
-    for i in range(uint64(size)):
-        work[i] = gram[uint64(new), support[i]]
-    _forward(factor, size, work)
-    pivot = 1.0
-    for i in range(uint64(size)):
-        factor[i, uint64(size)] = work[i]
-        pivot -= work[i] * work[i]
-    factor[size, size] = 1 / np.sqrt(max(pivot, _SMALLEST_PIVOT))
-    support[size] = new
-    return pivot
-
-
-@_helper
-def _remove(factor: Any, size: int, place: Any, pull: Any) -> None:
-    """Delete a column and restore the triangle by Givens rotations, which also turn `pull`."""
-    one = uint64(1)
-    for i in range(uint64(place)):
-        for j in range(uint64(place), uint64(size - 1)):
-            factor[i, j] = factor[i, j + one]
-    for i in range(uint64(place), uint64(size - 1)):
-        below = i + one
-        upper, lower = factor[i, below], 1 / factor[below, below]
-        factor[i, i] = 1 / np.sqrt(upper * upper + lower * lower)
-        cos, sin = upper * factor[i, i], lower * factor[i, i]
-        for j in range(below, uint64(size - 1)):
-            upper, lower = factor[i, j + one], factor[below, j + one]
-            factor[i, j] = cos * upper + sin * lower
-            factor[below, j + one] = cos * lower - sin * upper
-        pull[i], pull[below] = cos * pull[i] + sin * pull[below], cos * pull[below] - sin * pull[i]
-
-
-@_helper
+@helper
 def _descent(gram: Any, linear: Any, size: int, support: Any, values: Any, out: Any) -> None:
     """The negative gradient of the quadratic. Four rows a pass save loads and stores."""
     count = uint64(len(out))
@@ -132,11 +74,11 @@ def _descent(gram: Any, linear: Any, size: int, support: Any, values: Any, out: 
             out[j] -= p * gram[a, j]
 
 
-@_helper
+@helper
 def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, pull: Any, step: Any) -> int:
     """Walk to the minimum on the support, dropping what reaches zero. Returns the support's new size."""
     while True:
-        _backward(factor, size, pull, step)
+        backward(factor, size, pull, step)
         length, leaving = 1.0, np.int64(-1)
         for i in range(uint64(size)):
             # After a tie, a value can be past zero by rounding and yet be moving the right way.
@@ -147,14 +89,14 @@ def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, pull
             pull[i] *= 1 - length
         if leaving < 0:
             return size
-        _remove(factor, size, leaving, pull)
+        remove(factor, size, leaving, pull)
         size -= 1
         for i in range(uint64(leaving), uint64(size)):
             after = i + uint64(1)
             support[i], values[i], signs[i] = support[after], values[after], signs[after]
 
 
-@_helper
+@helper
 def _largest_positive(bits: Any) -> int:
     """Its place among floats given as their bits, or 0. Unlike a maximum of floats, this one vectorises."""
     most, place = 0, 0
@@ -166,7 +108,9 @@ def _largest_positive(bits: Any) -> int:
 
 
 @kernel
-def _minimise(gram: Any, linear: Any, weight: Any, penalty: Any, start: Any, signed: bool, x: Any) -> None:
+def _minimise(
+    gram: Any, linear: Any, weight: Any, penalty: Any, ridge: Any, start: Any, signed: bool, x: Any
+) -> None:
     count = len(gram)
     factor = np.empty((count, count + 1))
     support = np.empty(count, np.uint64)
@@ -179,7 +123,11 @@ def _minimise(gram: Any, linear: Any, weight: Any, penalty: Any, start: Any, sig
         largest = 0.0
         for j in range(count):
             largest = max(largest, abs(linear[row, j]))
-            if x[row, j] != 0 and _append(factor, size, gram, support, j, work) > _SMALLEST_GUESSED_PIVOT:
+            if (
+                x[row, j] != 0
+                and append(factor, size, gram, support, j, work, ridge[row] * weight[j] ** 2)
+                > _SMALLEST_GUESSED_PIVOT
+            ):
                 values[size], signs[size] = x[row, j], 1.0 if x[row, j] > 0 else -1.0
                 size += 1
             x[row, j] = 0
@@ -202,15 +150,16 @@ def _minimise(gram: Any, linear: Any, weight: Any, penalty: Any, start: Any, sig
             # Between stages this is the pull of the new penalty; otherwise it is rounding error.
             drift = 0.0
             for i in range(uint64(size)):
-                pull[i] = descent[support[i]] - level * weight[support[i]] * signs[i]
+                own = weight[support[i]]
+                pull[i] = descent[support[i]] - own * (level * signs[i] + ridge[row] * own * values[i])
                 drift = max(drift, abs(pull[i]))
             if optimal and not lowered and (refined or drift <= rounding):
                 break
             if guessed or optimal or (drift > 0.1 * excess[new] and not refined):
-                _forward(factor, size, pull)
+                forward(factor, size, pull)
                 guessed, refined = False, not (guessed or lowered)
             else:
-                _append(factor, size, gram, support, new, work)
+                append(factor, size, gram, support, new, work, ridge[row] * weight[new] ** 2)
                 for i in range(uint64(size)):
                     pull[i] = 0
                 values[size], signs[size] = 0, 1.0 if descent[new] > 0 else -1.0

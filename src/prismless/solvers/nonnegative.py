@@ -142,6 +142,24 @@ class NonNegative:
         return np.minimum(gap, objective), objective
 
 
+class NonNegativeRidge:
+    """Minimises `|matrix x - y|² + ridge |x|²` over `x >= 0`, where each y has its own ridge above zero."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix, self._quadratic = matrix, Quadratic(matrix.T @ matrix)
+
+    def __call__(self, targets: Floats, ridges: Floats) -> Solution:
+        return in_chunks(self._solve, targets, ridges)
+
+    def _solve(self, targets: Floats, ridges: Floats) -> tuple[Floats, Floats]:
+        x = self._quadratic.minimise(targets @ self._matrix, ridge=ridges)
+        residual = x @ self._matrix.T - targets
+        slope = residual @ self._matrix + ridges[:, None] * x
+        slope[(x == 0) & (slope > 0)] = 0
+        objective = (dots(residual, residual) + ridges * dots(x, x)) / 2
+        return x, relative_gap(dots(slope, slope) / (2 * ridges), objective, targets)
+
+
 class Compound:
     """Minimises `|matrix h - y|` subject to `atoms h >= 0`. A short y is padded with zeros."""
 

@@ -78,11 +78,14 @@ def relative_gap(gap: Floats, objective: Floats, targets: Floats, exact_fit: flo
     return np.maximum(gap, 0) / np.where(size > 0, size, 1)
 
 
-def lasso_gap(matrix: Floats, targets: Floats, penalties: Floats, x: Floats) -> tuple[Floats, Floats]:
+def lasso_gap(
+    matrix: Floats, targets: Floats, penalties: Floats, x: Floats, signed: bool = True
+) -> tuple[Floats, Floats]:
     """The lasso's duality gap and objective. The dual point is the residual, shrunk until it is feasible."""
     residual = targets - x @ matrix.T
     misfit = dots(residual, residual) / 2
-    largest = np.abs(residual @ matrix).max(axis=1)
+    pull = residual @ matrix
+    largest = (np.abs(pull) if signed else pull).max(axis=1)
     shrink = np.divide(penalties, largest, out=np.ones(len(x)), where=largest > penalties)
     objective = misfit + penalties * np.abs(x).sum(axis=1)
     return objective - shrink * (dots(residual, targets) - shrink * misfit), objective

@@ -10,9 +10,15 @@ _PATIENCE = 2
 
 
 def climb(
-    error: Callable[[dict[str, Any]], float], knobs: Mapping[str, Sequence[Any]], start: Mapping[str, Any]
+    error: Callable[[dict[str, Any]], float],
+    knobs: Mapping[str, Sequence[Any]],
+    start: Mapping[str, Any],
+    plateau: float = float("inf"),
 ) -> dict[str, Any]:
-    """Walk along one knob after another from `start` until none of them lowers the error."""
+    """Walk along one knob after another from `start` until none of them lowers the error.
+
+    plateau: the search turns round at once where the error is higher by more than this share.
+    """
     if not knobs:
         return {}
 
@@ -31,6 +37,8 @@ def climb(
                     place = (*best[:knob], index, *best[knob + 1 :])
                     if error_at(place) < error_at(best) * (1 - 1e-4):
                         best = place
+                    elif error_at(place) > error_at(best) * (1 + plateau):
+                        break
                     index += step
     return settings(best)
 

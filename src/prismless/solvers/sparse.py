@@ -20,14 +20,23 @@ def lasso(D: ArrayLike, Y: ArrayLike, penalty: ArrayLike) -> Solution:
     """Minimise `1/2 |D s - y|² + penalty |s|_1` for each row y of `Y`. Each row may have its own penalty."""
     matrix = checked_matrix(D, "D")
     targets = checked_targets(Y, matrix)
-    quadratic = Quadratic(matrix.T @ matrix)
+    return Lasso(matrix)(targets, checked_penalties(penalty, targets))
 
-    def solve(targets: Floats, penalties: Floats) -> tuple[Floats, Floats]:
-        x = quadratic.minimise(targets @ matrix, penalties, signed=True, staged=True)
-        criterion = relative_gap(*lasso_gap(matrix, targets, penalties, x), targets)
+
+class Lasso:
+    """The lasso on one matrix, prepared for many calls. Unless it is `signed`, s is never negative."""
+
+    def __init__(self, matrix: Floats, signed: bool = True) -> None:
+        self._matrix, self._signed, self._quadratic = matrix, signed, Quadratic(matrix.T @ matrix)
+
+    def __call__(self, targets: Floats, penalties: Floats) -> Solution:
+        return in_chunks(self._solve, targets, penalties)
+
+    def _solve(self, targets: Floats, penalties: Floats) -> tuple[Floats, Floats]:
+        matrix = self._matrix
+        x = self._quadratic.minimise(targets @ matrix, penalties, signed=self._signed, staged=True)
+        criterion = relative_gap(*lasso_gap(matrix, targets, penalties, x, self._signed), targets)
         # Without a penalty this is least squares, which has no duality gap to speak of.
-        if (plain := penalties == 0).any():
+        if self._signed and (plain := penalties == 0).any():
             x[plain], criterion[plain] = np.linalg.lstsq(matrix, targets[plain].T)[0].T, 0
         return x, criterion
-
-    return in_chunks(solve, targets, checked_penalties(penalty, targets))

@@ -7,12 +7,10 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from prismless.methods.contract import Batch, Estimate, Method, Preset, Solver, State, Trial
-from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.quick_tuning import TUNING_TOLERANCE, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference
 from prismless.solvers.search import powers_of_ten
-
-_TUNING_PAIRS = 48
 
 
 class ElasticD1(Method):
@@ -45,8 +43,20 @@ class ElasticD1(Method):
         return solve
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        near = {"strength": 1000 * float(np.median(trial.batch.noise)) ** 2}
-        return tune_quickly(self, state, trial, _TUNING_PAIRS, self.knobs, near)
+        rough = _Rough(**self.model_dump(exclude_unset=True))
+        return tune_quickly(rough, state, trial, self.knobs, {"strength": (1000.0, 1.0)})
+
+
+class _Rough(ElasticD1):
+    """The same problem, solved well enough for tuning by a method that needs no preparation."""
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        from prismless.solvers.banded import Banded, diagonals
+
+        bands = (1 - self.l2) * diagonals(difference(sensing.instrument.bands, 1))
+        bands[0] += self.l2
+        solve = Banded(sensing.matrix, bands, self.l1, TUNING_TOLERANCE)
+        return lambda batch: Estimate(solve(batch.readings, self.strength).x)
 
 
 PRESETS = {"elastic_d1": Preset(ElasticD1, "Non-negative, with L1, L2 and first-difference penalties")}

@@ -12,7 +12,7 @@ from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import black_bodies, not_thermal, resolution_elements, transmissions
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
-from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.quick_tuning import TUNING_TOLERANCE, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference, second_difference
 from prismless.solvers.gradient import (
@@ -25,7 +25,6 @@ from prismless.solvers.gradient import (
 from prismless.solvers.problem import Solution
 from prismless.solvers.search import powers_of_ten
 
-_TUNING_PAIRS = 48
 _BLACK_BODY_KELVIN = np.geomspace(250, 1000, 128)
 # Under the compound constraint, this much ridge picks one of the many h that give the same spectrum.
 _LEAST_RIDGE = 1e-11
@@ -38,7 +37,7 @@ class Nmf(DictionaryMethod):
     penalty: `strength/2 |M h|²` ("smooth") or `strength/2 |h|²` ("ridge"), where A W has Frobenius norm 1.
     ends: "zero" is the post's M; "free" leaves out its first and last rows, which pull the ends to zero.
     width: of the Gaussians, in units of the instrument's resolution.
-    algorithm: "optimum" solves exactly; "post" takes `steps` of the post's update rule.
+    algorithm: "optimum" solves exactly, and "rough" to 1%; "post" takes `steps` of the post's update rule.
     steps: with neither constraint nor penalty, stopping early is the only regulariser, so this is tuned.
     coupling: the λ of the post's compound scheme.
     """
@@ -56,7 +55,7 @@ class Nmf(DictionaryMethod):
     strength: NonNegativeFloat = 1e-4
     ends: Literal["zero", "free"] = "free"
     width: PositiveFloat = 1.0
-    algorithm: Literal["optimum", "post"] = "optimum"
+    algorithm: Literal["optimum", "rough", "post"] = "optimum"
     steps: PositiveInt = 1000
     coupling: NonNegativeFloat = 10.0
 
@@ -91,11 +90,10 @@ class Nmf(DictionaryMethod):
             "width": self.dictionary in ("gaussian", "blackbody"),
         }
         # The search starts on the smooth side: on the other, the constraint makes the error a plateau.
-        variance = float(np.median(trial.batch.noise)) ** 2
         factor = 0.3 if self.penalty == "ridge" else 10 if self.dictionary == "tmm" else 1e4
-        near = {"strength": factor * variance, "steps": 3 / variance}
-        exact = self.model_copy(update={"algorithm": "optimum"})
-        return tune_quickly(exact, state, trial, _TUNING_PAIRS, filter(relevant.get, self.knobs), near)
+        following = {"strength": (factor, 1.0), "steps": (3.0, -1.0)}
+        rough = self.model_copy(update={"algorithm": "rough"})
+        return tune_quickly(rough, state, trial, filter(relevant.get, self.knobs), following)
 
     @property
     def _stops_early(self) -> bool:
@@ -124,6 +122,10 @@ class Nmf(DictionaryMethod):
             return partial(
                 projected_gradient, matrix, steps=self.steps, smoothness=1, project=project, M=penalty
             )
+        if self.algorithm == "rough" and self.constraint == "coefficients" and self.penalty != "none":
+            from prismless.solvers.banded import Banded, diagonals
+
+            return Banded(matrix, diagonals(penalty), tolerance=TUNING_TOLERANCE)
         stacked = np.vstack([matrix, penalty])
         if self.constraint == "none":
             return partial(_closed_form, np.linalg.pinv(stacked)[:, : len(matrix)].T)
@@ -167,6 +169,7 @@ def _preset(summary: str, dictionary: str, constraint: str, penalty: str) -> Pre
 
 
 PRESETS = {
+    "nnls": _preset("Non-negative least squares, with no penalty", "none", "coefficients", "none"),
     "nmf_direct": _preset("Smooth, non-negative least squares", "none", "coefficients", "smooth"),
     "nmf_gaussian": _preset("Non-negative sum of Gaussians", "gaussian", "coefficients", "none"),
     "nmf_gaussian_smooth": _preset(

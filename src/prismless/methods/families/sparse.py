@@ -1,6 +1,7 @@
 """The paper's sparse recovery: the lasso on a basis of Gaussians or on a learned dictionary."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -15,7 +16,6 @@ from prismless.methods.quick_tuning import tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.search import powers_of_ten
 
-_TUNING_PAIRS = 96
 # No dictionary fits readings more closely than this, so the penalty stops falling with the noise here.
 _MODEL_ERROR = 1e-5
 _ROW_STEP = 8
@@ -40,12 +40,13 @@ class SparseRecovery(DictionaryMethod):
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         from prismless.solvers.interior_point import l1_ls
-        from prismless.solvers.sparse import lasso
+        from prismless.solvers.sparse import Lasso
 
         atoms = self.atoms_for(state, sensing.instrument)
         matrix = sensing.matrix @ atoms
         directions, gains, _ = np.linalg.svd(matrix, full_matrices=False)
         matrix, unit = directions.T @ matrix, np.linalg.norm(gains) / np.sqrt(atoms.shape[1]) or 1
+        lasso = cache(lambda rank: Lasso(matrix[:rank]))
 
         def solve(batch: Batch) -> Estimate:
             noise = np.hypot(batch.noise, _MODEL_ERROR)
@@ -54,12 +55,11 @@ class SparseRecovery(DictionaryMethod):
             spectrum, converged = np.empty((len(batch), len(atoms))), np.empty(len(batch), dtype=bool)
             for rank in np.unique(ranks):
                 rows = ranks == rank
-                problem = (
-                    matrix[:rank],
-                    batch.readings[rows] @ directions[:, :rank],
-                    self.penalty * unit * noise[rows],
-                )
-                found = lasso(*problem) if self.algorithm == "exact" else l1_ls(*problem, self.tolerance)
+                problem = batch.readings[rows] @ directions[:, :rank], self.penalty * unit * noise[rows]
+                if self.algorithm == "exact":
+                    found = lasso(rank)(*problem)
+                else:
+                    found = l1_ls(matrix[:rank], *problem, self.tolerance)
                 spectrum[rows], converged[rows] = found.x @ atoms.T, found.criterion <= self.tolerance
             return Estimate(spectrum, converged)
 
@@ -67,7 +67,7 @@ class SparseRecovery(DictionaryMethod):
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         exact = self.model_copy(update={"algorithm": "exact"})
-        return tune_quickly(exact, state, trial, _TUNING_PAIRS, self.knobs)
+        return tune_quickly(exact, state, trial, self.knobs)
 
 
 class GaussianBasis(SparseRecovery):

@@ -1,0 +1,64 @@
+"""A non-negative sum of Gaussians, with a ridge that generalised cross-validation picks for each reading."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from prismless.arrays.types import Floats
+from prismless.instruments.instrument import Instrument
+from prismless.methods.atoms import spaced_gaussians
+from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Trial
+from prismless.methods.dictionaries import DictionaryMethod
+from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.sensing import Sensing
+from prismless.solvers.search import powers_of_ten
+
+# Relative to the largest squared singular value.
+_RIDGES = np.array(powers_of_ten(-11, 3, 8))
+
+
+class GaussianGcv(DictionaryMethod):
+    """The ridge minimises `|(I - H) y|² / (rows - inflation trace H)²`, for the hat matrix H without bounds.
+
+    width: of the Gaussians, in bands.
+    inflation: 1 is plain GCV, which with few channels often takes the noise for signal.
+    """
+
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "width": [2 ** (step / 2) for step in range(-2, 19)],
+        "inflation": [1.0, 1.01, 1.05, 1.15, 1.4, 2.0, 3.0],
+    }
+    width: PositiveFloat = 16.0
+    inflation: float = Field(1.15, ge=1, le=100)
+
+    def atoms_for(self, state: State, instrument: Instrument) -> Floats:
+        return spaced_gaussians(instrument.axis, self.width)
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        from prismless.solvers.nonnegative import NonNegativeRidge
+
+        atoms = self.atoms_for(state, sensing.instrument)
+        matrix = sensing.matrix @ atoms
+        variances, directions = np.linalg.eigh(matrix @ matrix.T)
+        ridges = _RIDGES * (variances[-1] or 1)
+        unfitted = ridges / (np.maximum(variances, 0)[:, None] + ridges)
+        freedom = self.inflation * unfitted.sum(axis=0) - (self.inflation - 1) * len(matrix)
+        ridges, scores = ridges[freedom > 0], np.square(unfitted / freedom)[:, freedom > 0]
+        nonnegative = NonNegativeRidge(matrix)
+
+        def solve(batch: Batch) -> Estimate:
+            best = (np.square(batch.readings @ directions) @ scores).argmin(axis=1)
+            found = nonnegative(batch.readings, ridges[best])
+            return Estimate(found.x @ atoms.T, found.converged)
+
+        return solve
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        return tune_quickly(self, state, trial, self.knobs)
+
+
+PRESETS = {
+    "gaussian_gcv": Preset(GaussianGcv, "Non-negative Gaussians, with a ridge chosen by cross-validation")
+}
