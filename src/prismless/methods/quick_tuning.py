@@ -14,9 +14,9 @@ from prismless.solvers.search import climb
 # What a step has to gain, so that the search does not wander along plateaus.
 _LEAST_GAIN = 0.003
 _PLATEAU = 0.02
-_PAIRS = 48
+_PAIRS = 96
 # The pairs are tried in parts, and settings go once they are this many standard errors behind the best.
-_PARTS = 4
+_PAIRS_A_PART = 12
 _BEHIND = 1.0
 # The relative duality gap at which errors are as good as those at the optimum.
 TUNING_TOLERANCE = 1e-2
@@ -42,7 +42,8 @@ def tune_quickly(
             # Levels are about 10 dB apart.
             carried[name] = _nearest(free[name], carried[name] * 0.1**power)
     rows = evenly(len(trial.batch), _PAIRS, down=True)
-    parts = [_part(trial, rows[first::_PARTS]) for first in range(min(_PARTS, len(rows)))]
+    count = -(-len(rows) // _PAIRS_A_PART)
+    parts = [_part(trial, rows[first::count]) for first in range(count)]
     best = np.full(len(rows), np.inf)
 
     @cache
