@@ -1,0 +1,114 @@
+"""Regression from readings to spectra, linear or with a Gaussian kernel, on real pairs or simulated ones."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from prismless.arrays.groups import deal
+from prismless.arrays.rows import evenly
+from prismless.methods.contract import Estimate, Method, Preset, Solver, State, Training, Trial
+from prismless.methods.pairs import all_pairs, at_known_sizes, size_range
+from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.sensing import Sensing, unit_readings
+from prismless.solvers.kernel_ridge import CrossValidation, Kernel, KernelRidge
+from prismless.solvers.search import climb, powers_of_ten
+
+# A kernel's time grows with the cube of the pairs.
+_MOST_SEARCHED = 640
+_MOST_FOLDS = 10
+
+
+class Regression(Method):
+    """With real pairs, settings are chosen by cross-validation over groups.
+
+    Without, the pairs are the examples and their exact readings, and the ridge stands in for the noise.
+    """
+
+    needs_spectra: ClassVar[bool] = True
+    learns_from_readings: ClassVar[bool] = True
+    most_pairs: ClassVar[int] = 8000
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "ridge": powers_of_ten(-10, 4),
+        "whitening": [0.0, 0.25, 0.5, 0.75, 1.0],
+        "intercept": [False, True],
+    }
+    ridge: PositiveFloat = 1e-3
+    whitening: float = Field(0.25, ge=0, le=1)
+    intercept: bool = True
+
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel(**self.model_dump(include=set(Kernel._fields)))
+
+    def learn(self, training: Training) -> State:
+        if training.readings is None:
+            return self._pairs(training)
+        chosen = self._cross_validate(all_pairs(training))
+        return self._pairs(training) | {f"chosen.{name}": np.array(value) for name, value in chosen.items()}
+
+    def absorb(self, state: State, training: Training) -> State:
+        return state | self._pairs(all_pairs(training))
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        if "readings" in state:
+            return {name: state[f"chosen.{name}"].item() for name in self.free_knobs}
+        return tune_quickly(self, state, trial, self.knobs, {"ridge": (len(state["spectra"]), 1.0)})
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        if "readings" in state:
+            spectra, readings = state["spectra"], state["readings"]
+            readings = readings if sensing.kept is None else readings @ sensing.kept.T
+        else:
+            spectra = unit_readings(sensing.matrix, state["spectra"])
+            readings = spectra @ sensing.matrix.T
+        predict = KernelRidge(readings, spectra, self.kernel, self.ridge)
+        sizes = size_range(readings) if "readings" in state else np.ones(2)
+        return lambda batch: Estimate(at_known_sizes(predict, batch, sizes))
+
+    def _pairs(self, training: Training) -> State:
+        assert training.spectra is not None
+        rows = evenly(len(training.spectra), self.most_pairs)
+        real = {} if training.readings is None else {"readings": training.readings[rows]}
+        return {"spectra": training.spectra[rows]} | real
+
+    def _cross_validate(self, pairs: Training) -> dict[str, Any]:
+        assert pairs.spectra is not None and pairs.readings is not None and pairs.groups is not None
+        rows = evenly(len(pairs.spectra), _MOST_SEARCHED)
+        readings, folds = pairs.readings[rows], deal(pairs.groups[rows], _MOST_FOLDS, pairs.seed)
+        # Errors have the same size along the spectra's principal directions, of which few matter.
+        left, sizes, _ = np.linalg.svd(pairs.spectra[rows], full_matrices=False)
+        spectra = (left * sizes)[:, :64]
+        ridges = {name: values for name, values in self.free_knobs.items() if name == "ridge"}
+        forms = {name: values for name, values in self.free_knobs.items() if name != "ridge"}
+        last = {"ridge": self.ridge}
+
+        @cache
+        def best_ridge(kernel: Kernel) -> tuple[float, dict[str, Any]]:
+            error = cache(CrossValidation(readings, spectra, folds, kernel).error)
+            last.update(climb(lambda settings: error(settings["ridge"]), ridges, last))
+            return error(last["ridge"]), dict(last)
+
+        form = climb(lambda form: best_ridge(self.kernel._replace(**form))[0], forms, dict(self), 0.02)
+        return form | best_ridge(self.kernel._replace(**form))[1]
+
+
+class KernelRegression(Regression):
+    """length: of the Gaussian kernel, in standard deviations of the readings."""
+
+    most_pairs: ClassVar[int] = 2000
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        **Regression.knobs,
+        "length": [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0, 256.0],
+    }
+    length: PositiveFloat = 8.0
+
+
+PRESETS = {
+    "regression": Preset(Regression, "Ridge regression from readings to spectra, on real or simulated pairs"),
+    "kernel_regression": Preset(
+        KernelRegression, "The same with a Gaussian kernel, which need not be linear"
+    ),
+}

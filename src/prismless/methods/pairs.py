@@ -1,0 +1,36 @@
+"""What methods that learn from real readings share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
+from prismless.methods.contract import Batch, Training
+
+
+def all_pairs(training: Training) -> Training:
+    """The training data with the validation pairs among them. They still serve for validation too."""
+    joined = {
+        name: np.concatenate([getattr(training, name), held])
+        for name, held in (
+            ("spectra", training.validation),
+            ("groups", training.validation_groups),
+            ("readings", training.validation_readings),
+        )
+        if held is not None and training.validation_groups is not None
+    }
+    return replace(training, **joined)
+
+
+def size_range(readings: Floats) -> Floats:
+    """The root mean squares between which a map that was learned from these readings is trusted."""
+    sizes = rms(readings)
+    return np.array([sizes.min() / 1.5, sizes.max() * 1.5])
+
+
+def at_known_sizes(predict: Callable[[Floats], Floats], batch: Batch, sizes: Floats) -> Floats:
+    """Spectra for readings at their real size. Beyond `sizes`, the result grows in proportion."""
+    size = np.clip(np.ones(len(batch)) if batch.size is None else batch.size, *sizes)[:, None]
+    return predict(batch.readings * size) / size
