@@ -46,27 +46,24 @@ class Kernel(NamedTuple):
 
 
 class KernelRidge:
-    """Predicts targets from inputs. `ridge` is the noise variance of a target over the kernel's."""
+    """Predicts targets from inputs.
 
-    def __init__(self, inputs: Floats, targets: Floats, kernel: Kernel, ridge: float) -> None:
-        from scipy.linalg import lu_factor
+    ridge: the noise variance of the targets over the kernel's, for all pairs or for each.
+    """
 
-        self._kernel, self._metric, self._targets = kernel, kernel.metric(inputs), targets
+    def __init__(self, inputs: Floats, targets: Floats, kernel: Kernel, ridge: Floats | float) -> None:
+        self._kernel, self._metric = kernel, kernel.metric(inputs)
         self._places = inputs @ self._metric
+        system = self._features(self._places)
         if kernel.length is None:
-            # With fewer columns than pairs, the normal equations are the smaller system.
-            design = self._features(self._places)
-            system, self._targets = design.T @ design, design.T @ targets
-        else:
-            system = self._features(self._places)
+            # The normal equations are the smaller system.
+            weighted = system.T / ridge
+            system, targets, ridge = weighted @ system, weighted @ targets, 1.0
         system[np.diag_indices_from(system)] += ridge + 1e-15 * np.trace(system)
-        self._factor = lu_factor(system, overwrite_a=True, check_finite=False)
+        self._weights = np.linalg.solve(system, targets)
 
     def __call__(self, inputs: Floats) -> Floats:
-        from scipy.linalg import lu_solve
-
-        weights = lu_solve(self._factor, self._features(inputs @ self._metric).T, check_finite=False)
-        return weights.T @ self._targets
+        return self._features(inputs @ self._metric) @ self._weights
 
     def _features(self, places: Floats) -> Floats:
         if self._kernel.length is None:

@@ -16,11 +16,13 @@ from prismless.solvers.search import powers_of_ten, scan
 
 # Scaling the unpenalised directions up by this leaves them all but free.
 _FREE = 1e4
+_ROUNDING = 0.001
 
 
 class PseudoInverse(LinearMethod):
     """cutoff: singular values below this fraction of the largest are dropped."""
 
+    score_tolerance: ClassVar[float] = _ROUNDING
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"cutoff": powers_of_ten(-6, 0, 4)[:-1]}
     cutoff: PositiveFloat = 10**-2.0
 
@@ -37,6 +39,7 @@ class PseudoInverse(LinearMethod):
 class Damped(LinearMethod):
     """A Ridge that is damped in proportion to the noise, by the setting that `damping` names."""
 
+    score_tolerance: ClassVar[float] = _ROUNDING
     damping: ClassVar[str]
 
     @abstractmethod

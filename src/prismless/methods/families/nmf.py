@@ -152,6 +152,7 @@ class LearnedNmf(Nmf):
     """The dictionary is a non-negative factor of the examples. The rest is as for `l1_odl`."""
 
     needs_spectra: ClassVar[bool] = True
+    score_tolerance: ClassVar[float] = 0.1
     dictionary: Literal["learned"] = "learned"  # type: ignore[assignment]
     atoms: PositiveInt = 96
     sparsity: NonNegativeFloat = 0.01

@@ -5,14 +5,14 @@ from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from prismless.arrays.groups import deal
-from prismless.arrays.rows import evenly
+from prismless.arrays.rows import evenly, rms
 from prismless.methods.contract import Estimate, Method, Preset, Solver, State, Training, Trial
 from prismless.methods.pairs import all_pairs, at_known_sizes, size_range
 from prismless.methods.quick_tuning import tune_quickly
-from prismless.methods.sensing import Sensing, unit_readings
+from prismless.methods.sensing import Sensing
 from prismless.solvers.kernel_ridge import CrossValidation, Kernel, KernelRidge
 from prismless.solvers.search import climb, powers_of_ten
 
@@ -25,19 +25,20 @@ class Regression(Method):
     """With real pairs, settings are chosen by cross-validation over groups.
 
     Without, the pairs are the examples and their exact readings, and the ridge stands in for the noise.
+    pairs: the most that are learned from.
     """
 
     needs_spectra: ClassVar[bool] = True
     learns_from_readings: ClassVar[bool] = True
-    most_pairs: ClassVar[int] = 8000
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
         "ridge": powers_of_ten(-10, 4),
         "whitening": [0.0, 0.25, 0.5, 0.75, 1.0],
         "intercept": [False, True],
     }
     ridge: PositiveFloat = 1e-3
-    whitening: float = Field(0.25, ge=0, le=1)
+    whitening: float = Field(0.0, ge=0, le=1)
     intercept: bool = True
+    pairs: PositiveInt = 8000
 
     @property
     def kernel(self) -> Kernel:
@@ -55,22 +56,27 @@ class Regression(Method):
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         if "readings" in state:
             return {name: state[f"chosen.{name}"].item() for name in self.free_knobs}
-        return tune_quickly(self, state, trial, self.knobs, {"ridge": (len(state["spectra"]), 1.0)})
+        # The noise is white already.
+        knobs = [name for name in self.knobs if name != "whitening"]
+        return tune_quickly(self, state, trial, knobs, {"ridge": (len(state["spectra"]), 1.0)})
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
+        spectra = state["spectra"]
         if "readings" in state:
-            spectra, readings = state["spectra"], state["readings"]
-            readings = readings if sensing.kept is None else readings @ sensing.kept.T
-        else:
-            spectra = unit_readings(sensing.matrix, state["spectra"])
-            readings = spectra @ sensing.matrix.T
-        predict = KernelRidge(readings, spectra, self.kernel, self.ridge)
-        sizes = size_range(readings) if "readings" in state else np.ones(2)
-        return lambda batch: Estimate(at_known_sizes(predict, batch, sizes))
+            readings = state["readings"] if sensing.kept is None else state["readings"] @ sensing.kept.T
+            predict, sizes = KernelRidge(readings, spectra, self.kernel, self.ridge), size_range(readings)
+            return lambda batch: Estimate(at_known_sizes(predict, batch, sizes))
+        # Examples come at any scale, so only shapes are learned. Those that are hardly seen count for little.
+        readings = spectra @ sensing.matrix.T
+        size = rms(readings)[:, None] + 1e-12
+        seen = size[:, 0] / rms(spectra)
+        ridges = self.ridge * np.square(np.median(seen) / seen)
+        predict = KernelRidge(readings / size, spectra / size, self.kernel, ridges)
+        return lambda batch: Estimate(predict(batch.readings))
 
     def _pairs(self, training: Training) -> State:
         assert training.spectra is not None
-        rows = evenly(len(training.spectra), self.most_pairs)
+        rows = evenly(len(training.spectra), self.pairs)
         real = {} if training.readings is None else {"readings": training.readings[rows]}
         return {"spectra": training.spectra[rows]} | real
 
@@ -98,12 +104,12 @@ class Regression(Method):
 class KernelRegression(Regression):
     """length: of the Gaussian kernel, in standard deviations of the readings."""
 
-    most_pairs: ClassVar[int] = 2000
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
         **Regression.knobs,
         "length": [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0, 256.0],
     }
     length: PositiveFloat = 8.0
+    pairs: PositiveInt = 1000
 
 
 PRESETS = {

@@ -87,6 +87,7 @@ class LearnedBasis(SparseRecovery):
     """
 
     needs_spectra: ClassVar[bool] = True
+    score_tolerance: ClassVar[float] = 0.1
     learner: Literal["mod", "ksvd", "odl"] = "odl"
     atoms: PositiveInt | None = None
     sparsity: PositiveFloat = 0.03

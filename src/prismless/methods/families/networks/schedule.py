@@ -18,6 +18,7 @@ class TrainedMethod(Method):
     """
 
     needs_spectra: ClassVar[bool] = True
+    score_tolerance: ClassVar[float] = 0.1
     epochs_for_large_library: ClassVar[int]
 
     epochs: PositiveInt | None = None
