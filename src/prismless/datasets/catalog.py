@@ -30,7 +30,7 @@ class Entry:
 
     @property
     def synthetic(self) -> bool:
-        return not self.credit
+        return not self.bundles
 
     def unsuitable(self, axis: SpectralAxis) -> str | None:
         """Why the dataset cannot be put on this axis, if so."""

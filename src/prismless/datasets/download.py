@@ -28,7 +28,7 @@ class MissingData(InputError):
 
     def __init__(self, reason: str, details: str = "") -> None:
         super().__init__(reason + details)
-        self.reason = reason
+        self.reason, self.details = reason, details
 
 
 def cache_folder() -> Path:
@@ -84,7 +84,7 @@ def locate(entry: Entry) -> Files:
             except MissingData as error:
                 failures.append(error)
     copies = "".join(f", or provide {_place(copy)}" for copy in entry.sources if not copy.url)
-    raise MissingData(failures[0].reason, str(failures[0]).removeprefix(failures[0].reason) + copies)
+    raise MissingData(failures[0].reason, failures[0].details + copies)
 
 
 def _lacks_reader(bundle: Bundle) -> bool:
@@ -111,19 +111,24 @@ def _on_this_machine(source: Source) -> Path | None:
 def _download(source: Source) -> Path:
     import pooch
 
+    def missing(problem: str) -> MissingData:
+        return MissingData(f"{source.name} is missing", f" and {problem}; put it at {_place(source)}")
+
     if os.environ.get("PRISMLESS_OFFLINE"):
-        problem = f"PRISMLESS_OFFLINE forbids downloading {source.url}"
-    else:
-        fetcher = pooch.Pooch(
-            cache_folder(), "", {source.path: source.sha256}, {source.path: source.url}, _RETRIES
-        )
-        try:
-            return Path(fetcher.fetch(source.path, downloader=partial(_fetch, source)))
-        except ValueError:
-            problem = f"{source.url} sent a damaged or different file"
-        except OSError as error:
-            problem = f"could not be downloaded from {source.url} ({type(error).__name__})"
-    raise MissingData(f"{source.name} is missing", f" and {problem}; put it at {_place(source)}")
+        raise missing(f"PRISMLESS_OFFLINE forbids downloading {source.url}")
+    cache = cache_folder()
+    registry, urls = {source.path: source.sha256}, {source.path: source.url}
+    try:
+        # pooch's own making of this folder fails when two jobs meet there.
+        (cache / source.path).parent.mkdir(parents=True, exist_ok=True)
+        fetcher = pooch.Pooch(cache, "", registry, urls, retry_if_failed=_RETRIES)
+        return Path(fetcher.fetch(source.path, downloader=partial(_fetch, source)))
+    except OSError as error:
+        if error.errno:  # the file system's errors have a number, and those of requests do not
+            raise missing(f"cannot be stored in {cache} ({error.strerror}): set PRISMLESS_CACHE") from None
+        raise missing(f"could not be downloaded from {source.url} ({type(error).__name__})") from None
+    except ValueError:
+        raise missing(f"{source.url} sent a damaged or different file") from None
 
 
 def _fetch(source: Source, url: str, output: str, fetcher: Any) -> None:

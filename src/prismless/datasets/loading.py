@@ -51,8 +51,9 @@ def load(name: str, axis: SpectralAxis, count: int | None = None, seed: int = 0)
         spectra, groups = LIBRARIES[name](files, axis, seed)
         return finite_array(spectra, "the library"), groups
 
-    attrs = {"keep_groups": 1} if entry.keep_groups else {}
-    return _assemble(axis, *read(entry, name, library), None, count, seed, synthetic=0, **attrs)
+    spectra, groups = read(entry, name, library)
+    attrs: dict[str, Any] = {"keep_groups": 1} if entry.keep_groups else {}
+    return _assemble(axis, spectra, groups, None, count, seed, synthetic=0, **attrs)
 
 
 def real_pairs(name: str, axis: SpectralAxis | None, count: int | None = None, seed: int = 0) -> xr.Dataset:

@@ -14,11 +14,11 @@ Library = tuple[Floats, NDArray[np.str_]]
 
 
 def covering(source: SpectralAxis, target: SpectralAxis) -> slice:
-    """The bands of `source` that overlap `target`."""
+    """The bands of `source` that overlap `target`. If none do, all, which `resample` then refuses."""
     edges = SpectralAxis(target.edges, target.kind).expressed_as(source.kind)
     reach = 0.499 * source.widths
     inside = np.flatnonzero((source.values + reach > edges.min()) & (source.values - reach < edges.max()))
-    return slice(inside[0], inside[-1] + 1)
+    return slice(inside[0], inside[-1] + 1) if len(inside) else slice(None)
 
 
 def csv_columns(path: Path) -> tuple[Floats, Floats, list[str]]:

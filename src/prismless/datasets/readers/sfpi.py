@@ -47,7 +47,7 @@ def _from_plots(files: Files) -> xr.Dataset:
     result = paired(
         camera.axis,
         _sampled(references, camera.axis.values),
-        _COUNTS_PER_UNIT * _sampled(readings, camera.channel),
+        _COUNTS_PER_UNIT * _sampled(readings, camera.channel.astype(float)),
         [_SAME_MATERIAL.get(material, material) for material, _ in titles],
     )
     result["spectrum"].attrs["units"] = "mW m-1"
