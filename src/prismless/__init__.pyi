@@ -3,9 +3,13 @@ from . import files as files
 from . import instruments as instruments
 from . import methods as methods
 from . import solvers as solvers
+from .analysis.colorimetry import colorimetry as colorimetry
+from .analysis.datasheet import datasheet as datasheet
+from .analysis.evaluation import evaluate as evaluate
 from .errors import InputError as InputError
 from .instruments.calibration.from_pairs import calibrate as calibrate
 from .instruments.instrument import Instrument as Instrument
+from .model.export.formats import export as export
 from .model.fitting import fit as fit
 from .model.model import Model as Model
 from .model.model import load as load

@@ -12,7 +12,8 @@ from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.noise import SnrReference, noise_std, whitening
+from prismless.instruments.noise import SnrReference, noise_std
+from prismless.instruments.whitening import whitening
 
 SCENARIO = "two_lines"
 # Rayleigh's criterion: between two resolved lines the spectrum falls to this share of the weaker one.

@@ -4,73 +4,139 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.netcdf import replacing
-from prismless.arrays.rows import rms
+from prismless.arrays.rows import evenly, rms
 from prismless.arrays.types import Floats
 from prismless.files.writers import sample_names
 from prismless.instruments.instrument import Instrument
 
-_MOST_CURVES = 6
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from prismless.analysis.evaluation import Comparison
+
+_MOST_PANELS = 24
+_PIXELS_SHOWN = 6
 _MOST_PIXELS_A_SIDE = 256
 
 
 def save(figure: Figure, path: Path) -> None:
-    with replacing(path) as partial:
+    # Journals refuse the Type 3 fonts that a PDF gets by default.
+    with replacing(path) as partial, rc_context({"pdf.fonttype": 42}):
         figure.savefig(partial, dpi=150)
 
 
 def spectra(result: xr.Dataset) -> Figure:
-    """A few spectra spread over the batch, with their intervals; beside a cube's, its mean brightness."""
+    """A panel for each spectrum, or for some spread over the batch; beside a cube's, its brightness."""
     axis, flags = axis_of(result), result["converged"]
     is_image = flags.ndim == 2 and min(flags.shape) > 1
-    figure = Figure((12 if is_image else 8, 4.5), layout="constrained")
-    panels = figure.subplots(1, 1 + is_image, squeeze=False)[0]
-    # Evenly along a list, or along an image's diagonal.
-    along = (np.arange(count := min(_MOST_CURVES, flags.size)) + 0.5) / count
-    shown = dict.fromkeys(tuple(int(part * size) for size in flags.shape) for part in along)
+    if is_image:
+        along = (np.arange(_PIXELS_SHOWN) + 0.5) / _PIXELS_SHOWN
+        shown = list(dict.fromkeys(tuple(int(part * size) for size in flags.shape) for part in along))
+    else:
+        shown = [np.unravel_index(index, flags.shape) for index in evenly(flags.size, _MOST_PANELS)]
     places = [dict(zip(flags.dims, index, strict=True)) for index in shown]
-    for place in places:
-        one = result.isel(place)
+    figure, panels, beside = _panels(len(places), is_image)
+    for number, (panel, place) in enumerate(zip(panels, places, strict=True)):
+        one, colour = result.isel(place), f"C{number * is_image}"
         labels = {name: flags[name][[index]] for name, index in place.items()}
-        name = sample_names(
-            flags.isel({name: [index] for name, index in place.items()}).assign_coords(labels)
-        )[0]
+        alone = flags.isel({name: [index] for name, index in place.items()}).assign_coords(labels)
         flagged = not one["converged"] or one.get("misfit", False)
-        label = literal(name[:28]) + (" (flagged)" if flagged else "")
-        (line,) = panels[-1].plot(axis.values, one["spectrum"], "--" if flagged else "-", lw=1.3, label=label)
+        panel.plot(axis.values, one["spectrum"], "--" if flagged else "-", color=colour, lw=1.3)
         if "lower" in one:
-            panels[-1].fill_between(
-                axis.values, one["lower"], one["upper"], color=line.get_color(), alpha=0.18, lw=0
-            )
-    units = result["spectrum"].attrs.get("units", "1")
-    quantity = "ratio to the reference" if result["spectrum"].attrs.get("quantity") == "ratio" else "spectrum"
-    title = (
-        f"{result.attrs['method']}: {len(shown)} of {flags.size:,} spectra"
-        if flags.size > 1
-        else result.attrs["method"]
-    )
-    panels[-1].set(
-        xlabel=axis_label(axis),
-        ylabel=quantity if units == "1" else literal(f"{quantity} ({units})"),
-        title=title + (", with 95% intervals" if "lower" in result else ""),
-    )
-    panels[-1].margins(x=0)
-    figure.legend(
-        panels[-1].lines,
-        [line.get_label() for line in panels[-1].lines],
-        loc="outside right upper",
-        frameon=False,
+            panel.fill_between(axis.values, one["lower"], one["upper"], color=colour, alpha=0.2, lw=0)
+        _finish(panel, axis, _short(sample_names(alone)[0]) + (" (flagged)" if flagged else ""))
+    attrs = result["spectrum"].attrs
+    quantity = "ratio to the reference" if attrs.get("quantity") == "ratio" else "spectrum"
+    _label(panels, axis, quantity, attrs.get("units"))
+    part = f": {len(shown)} of {flags.size:,} spectra" if flags.size > len(shown) else ""
+    figure.suptitle(
+        literal(result.attrs["method"]) + part + (", with 95% intervals" if "lower" in result else "")
     )
     if is_image:
-        _brightness(figure, panels[0], result["spectrum"], places)
+        _brightness(figure, beside, result["spectrum"], places)
     return figure
+
+
+def overlay(comparison: Comparison, table: pd.DataFrame) -> Figure:
+    """Each spectrum over its reference, with its errors."""
+    shown, axis = evenly(len(table), _MOST_PANELS), comparison.axis
+    figure, panels, _ = _panels(len(shown))
+    for panel, index in zip(panels, shown, strict=True):
+        panel.plot(axis.values, comparison.reference[index], "k", lw=1, label="reference")
+        panel.plot(axis.values, comparison.spectrum[index], "C3", lw=1.3, label="reconstruction")
+        if comparison.bounds is not None:
+            bounds = comparison.bounds[:, index]
+            panel.fill_between(axis.values, *bounds, color="C3", alpha=0.18, lw=0, label="95% interval")
+        row = table.iloc[index]
+        scores = f"error {row['relative_error']:.1%}" + f", R² {row['r2']:.3f}" * bool(np.isfinite(row["r2"]))
+        _finish(panel, axis, f"{_short(comparison.names[index])}\n{scores}")
+    scaled = "" if comparison.factor is None else ", scaled"
+    _label(panels, axis, f"spectrum{scaled}", comparison.units)
+    part = f"{len(shown)} of {len(table):,} spectra" if len(table) > len(shown) else None
+    entries = panels[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=3, frameon=False, fontsize=9, title=part)
+    return figure
+
+
+def lines(axis: SpectralAxis, spectra: Floats, table: pd.DataFrame) -> Figure:
+    """Each spectrum around its known lines."""
+    shown, axis = evenly(len(table), _MOST_PANELS), SpectralAxis(axis.nm)
+    figure, panels, _ = _panels(len(shown))
+    for panel, index in zip(panels, shown, strict=True):
+        known, resolved = table["lines"].iloc[index], table["resolved"].iloc[index]
+        for position in known:
+            panel.axvline(position, color="k", ls=":", lw=1)
+        panel.plot(axis.values, spectra[index], "C3", lw=1.3)
+        _finish(panel, axis, f"{_short(table.index[index])}\n{'resolved' if resolved else 'not resolved'}")
+        margin = max(2 * np.ptp(known), 20 * axis.widths.mean())
+        panel.set_xlim(
+            max(min(known) - margin, axis.values.min()), min(max(known) + margin, axis.values.max())
+        )
+    _label(panels, axis, "spectrum", None)
+    return figure
+
+
+def _panels(count: int, with_image: bool = False) -> tuple[Figure, list[Any], Any]:
+    """A grid of `count` panels, and one of its full height on the left if asked."""
+    across = min(count, 2 if count == 4 or with_image else 3 if count <= 9 else 4)
+    down, (width, height) = -(-count // across), (3.6, 2.4) if count > 1 else (6.4, 3.8)
+    figure = Figure((width * across + 5 * with_image, height * down + 0.5), layout="constrained")
+    grid = figure.add_gridspec(down, across + with_image, width_ratios=[5] * with_image + [width] * across)
+    panels = [figure.add_subplot(grid[n // across, n % across + with_image]) for n in range(count)]
+    return figure, panels, figure.add_subplot(grid[:, 0]) if with_image else None
+
+
+def _finish(panel: Any, axis: SpectralAxis, title: str) -> None:
+    panel.set_xlim(axis.values.min(), axis.values.max())
+    panel.set_title(title, fontsize=9)
+    panel.tick_params(labelsize=8)
+    panel.locator_params(nbins=5)
+    panel.ticklabel_format(useOffset=False, axis="x")
+    panel.yaxis.offsetText.set(fontsize=8, horizontalalignment="right")
+    panel.spines[["top", "right"]].set_visible(False)
+
+
+def _label(panels: list[Any], axis: SpectralAxis, quantity: str, units: str | None) -> None:
+    """Labels the first panel of each row, and the last of each column."""
+    across = len({panel.get_subplotspec().colspan.start for panel in panels})
+    for panel in panels[-across:]:
+        panel.set_xlabel(axis_label(axis), fontsize=9)
+    for panel in panels[::across]:
+        panel.set_ylabel(quantity if units in (None, "1") else literal(f"{quantity} ({units})"), fontsize=9)
+
+
+def _short(name: str) -> str:
+    """Files of a series differ at either end of their names, so the middle is cut."""
+    return literal(name if len(name) <= 36 else f"{name[:17]}…{name[-17:]}")
 
 
 def matrices(instruments: dict[str, Instrument]) -> Figure:

@@ -1,0 +1,201 @@
+"""Reconstructed spectra against a reference spectrometer's, or against lines of known wavelength."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from prismless.analysis import metrics, resolution
+from prismless.arrays.axis import SpectralAxis, axis_of
+from prismless.arrays.labels import pairing
+from prismless.arrays.resample import spectra_on
+from prismless.arrays.types import Floats
+from prismless.errors import InputError, unknown_name
+from prismless.files.writers import sample_names
+
+Scale = Literal["fixed", "free"]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Spectra (sample, band) beside their references, on the bands that both have.
+
+    spectrum and bounds, which are the lower and upper one or None, have been multiplied by `factor`.
+    """
+
+    axis: SpectralAxis
+    names: list[str]
+    reference_names: list[str]
+    spectrum: Floats
+    reference: Floats
+    bounds: Floats | None
+    factor: Floats | None
+    units: str | None
+
+    def table(self) -> pd.DataFrame:
+        errors = metrics.errors(self.reference, self.spectrum)
+        columns: dict[str, Any] = {
+            "reference": self.reference_names,
+            **({} if self.factor is None else {"scale": self.factor}),
+            "relative_error": np.where(self.reference.any(axis=1), errors["relative_l2"], np.nan),
+            "rmse": errors["rmse"],
+            "angle_deg": errors["angle_deg"],
+            "r2": metrics.r_squared(self.reference, self.spectrum),
+        }
+        peaks = [_peak_errors(*pair, self.axis) for pair in zip(self.spectrum, self.reference, strict=True)]
+        columns |= zip(("position_error", "width_error", "resolved"), np.transpose(peaks), strict=True)
+        columns["resolved"] = pd.array(columns["resolved"], dtype="boolean")
+        if self.bounds is not None:
+            quality = metrics.interval_quality(self.reference, self.spectrum, *self.bounds)
+            columns["coverage"] = quality["coverage"]
+        return pd.DataFrame(columns, pd.Index(self.names, name="spectrum"))
+
+
+def evaluate(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "fixed") -> pd.DataFrame:
+    """Each spectrum's errors against its reference, on the bands that both have.
+
+    result: what `Model.reconstruct` returns. A failed spectrum counts as zeros.
+    references: one for all spectra or one for each, matched by name where both have names. An xarray
+        object is resampled from its own axis; an array must be on the result's.
+    scale: "free" first multiplies each spectrum by the factor that fits its reference best.
+
+    Position and width errors are signed, in the axis' units, and are those of the reference's tallest peak.
+    `resolved` is for references with several peaks: whether all are in place, with a dip between them.
+    """
+    return compare(result, references, scale).table()
+
+
+def compare(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "fixed") -> Comparison:
+    if scale not in ("fixed", "free"):
+        raise unknown_name("scale", str(scale), ["fixed", "free"])
+    axis, names, parts = _rows(result)
+    if isinstance(references, xr.Dataset) and "spectrum" in references:
+        references = references["spectrum"]
+    if isinstance(references, xr.DataArray) and references.ndim > 2:
+        spectra = result["spectrum"] if isinstance(result, xr.Dataset) else result
+        references = references.transpose(*spectra.dims, ..., missing_dims="ignore")
+    # A ratio has no value where its lamp is dark.
+    finite = np.isfinite(parts[0])
+    shared = finite[finite.any(axis=1)].all(axis=0)
+    source = SpectralAxis.of(references) if isinstance(references, xr.DataArray) else None
+    covered = np.ones(len(axis), dtype=bool)
+    if source is not None:
+        places = axis.expressed_as(source.kind)
+        covered = (source.edges.min() < places) & (places < source.edges.max())
+    if (shared & covered).sum() < 2:
+        raise InputError(f"the spectra ({axis}) and the references ({source or axis}) share no range")
+    truth = spectra_on(SpectralAxis(axis.values[covered], axis.kind), references, "references")
+    reference_names = _names_of(references, len(truth))
+    partners = _partners(names, reference_names, "references")
+    truth, parts = truth[partners][:, shared[covered]], parts[..., shared & covered]
+    factor = metrics.free_scale(truth, parts[0]) if scale == "free" else None
+    parts = parts if factor is None else parts * factor[:, None]
+    return Comparison(
+        SpectralAxis(axis.values[shared & covered], axis.kind),
+        names,
+        [reference_names[index] for index in partners],
+        parts[0],
+        truth,
+        parts[1:] if len(parts) > 1 else None,
+        factor,
+        getattr(references, "attrs", {}).get("units"),
+    )
+
+
+def evaluate_lines(result: xr.Dataset | xr.DataArray, lines: Mapping[str, Sequence[float]]) -> pd.DataFrame:
+    """Whether each spectrum resolves lines of known wavelength. `lines`, in nm, pair as references do."""
+    axis, names, parts = _rows(result)
+    for positions in lines.values():
+        if not len(positions) or not all(axis.nm.min() <= each <= axis.nm.max() for each in positions):
+            raise InputError(f"lines must be in nm, within {axis.nm.min():g}-{axis.nm.max():g}: {positions}")
+    known = [np.unique(positions) for positions in lines.values()]
+    rows = [
+        {
+            "lines": tuple(known[index].tolist()),
+            "spacing": np.diff(known[index]).min().round(9) if len(known[index]) > 1 else np.nan,
+            **resolution.examine_lines(spectrum, axis, known[index]),
+        }
+        for spectrum, index in zip(parts[0], _partners(names, list(lines), "sets of lines"), strict=True)
+    ]
+    return pd.DataFrame(rows, pd.Index(names, name="spectrum")).astype({"resolved": bool})
+
+
+def _rows(result: xr.Dataset | xr.DataArray) -> tuple[SpectralAxis, list[str], Floats]:
+    """The axis, the spectra's names, and (part, sample, band) of the spectra and any bounds."""
+    if isinstance(result, xr.DataArray):
+        result = result.to_dataset(name="spectrum")
+    if not isinstance(result, xr.Dataset) or "spectrum" not in result:
+        raise InputError("the result must be what `reconstruct` returns, or a DataArray with its axis")
+    axis = axis_of(result)
+    (band,) = result[axis.kind].dims
+    wanted = ("spectrum", "lower", "upper") if "lower" in result and "upper" in result else ("spectrum",)
+    parts = [result[name].transpose(..., band).values.reshape(-1, len(axis)) for name in wanted]
+    return axis, _names_of(result["spectrum"], len(parts[0])), np.array(parts, dtype=float)
+
+
+def _names_of(spectra: Any, count: int) -> list[str]:
+    if isinstance(spectra, pd.DataFrame):
+        spectra = xr.DataArray(spectra.to_numpy(), {"sample": spectra.index.to_numpy()}, ("sample", "band"))
+    if not isinstance(spectra, xr.DataArray):
+        return [f"sample={number}" for number in range(count)]
+    axis = SpectralAxis.of(spectra)
+    band = spectra[axis.kind].dims[0] if axis else "band" if "band" in spectra.dims else spectra.dims[-1]
+    return sample_names(spectra.isel({band: 0}, drop=True))
+
+
+def _partners(names: list[str], candidates: list[str], what: str) -> NDArray[np.intp]:
+    """For each name, the candidate that it holds as whole words; else the only one, or that in its place."""
+    if len(candidates) == 1:
+        return np.zeros(len(names), dtype=np.intp)
+    by_words = {_words(name): index for index, name in enumerate(candidates)}
+    held = [_longest_held(_words(name), by_words) for name in names]
+    if len(by_words) == len(candidates) and None not in held:
+        return np.array(held)
+    if len(candidates) == len(names):
+        return pairing(np.array(candidates), np.array(names), f"the {what}")
+    raise InputError(
+        f"there are {len(candidates)} {what} for {len(names)} spectra, and their names do not say which is "
+        f"for '{names[held.index(None) if None in held else 0]}'"
+    )
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"(?:[^\W_]|(?<=\d)\.(?=\d))+", name.lower()))
+
+
+def _longest_held(words: tuple[str, ...], candidates: dict[tuple[str, ...], int]) -> int | None:
+    for length in range(len(words), 0, -1):
+        runs = {words[start : start + length] for start in range(len(words) - length + 1)}
+        if found := [candidates[run] for run in runs if run in candidates]:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def _peak_errors(spectrum: Floats, reference: Floats, axis: SpectralAxis) -> tuple[float, float, float]:
+    """The errors in position and width of the reference's tallest peak, and whether all are resolved."""
+    true, found = (resolution.tallest_peaks(each, len(axis)) for each in (reference, spectrum))
+    resolved = np.nan
+    if len(true) > 1 and resolution.dips_between(reference, true):
+        lines = resolution.summits(reference, true, axis.nm)
+        resolved = resolution.examine_lines(spectrum, axis, lines)["resolved"]
+    if not len(true) or not len(found):
+        return np.nan, np.nan, resolved
+    tallest = true[reference[true].argmax()]
+    nearest = found[np.abs(found - tallest).argmin()]
+    position, width = _shape(spectrum, nearest, axis) - _shape(reference, tallest, axis)
+    return position, width, resolved
+
+
+def _shape(spectrum: Floats, peak: int, axis: SpectralAxis) -> Floats:
+    """A peak's position, and its full width at half maximum unless the range ends first."""
+    left, right = resolution.half_maximum(spectrum, peak)
+    ends = np.interp([left, right], np.arange(len(axis)), axis.values)
+    width = np.ptp(ends) if left > 0 and right < len(axis) - 1 else np.nan
+    return np.append(resolution.summits(spectrum, np.array([peak]), axis.values), width)

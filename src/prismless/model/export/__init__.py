@@ -1,0 +1,1 @@
+"""A model as one matrix, for a microcontroller, MATLAB or a spreadsheet."""
