@@ -1,5 +1,6 @@
 # Every method on both instruments, at a size that tests the code and ranks nothing. No data is downloaded.
 name: quick
+smoke_test: true
 snr_db: [.inf, 40]
 max_validation: 16
 max_test: 32
@@ -10,6 +11,13 @@ methods:
   - gp
   - peaks
   - unrolled
+  - nnls
+  - gaussian_gcv
+  - tv
+  - sparse_smooth
+  - mlp
+  - regression
+  - kernel_regression
   - l1_gaussian1
   - l1_gaussian2
   - l1_ksvd
@@ -50,7 +58,7 @@ instruments:
 datasets:
   gaussian: {count: 480}
   lorentzian: {count: 192}
-  thermal_lines: {count: 192}
+  thermal_lines: {count: 192, scored_range: [600, 1350]}
 
 scenarios:
   calibration_1pct: {calibration_error: 0.01}

@@ -11,6 +11,13 @@ methods:
   - gp
   - peaks
   - unrolled
+  - nnls
+  - gaussian_gcv
+  - tv
+  - sparse_smooth
+  - mlp
+  - regression
+  - kernel_regression
   - l1_gaussian1
   - l1_gaussian2
   - l1_ksvd
@@ -46,10 +53,9 @@ instruments:
 datasets:
   mixed_lines: {count: 3000}
   usgs: {folds: 6}
-  usgs_thermal: {folds: 6}
-  # These two have no download.
-  lamps: {folds: 6, optional: true}
-  sfpi_measured: {folds: 6, optional: true, without: {black_body: [black body]}}
+  usgs_thermal: {folds: 6, scored_range: [600, 1350]}
+  lamps: {folds: 6}
+  sfpi_measured: {folds: 6, without: {black_body: [black body]}}
 
 scenario_snr_db: [50]
 max_scenario_test: 120

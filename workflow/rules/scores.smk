@@ -25,6 +25,7 @@ rule inspect:
     """Take dictionaries and learning curves from a case's models, and fit the dictionaries to true spectra."""
     input:
         unpack(plan.inspect_inputs),
+        training=rules.make_dataset.output.training,
         instrument=rules.make_instrument.output.instrument,
         test=rules.make_dataset.output.test,
     output:

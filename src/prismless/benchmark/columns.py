@@ -1,6 +1,7 @@
 """The tables that a run writes, and their columns."""
 
 CELL = ["instrument", "dataset", "scenario", "method", "snr_db", "snr_reference", "seed"]
+CONTROLS = ("zeros", "mean_spectrum")
 
 
 def _with_intervals(*names: str) -> list[str]:
@@ -24,6 +25,7 @@ COLUMNS = {
     "datasets": [
         *("instrument", "dataset", "seed", "train", "validation", "test", "folds"),
         *("nonzero", "bands", "calibration_error", "data_hash"),
+        *("version", "readings", "given", "scale", "summary"),
     ],
 }
 DICTIONARY_FIT = ["instrument", "dataset", "method", "seed", "atoms", "relative_l2", "n"]

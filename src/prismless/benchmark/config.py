@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,13 +21,16 @@ from pydantic import (
     model_validator,
 )
 
-from prismless.datasets.catalog import CATALOG
+from prismless.benchmark.columns import CONTROLS
+from prismless.datasets.catalog import CATALOG, DEVICES
 from prismless.errors import InputError, unknown_name, validating
 from prismless.files.options import Options
 from prismless.instruments.instrument import BUILT_IN
 from prismless.instruments.scenarios import Scenario
 from prismless.methods import registry
 
+NO_MATRIX = "none"
+INSTRUMENTS = tuple(dict.fromkeys((*BUILT_IN, *DEVICES, NO_MATRIX)))
 NAME = "[A-Za-z0-9][A-Za-z0-9_.-]*"
 
 
@@ -70,6 +73,10 @@ def _existing(path: str, info: ValidationInfo) -> str:
     return str(found)
 
 
+def _located(method: str, info: ValidationInfo) -> str:
+    return registry.located(method, (info.context or {}).get("folder", Path()))
+
+
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 Names = Annotated[list[Name], AfterValidator(_distinct)]
 Levels = Annotated[list[Annotated[float, Field(ge=-100)]], AfterValidator(_distinct), Field(min_length=1)]
@@ -97,7 +104,7 @@ class Design(Section):
 
 
 class InstrumentSpec(Section):
-    kind: Annotated[str, _one_of("instrument", *BUILT_IN)] | None = None
+    kind: Annotated[str, _one_of("instrument", *INSTRUMENTS)] | None = None
     filters: PositiveInt = 36
     rounds: NonNegativeInt | None = None
     design: Design | None = None
@@ -120,7 +127,7 @@ class Calibration(Section):
 class DatasetSpec(Section):
     kind: Annotated[str, _one_of("dataset", *CATALOG)] | None = None
     count: PositiveInt | None = None
-    folds: Literal[1] | Annotated[int, Field(ge=3)] = 1
+    folds: PositiveInt = 1
     optional: bool = False
     path: File | None = None
     reading: Reading = Options()
@@ -129,6 +136,10 @@ class DatasetSpec(Section):
     scored_range: tuple[float, float] | None = None
     calibration: Calibration = Field(default_factory=Calibration)
     without: dict[Name, list[str]] = {}
+    examples: bool = True
+    keep_groups: bool = False
+    scale: Annotated[str, _one_of("scale", "fixed", "free")] | None = None
+    readings_per_unit: PositiveFloat = 1.0
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
@@ -156,6 +167,8 @@ class Shared(Section):
     snr_db: Levels = [math.inf]
     scenario_snr_db: Levels = [50.0]
     scenario_methods: Names | None = None
+    state_noise: bool = True
+    read_by: Name | None = None
     max_validation: PositiveInt = 192
     max_test: PositiveInt | None = None
     max_scenario_test: PositiveInt | None = None
@@ -173,13 +186,17 @@ class CaseSpec(Shared):
 
 class Config(Shared):
     name: Name
+    smoke_test: bool = False
+    against: Name | None = None
+    version: PositiveInt = 1
+    error: Annotated[str, _one_of("error", "rmse", "relative_l2")] = "rmse"
     seeds: Annotated[list[NonNegativeInt], AfterValidator(_distinct), Field(min_length=1)] = [0]
     device: Annotated[str, Field(pattern=r"^(cpu|mps|cuda(:\d+)?)$")] = "cpu"
     snr_reference: Annotated[str, _one_of("snr_reference", "readings", "spectrum")] = "readings"
     instruments: dict[Name, InstrumentSpec] = {}
     datasets: dict[Name, DatasetSpec] = {}
     scenarios: dict[Name, Annotated[Scenario, _with_keys(Scenario.model_fields)]] = {}
-    variants: dict[Name, Name] = {}
+    variants: dict[Name, Annotated[str, AfterValidator(_located)]] = {}
     pairs: list[tuple[Name, Name]] = []
     cases: Annotated[list[CaseSpec], Field(min_length=1)]
 
@@ -190,6 +207,10 @@ class Config(Shared):
     def dataset(self, name: str) -> DatasetSpec:
         spec = self.datasets.get(name) or DatasetSpec()
         return spec if spec.kind or spec.path else spec.model_copy(update={"kind": name})
+
+    def method(self, name: str) -> str:
+        """The registry's name for a method or a variant. A class in a user's module is imported."""
+        return registry.resolve(self.variants.get(name, name))
 
     def completed(self, case: CaseSpec) -> CaseSpec:
         """The case with what it inherits. Settings are merged one by one."""
@@ -211,9 +232,11 @@ class Config(Shared):
         for name, spec in self.datasets.items():
             _known("dataset", [] if spec.kind or spec.path else [name], CATALOG)
         built_in = registry.names()
-        _known("method", self.variants.values(), built_in)
+        _known("method", [method for method in self.variants.values() if ":" not in method], built_in)
         methods = [*built_in, *self.variants]
         supplied = [name for case in self.cases for name in case.supplied]
+        if taken := set(CONTROLS) & {*self.variants, *supplied}:
+            raise ValueError(f"{taken.pop()} is the name of a control")
         _known("method", [*self.methods, *(name for pair in self.pairs for name in pair)], methods + supplied)
         for case in map(self.completed, self.cases):
             self._check_case(case, methods)
@@ -223,20 +246,22 @@ class Config(Shared):
 
     def _check_instrument(self, name: str) -> None:
         spec = self.instrument(name)
-        _known("instrument", [spec.kind] if spec.kind else [], BUILT_IN)
+        _known("instrument", [spec.kind] if spec.kind else [], INSTRUMENTS)
         if spec.kind != "thin_film" and (keys := spec.model_fields_set & {"filters", "rounds", "design"}):
             raise ValueError(f"instrument {name}: {keys.pop()} is for thin_film only")
         if spec.design and self.dataset(spec.design.dataset).folds > 1:
             raise ValueError(f"instrument {name}: its dataset needs `folds: 1`, or it would see test spectra")
 
     def _check_case(self, case: CaseSpec, methods: list[str]) -> None:
-        _known("instrument", case.instruments, {*BUILT_IN, *self.instruments})
+        _known("instrument", case.instruments, {*INSTRUMENTS, *self.instruments})
         _known("dataset", case.datasets + case.test_on, {*CATALOG, *self.datasets})
-        _known("scenario", case.scenarios, self.scenarios)
+        _known("scenario", [*case.scenarios, *filter(None, [case.read_by])], self.scenarios)
         subsets = (case.scenario_methods or []) + ((case.resolution and case.resolution.methods) or [])
         _known("method", [*case.methods, *case.settings, *subsets], methods)
         for name, settings in case.settings.items():
-            registry.create(self.variants.get(name, name), **settings)
+            registry.create(self.method(name), **settings)
+        for name in case.methods:
+            self.method(name)
         if not _distinct([*case.methods, *case.supplied]):
             raise ValueError(f"the case of {case.instruments[0]} with {case.datasets[0]} has no methods")
         if case.supplied and len(case.instruments) * len(case.datasets) * len(self.seeds) > 1:

@@ -3,7 +3,6 @@
 A rule reruns when either changes, so each gets no more than it needs.
 """
 
-import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from importlib.metadata import entry_points
@@ -13,7 +12,8 @@ from typing import Any
 from prismless.analysis.resolution import SCENARIO as TWO_LINES
 from prismless.benchmark.config import CaseSpec, Config
 from prismless.benchmark.sources import sources
-from prismless.datasets.catalog import CATALOG
+from prismless.datasets.catalog import CATALOG, DEVICES
+from prismless.datasets.download import present_files
 from prismless.methods import registry
 
 STEPS = "prismless.benchmark.steps"
@@ -52,6 +52,7 @@ class Plan:
     def instrument_inputs(self, wildcards: Any) -> dict[str, list[str]]:
         spec = self.config.instrument(wildcards.instrument)
         data = self._data_files(spec.design.dataset) if spec.design else [spec.path] if spec.path else []
+        data += present_files(DEVICES[spec.kind]) if spec.kind in DEVICES else []
         return {"files": data, "sources": _step_sources("make_instrument", spec.path)}
 
     def instrument_settings(self, wildcards: Any) -> Settings:
@@ -83,6 +84,7 @@ class Plan:
             "scenarios": {name: self.config.scenarios[name].model_dump() for name in spec.scenarios},
             "test_on": {name: self._dataset(name) for name in spec.test_on if name != wildcards.dataset},
             "scenario_snr_db": spec.scenario_snr_db,
+            "read_by": spec.read_by and self.config.scenarios[spec.read_by].model_dump(),
             "probes": spec.resolution and spec.resolution.model_dump(exclude={"methods"}),
             "max_test": spec.max_test,
             "max_scenario_test": spec.max_scenario_test,
@@ -90,20 +92,19 @@ class Plan:
 
     def method_sources(self, step: str, method: str) -> list[str]:
         """Later steps read the model, so they already rerun with everything that `fit` is built on."""
-        name = self.config.variants.get(method, method)
+        name = self.config.method(method)
         plugins = [entry.module for entry in self._plugins if entry.name == name]
         fitting = sources(f"{STEPS}.fit", registry.preset(name).method.__module__, *plugins)
         return fitting if step == "fit" else sorted(set(sources(f"{STEPS}.{step}")) - set(fitting))
 
     def fit_settings(self, wildcards: Any) -> Settings:
-        name = self.config.variants.get(wildcards.method, wildcards.method)
+        name = self.config.method(wildcards.method)
         # A preset's settings are among these, because it may lie in another module than its class.
         settings = {
             **registry.preset(name).settings,
             **self._spec(wildcards).settings.get(wildcards.method, {}),
         }
-        return {
-            "method": name,
+        return self._method(wildcards) | {
             "settings": settings,
             "seed": int(wildcards.seed),
             "device": self.config.device,
@@ -113,7 +114,11 @@ class Plan:
         spec = self._spec(wildcards)
         perturbed = (spec.scenarios or spec.test_on) and _among(wildcards.method, spec.scenario_methods)
         levels = {*spec.snr_db, *(spec.scenario_snr_db if perturbed else ())}
-        return self._noise(wildcards) | {"snr_db": sorted(levels), "pairs": spec.max_validation}
+        return (
+            self._noise(wildcards)
+            | self._method(wildcards)
+            | {"snr_db": sorted(levels), "state_noise": spec.state_noise, "pairs": spec.max_validation}
+        )
 
     def reconstruct_settings(self, wildcards: Any) -> Settings:
         spec, scenarios = self._spec(wildcards), ["nominal"]
@@ -121,7 +126,7 @@ class Plan:
             scenarios += [*spec.scenarios, *(f"tested_on_{name}" for name in spec.test_on)]
         if spec.resolution and _among(wildcards.method, spec.resolution.methods):
             scenarios.append(TWO_LINES)
-        return {"scenarios": scenarios, "seed": int(wildcards.seed)}
+        return self._method(wildcards) | {"scenarios": scenarios, "seed": int(wildcards.seed)}
 
     def score_inputs(self, wildcards: Any) -> dict[str, list[str]]:
         return {
@@ -134,7 +139,10 @@ class Plan:
         spec = self._spec(wildcards)
         return self._noise(wildcards) | {
             "instrument": wildcards.instrument,
-            "methods": spec.methods,
+            "methods": self._fitted(wildcards),
+            "lacking_examples": [name for name in spec.methods if name not in self._fitted(wildcards)],
+            "error": self.config.error,
+            "version": self.config.version,
             "supplied": list(spec.supplied),
             "snr_db": spec.snr_db,
             "without": self.config.dataset(wildcards.dataset).without,
@@ -150,7 +158,9 @@ class Plan:
 
     def inspect_settings(self, wildcards: Any) -> Settings:
         case = asdict(_case(wildcards))
-        return case | {"methods": self._spec(wildcards).methods}
+        return case | {
+            "methods": {name: self.config.variants.get(name, name) for name in self._fitted(wildcards)}
+        }
 
     def case_files(self, name: str, cases: Iterable[Case] | None = None) -> list[str]:
         return [f"{self.root}/{case.folder}/{name}" for case in (self.cases if cases is None else cases)]
@@ -197,9 +207,21 @@ class Plan:
             "seed": int(wildcards.seed),
         }
 
+    def _method(self, wildcards: Any) -> Settings:
+        return {"method": self.config.variants.get(wildcards.method, wildcards.method)}
+
+    def _fitted(self, wildcards: Any) -> list[str]:
+        """The case's methods, without those that need examples where it gives none."""
+        given, methods = self.config.dataset(wildcards.dataset).examples, self._spec(wildcards).methods
+        return [
+            name
+            for name in methods
+            if given or not registry.preset(self.config.method(name)).method.needs_spectra
+        ]
+
     def _method_files(self, wildcards: Any, name: str) -> list[str]:
         folder = f"{self.root}/{_case(wildcards).folder}"
-        return [f"{folder}/{method}/{name}" for method in self._spec(wildcards).methods]
+        return [f"{folder}/{method}/{name}" for method in self._fitted(wildcards)]
 
     def _dataset(self, name: str) -> Settings:
         return self.config.dataset(name).model_dump(exclude={"without"})
@@ -209,9 +231,7 @@ class Plan:
         spec = self.config.dataset(name)
         if spec.kind is None:
             return [path for path in (spec.path, spec.measurements) if path]
-        folder = os.environ.get("PRISMLESS_DATA")
-        paths = [Path(folder, source.path) for source in CATALOG[spec.kind].sources] if folder else []
-        return [str(path.absolute()) for path in paths if path.is_file()]
+        return present_files(CATALOG[spec.kind])
 
 
 def _step_sources(step: str, reads_user_files: object) -> list[str]:

@@ -14,6 +14,7 @@ from prismless.analysis import metrics, resolution
 from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import zeroed
 from prismless.arrays.seeds import named_rng
+from prismless.benchmark.columns import CONTROLS
 from prismless.benchmark.examples import examples_of
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import SnrReference
@@ -24,8 +25,8 @@ Row = dict[str, Any]
 class Scorer:
     """Takes one method at a time, so that memory does not grow with their number."""
 
-    def __init__(self, truth: xr.Dataset, without: dict[str, list[str]], seed: int) -> None:
-        self.truth = truth
+    def __init__(self, truth: xr.Dataset, without: dict[str, list[str]], seed: int, error: str) -> None:
+        self.truth, self._error = truth, error
         self.tables: dict[str, list[Row]] = defaultdict(list)
         self._scored = truth["scored"].values
         self._cells = list(_cells(truth, without))
@@ -34,7 +35,7 @@ class Scorer:
             for index, (cell, rows) in enumerate(self._cells)
             if len(rows)
         }
-        self._rmse: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
+        self._errors: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
         self._examples: dict[str, xr.Dataset] = {}
 
     def skip(self, method: str, reason: str) -> None:
@@ -49,6 +50,15 @@ class Scorer:
             elif np.isin(rows, result["row"].values).all():
                 answer = result.isel(sample=np.searchsorted(result["row"].values, rows))
                 truth = self.truth.isel(sample=rows)
+                answer = self._scaled(truth, answer)
+                if index == 0 and method not in CONTROLS:
+                    rmse = metrics.errors(
+                        *(each["spectrum"].values[:, self._scored] for each in (truth, answer))
+                    )["rmse"]
+                    self._examples[method] = examples_of(truth, answer, rmse)
+                if "line_position" in truth:
+                    self.tables["resolution"].append(key | _lasers(truth, answer["spectrum"].values))
+                    continue
                 if cell["scenario"] == resolution.SCENARIO:
                     self.tables["resolution"].append(key | _resolution(truth, answer["spectrum"].values))
                     continue
@@ -57,8 +67,24 @@ class Scorer:
                     seconds = {name: result.attrs[name] for name in ("fit_seconds", "tune_seconds")}
                     milliseconds = 1e3 * float(answer["seconds"].mean())
                     self.tables["timings"].append(key | seconds | {"ms_per_spectrum": milliseconds})
-                if index == 0:
-                    self._examples[method] = examples_of(truth, answer, self._rmse[0][method])
+
+    def add_controls(self) -> None:
+        """What can be had without any reading: zeros, and the mean spectrum of the other folds."""
+        lines = self.truth["width"].values > 0
+        if "line_position" not in self.truth:
+            mean = self.truth["mean_spectrum"].values[self.truth["fold"].values]
+            for name, spectra in zip(CONTROLS, (0 * mean, mean), strict=True):
+                self.add(name, answers(spectra).isel(sample=~lines))
+
+    def _scaled(self, truth: xr.Dataset, answer: xr.Dataset) -> xr.Dataset:
+        """Where the readings have no scale, each answer gets the factor that fits its reference best."""
+        if truth.attrs["scale"] != "free":
+            return answer
+        true, estimate = (zeroed(each["spectrum"].values)[:, self._scored] for each in (truth, answer))
+        factor = xr.Variable("sample", metrics.free_scale(true, estimate))
+        return answer.assign(
+            {name: answer[name] * factor for name in ("spectrum", "lower", "upper") if name in answer}
+        )
 
     def _scores(self, index: int, method: str, truth: xr.Dataset, answer: xr.Dataset) -> Row:
         true, estimate = truth["spectrum"].values[:, self._scored], answer["spectrum"].values
@@ -68,7 +94,7 @@ class Scorer:
         if "lower" in answer:
             limits = (answer[name].values[:, self._scored] for name in ("lower", "upper"))
             values |= metrics.interval_quality(true, estimate, *limits)
-        self._rmse[index][method] = values["rmse"]
+        self._errors[index][method] = values[self._error]
         row: Row = {"n": len(true), "failed": int(np.sum(~sound))}
         if "misfit" in answer:
             row["misfit"] = int(answer["misfit"].sum())
@@ -78,20 +104,20 @@ class Scorer:
 
     def add_differences(self, pairs: list[list[str]]) -> None:
         """Each method against the best of the others, and the pairs that the config names."""
-        for index, rmse in self._rmse.items():
-            ranked = sorted(rmse, key=lambda method: rmse[method].mean())
-            rivals = [(method, ranked[method == ranked[0]]) for method in rmse] if len(rmse) > 1 else []
-            named = [(first, second) for first, second in pairs if first in rmse and second in rmse]
+        for index, errors in self._errors.items():
+            ranked = sorted(errors, key=lambda method: errors[method].mean())
+            rivals = [(method, ranked[method == ranked[0]]) for method in errors] if len(errors) > 1 else []
+            named = [(first, second) for first, second in pairs if first in errors and second in errors]
             for method, versus in dict.fromkeys(rivals + named):
                 row = self._cells[index][0] | {"method": method, "versus": versus}
-                row["ratio"] = rmse[method].mean() / max(rmse[versus].mean(), np.finfo(float).tiny)
-                difference = self._bootstraps[index].summary("difference", rmse[method] - rmse[versus])
+                row["ratio"] = errors[method].mean() / max(errors[versus].mean(), np.finfo(float).tiny)
+                difference = self._bootstraps[index].summary("difference", errors[method] - errors[versus])
                 self.tables["differences"].append(row | difference)
 
     def add_bound(self, instrument: Instrument, reference: SnrReference) -> None:
         lines = self.truth.isel(sample=self.truth["spacing"].values > 0)
         limits: dict[float, float] = {}
-        for row in self.tables["resolution"]:
+        for row in self.tables["resolution"] if lines.sizes["sample"] else ():
             level = row["snr_db"]
             if level not in limits:
                 centres, width = np.unique(lines["centre"]), float(lines["width"][0])
@@ -105,6 +131,15 @@ class Scorer:
             list(self._examples.values()), pd.Index(list(self._examples), name="method", dtype=object)
         )
         return stacked.assign(scored=self.truth["scored"]).assign_attrs(snr_db=self._cells[0][0]["snr_db"])
+
+
+def answers(spectra: np.ndarray) -> xr.Dataset:
+    """Bare spectra, one for each row of a case's readings, in the form of a method's reconstruction."""
+    variables = {
+        "spectrum": (("sample", "band"), spectra),
+        "converged": ("sample", np.ones(len(spectra), bool)),
+    }
+    return xr.Dataset(variables, coords={"row": ("sample", np.arange(len(spectra)))})
 
 
 def _cells(truth: xr.Dataset, without: dict[str, list[str]]) -> Iterator[tuple[Row, np.ndarray]]:
@@ -136,6 +171,21 @@ def _resolution(truth: xr.Dataset, spectra: np.ndarray) -> Row:
         "false_peaks": found["false_peaks"].mean(),
         "units": axis_of(truth).units,
     } | errors.to_dict()
+
+
+def _lasers(truth: xr.Dataset, spectra: np.ndarray) -> Row:
+    """Real lasers have no reference spectrum, only their known places."""
+    lines, axis = truth["line_position"].values, axis_of(truth)
+    found = pd.DataFrame(
+        resolution.examine_lines(row, axis, nm) for row, nm in zip(zeroed(spectra), lines, strict=True)
+    )
+    return {
+        "resolved_spacing": resolution.smallest_resolved(
+            np.ptp(lines, axis=1), found["resolved"].to_numpy() > 0
+        ),
+        "position_error": found["position_error"].mean(),
+        "units": "nm",
+    }
 
 
 def _step(dataset: xr.Dataset) -> float:

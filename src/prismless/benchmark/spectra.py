@@ -6,47 +6,64 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from prismless.arrays.netcdf import open_netcdf
+from prismless.arrays.axis import axis_of
+from prismless.arrays.netcdf import open_netcdf, read_netcdf
 from prismless.benchmark.job import Skipped
 from prismless.datasets.catalog import CATALOG
 from prismless.datasets.download import MissingData
-from prismless.datasets.loading import from_user, load
+from prismless.datasets.loading import from_user, load, real_pairs
 from prismless.errors import InputError
+from prismless.instruments.devices.physical import device_of
 from prismless.instruments.instrument import Instrument
+from prismless.model.examples import scored_bands
 
 
-def load_spectra(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Dataset:
+def instrument_of(stored: xr.Dataset) -> Instrument | None:
+    """The instrument in a file of `make_instrument`, or None for a device without a matrix."""
+    return Instrument.from_dataset(stored) if "response" in stored else None
+
+
+def load_spectra(
+    spec: dict[str, Any], instrument: Instrument | None, seed: int, device: str = ""
+) -> xr.Dataset:
     """The dataset with `scored(band)`. Raises Skipped if it does not suit, or is optional and missing."""
-    dataset = _named(spec, instrument, seed) if spec["kind"] else _from_files(spec, instrument, seed)
-    limits = spec["scored_range"] or dataset.attrs.get("scored_range", (0, np.inf))
-    scored = (min(limits) <= instrument.axis.values) & (instrument.axis.values <= max(limits))
-    if not scored.any():
-        raise InputError(f"scored_range {list(limits)} holds none of the instrument's {instrument.axis}")
-    stated = {"scored_range": np.array(limits)} if spec["scored_range"] else {}
-    return dataset.assign(scored=("band", scored)).assign_attrs(stated)
+    dataset = _named(spec, instrument, seed, device) if spec["kind"] else _from_files(spec, instrument, seed)
+    axis = axis_of(dataset)
+    # A matrix that is learned from the pairs has no say in which bands count.
+    limits = spec["scored_range"] or dataset.attrs.get("scored_range", None if instrument else (0, np.inf))
+    dataset.attrs |= {} if limits is None else {"scored_range": np.array(limits)}
+    dataset.attrs |= {"keep_groups": 1} if spec["keep_groups"] else {}
+    dataset.attrs["scale"] = spec["scale"] or dataset.attrs.get("scale", "fixed")
+    return dataset.assign(scored=("band", scored_bands(axis, dataset, instrument)))
 
 
-def _named(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Dataset:
-    entry = CATALOG[spec["kind"]]
-    if entry.instrument and entry.instrument != instrument.physics.attrs.get("model"):
-        raise Skipped(f"{spec['kind']} holds real readings of the {entry.instrument} instrument")
-    if reason := entry.unsuitable(instrument.axis):
-        raise Skipped(f"{spec['kind']} does not apply: {reason}")
+def _named(spec: dict[str, Any], instrument: Instrument | None, seed: int, device: str) -> xr.Dataset:
+    name, entry = spec["kind"], CATALOG[spec["kind"]]
+    if entry.instrument and entry.instrument not in (device, instrument and device_of(instrument).kind):
+        raise Skipped(f"{name} holds real readings of the {entry.instrument} instrument")
+    if instrument is None and not entry.instrument:
+        raise Skipped(f"readings of {name} cannot be simulated without a matrix")
+    if instrument and (reason := entry.unsuitable(instrument.axis)):
+        raise Skipped(f"{name} does not apply: {reason}")
     try:
-        return load(spec["kind"], instrument.axis, spec["count"], seed)
-    except MissingData:
+        if instrument is None:
+            return real_pairs(name, None, spec["count"], seed)
+        return load(name, instrument.axis, spec["count"], seed)
+    except MissingData as missing:
         if spec["optional"]:
-            # The error names a folder of this machine, which has no place in a table.
-            raise Skipped(f"the file {entry.sources[-1].path} is missing") from None
+            raise Skipped(missing.reason) from None
         raise
 
 
-def _from_files(spec: dict[str, Any], instrument: Instrument, seed: int) -> xr.Dataset:
+def _from_files(spec: dict[str, Any], instrument: Instrument | None, seed: int) -> xr.Dataset:
     from prismless.files.formats import NETCDF
     from prismless.files.library import holds_pairs, read_library, with_readings
     from prismless.files.measurements import read_measurements
     from prismless.files.options import Options
 
+    if instrument is None:
+        pairs = read_netcdf(spec["path"])
+        return from_user(pairs, axis_of(pairs), spec["count"], seed)
     path, turned = Path(spec["path"]), bool(instrument.physics.attrs.get("file_turned"))
     dataset = read_library(path, Options(**spec["reading"]), instrument.axis, turned)
     if path.suffix.lower() in NETCDF:

@@ -106,7 +106,7 @@ def _generated(name: str, axis: SpectralAxis, count: int, seed: int) -> Floats:
     distinct: dict[bytes, Floats] = {}
     for _ in range(10 + 10 * count // _DRAWN_AT_ONCE):
         drawn = GENERATORS[name](axis, _DRAWN_AT_ONCE, rng)
-        for key, spectrum in zip(_fingerprints(drawn), drawn, strict=True):
+        for key, spectrum in zip(fingerprints(drawn), drawn, strict=True):
             if spectrum.any():
                 distinct.setdefault(key, spectrum)
         if len(distinct) >= count:
@@ -114,7 +114,8 @@ def _generated(name: str, axis: SpectralAxis, count: int, seed: int) -> Floats:
     raise InputError(f"{axis} are too few for {count} distinct {name} spectra")
 
 
-def _fingerprints(rows: Floats) -> list[bytes]:
+def fingerprints(rows: Floats) -> list[bytes]:
+    """Equal for rows that differ only by rounding."""
     peaks = np.abs(rows).max(axis=1, keepdims=True) + np.finfo(float).tiny
     levels = np.rint(_LEVELS * np.hstack([rows / peaks, np.log(peaks)])).astype("<i4")
     return [row.tobytes() for row in levels]
@@ -122,7 +123,7 @@ def _fingerprints(rows: Floats) -> list[bytes]:
 
 def _first_equal(rows: Floats) -> NDArray[np.intp]:
     seen: dict[bytes, int] = {}
-    return np.array([seen.setdefault(key, number) for number, key in enumerate(_fingerprints(rows))])
+    return np.array([seen.setdefault(key, number) for number, key in enumerate(fingerprints(rows))])
 
 
 def _assemble(
@@ -141,8 +142,7 @@ def _assemble(
     if measurements is not None:
         variables["measurement"] = ("channel", measurements)
     keys = [
-        b"".join(parts)
-        for parts in zip(*(_fingerprints(rows) for _, rows in variables.values()), strict=True)
+        b"".join(parts) for parts in zip(*(fingerprints(rows) for _, rows in variables.values()), strict=True)
     ]
     kept = np.array(sorted({keys[row]: row for row in np.flatnonzero(spectra.any(axis=1))[::-1]}.values()))
     if not len(kept):

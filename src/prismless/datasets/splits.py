@@ -33,6 +33,18 @@ def split(dataset: xr.Dataset, folds: int = 1, seed: int = 0) -> list[Split]:
     """
     if folds != 1 and folds < 3:
         raise InputError(f"folds must be 1, or at least 3 so that each can validate and train; it is {folds}")
+    return [
+        Split(*map(np.flatnonzero, (role > 1, role == 1, role == 0))) for role in _roles(dataset, folds, seed)
+    ]
+
+
+def tested(dataset: xr.Dataset, folds: int = 1, seed: int = 0) -> list[NDArray[np.intp]]:
+    """The test parts of `split`. Two folds are enough here, since `fit` finds its own validation part."""
+    return [np.flatnonzero(role == 0) for role in _roles(dataset, folds, seed)]
+
+
+def _roles(dataset: xr.Dataset, folds: int, seed: int) -> list[NDArray[np.intp]]:
+    """For each fold, 0 for its test samples, 1 for its validation samples and more for the others."""
     groups = np.arange(dataset.sizes["sample"])
     if "group" in dataset and (folds > 1 or dataset.attrs.get("keep_groups")):
         groups = np.unique(dataset["group"].values, return_inverse=True)[1]
@@ -42,5 +54,4 @@ def split(dataset: xr.Dataset, folds: int = 1, seed: int = 0) -> list[Split]:
         raise InputError(f"{count} groups of spectra are too few to split into {parts} parts")
     part = deal(groups, parts, seed)
     # Counting back from the last part keeps the largest group in training when there is one split.
-    roles = ((parts - 1 - part - fold) % parts for fold in range(folds))
-    return [Split(*map(np.flatnonzero, (role > 1, role == 1, role == 0))) for role in roles]
+    return [(parts - 1 - part - fold) % parts for fold in range(folds)]

@@ -108,5 +108,5 @@ def _name_of(method: type[Method]) -> str:
     return f"{method.__module__}:{method.__qualname__}"
 
 
-def _subclasses(parent: type[Method]) -> list[type[Method]]:
+def _subclasses(parent: type) -> list[type[Method]]:
     return [each for child in parent.__subclasses__() for each in (child, *_subclasses(child))]

@@ -77,7 +77,7 @@ def prepare(
     """The arguments are those of `fit`."""
     check_is_instrument(instrument)
     further = None if validation is None else spectra_on(instrument.axis, validation, "validation spectra")
-    examples = Examples(instrument, _scored(instrument, spectra), validation=further)
+    examples = Examples(instrument, scored_bands(instrument.axis, spectra, instrument), validation=further)
     if spectra is None:
         if measurements is not None:
             raise InputError("measurements are readings of the example spectra, so give spectra too")
@@ -114,8 +114,13 @@ def _completed(axis: SpectralAxis, spectra: Any, partial: bool) -> tuple[Floats,
     return np.pad(known, ((0, 0), (int(covered.argmax()), int(covered[::-1].argmax()))), mode="edge"), covered
 
 
-def _scored(instrument: Instrument, spectra: Any) -> Flags:
-    if (limits := getattr(spectra, "attrs", {}).get("scored_range")) is not None:
-        return (min(limits) <= instrument.axis.values) & (instrument.axis.values <= max(limits))
-    sensitivity = rms(instrument.response.T)
-    return sensitivity >= _LEAST_SENSITIVITY * np.quantile(sensitivity, 0.9)
+def scored_bands(axis: SpectralAxis, spectra: Any, instrument: Instrument | None) -> Flags:
+    """Where errors count: in the spectra's `scored_range`, or else wherever the instrument sees."""
+    limits = getattr(spectra, "attrs", {}).get("scored_range")
+    if limits is None and instrument is not None:
+        sensitivity = rms(instrument.response.T)
+        return sensitivity >= _LEAST_SENSITIVITY * np.quantile(sensitivity, 0.9)
+    low, high = (0, np.inf) if limits is None else sorted(limits)
+    if not (scored := (low <= axis.values) & (axis.values <= high)).any():
+        raise InputError(f"scored_range [{low:g}, {high:g}] holds none of the instrument's {axis}")
+    return scored

@@ -11,7 +11,8 @@ from prismless.model.fitting import Unsuitable, learn
 
 
 def run(job: Job, method: str, settings: dict[str, Any], seed: int, device: str) -> None:
-    models, chosen = [], registry.create(method, **settings)
+    models = []
+    method, chosen = registry.chosen(method, settings)
     for fold in job.read_folds("training"):
         started = clock()
         try:

@@ -11,7 +11,9 @@ from prismless.arrays.netcdf import own_dimensions
 from prismless.arrays.rows import evenly, rms
 from prismless.benchmark.columns import DICTIONARY_FIT
 from prismless.benchmark.job import Job, Skipped, read_folds, read_result
+from prismless.benchmark.spectra import instrument_of
 from prismless.instruments.instrument import Instrument
+from prismless.methods import registry
 from prismless.methods.dictionaries import dictionary_of, representation_error
 from prismless.model import storage
 from prismless.model.fitted import read_levels
@@ -20,8 +22,10 @@ from prismless.model.model import Model
 _FITTED_SPECTRA = 24
 
 
-def run(job: Job, methods: list[str], **case: Any) -> None:
+def run(job: Job, methods: dict[str, str], **case: Any) -> None:
     fits: list[dict[str, Any]] = []
+    for method in methods.values():
+        registry.resolve(method)
     try:
         found = _inspect(job, methods, fits)
     except Skipped as reason:
@@ -30,8 +34,9 @@ def run(job: Job, methods: list[str], **case: Any) -> None:
     job.write_table("dictionary_fit", pd.DataFrame([case | fit for fit in fits], columns=DICTIONARY_FIT))
 
 
-def _inspect(job: Job, methods: list[str], fits: list[dict[str, Any]]) -> xr.Dataset:
-    instrument, test = Instrument.from_dataset(job.read("instrument")), job.read("test")
+def _inspect(job: Job, methods: dict[str, str], fits: list[dict[str, Any]]) -> xr.Dataset:
+    given, test = instrument_of(job.read("instrument")), job.read("test")
+    instrument = given or Instrument.from_dataset(job.read_folds("training")[0])
     unseen = test["spectrum"].values[test["fold"].values == 0]
     unseen = unseen[evenly(len(unseen), _FITTED_SPECTRA)]
     arrays: dict[str, np.ndarray] = {}
@@ -54,7 +59,7 @@ def _inspect(job: Job, methods: list[str], fits: list[dict[str, Any]]) -> xr.Dat
     found = instrument.to_dataset().assign(
         {key: (own_dimensions(key, values), values, {"units": "1"}) for key, values in arrays.items()}
     )
-    if "measurement" in test:
+    if given and "fitted_response" in test:
         from prismless.instruments.calibration.from_pairs import calibrate
 
         pairs = (test[name].values for name in ("spectrum", "measurement", "group"))

@@ -1,9 +1,11 @@
-"""An instrument from its physics, from a design, or from a user's file."""
+"""An instrument from its physics, from a design, or from a file. A device may also have no matrix."""
 
 from typing import Any
 
+import xarray as xr
+
 from prismless.benchmark.job import Job
-from prismless.instruments.devices.fabry_perot import sfpi
+from prismless.datasets.catalog import DEVICES
 from prismless.instruments.devices.filter_array import PAPER_AXIS, thin_film
 from prismless.instruments.instrument import Instrument
 
@@ -17,11 +19,15 @@ def run(job: Job, spec: dict[str, Any], library: dict[str, Any] | None, seed: in
         instrument = instrument.replace(physics=instrument.physics.assign_attrs(file_turned=int(turned)))
     elif library:
         instrument = _designed(job, spec, library, seed)
-    elif spec["kind"] == "sfpi":
-        instrument = sfpi()
-    else:
+    elif spec["kind"] == "thin_film":
         instrument = thin_film(seed, spec["filters"], **_given(rounds=spec["rounds"]))
-    job.write("instrument", instrument.to_dataset())
+    else:
+        from prismless.datasets.devices import load_device
+
+        if spec["kind"] not in DEVICES or (measured := load_device(spec["kind"])) is None:
+            return job.write("instrument", xr.Dataset(attrs={"device": spec["kind"]}))
+        instrument = measured
+    job.write("instrument", instrument.to_dataset().assign_attrs(device=spec["kind"] or ""))
 
 
 def _designed(job: Job, spec: dict[str, Any], library: dict[str, Any], seed: int) -> Instrument:

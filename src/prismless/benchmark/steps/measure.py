@@ -12,11 +12,12 @@ import numpy as np
 import xarray as xr
 
 from prismless.analysis import resolution
+from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import evenly
 from prismless.arrays.seeds import named_rng
 from prismless.benchmark.job import Job, Skipped
-from prismless.benchmark.spectra import load_spectra
-from prismless.datasets.splits import split
+from prismless.benchmark.spectra import instrument_of, load_spectra
+from prismless.datasets.splits import tested
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import SnrReference
 from prismless.instruments.scenarios import Scenario
@@ -39,16 +40,17 @@ def run(
     scenarios: dict[str, dict[str, Any]],
     test_on: dict[str, dict[str, Any]],
     scenario_snr_db: list[float],
+    read_by: dict[str, Any] | None,
     probes: dict[str, Any] | None,
     max_test: int | None,
     max_scenario_test: int | None,
 ) -> None:
-    instrument = Instrument.from_dataset(job.read("instrument"))
+    instrument = instrument_of(job.read("instrument"))
     test = job.read("test")
     # Not the first ones, because libraries are sorted by material.
     test = test.isel(sample=evenly(test.sizes["sample"], max_test))
     faults = {name: Scenario(**settings) for name, settings in scenarios.items()}
-    if "measurement" in test:
+    if instrument is None or "measurement" in test:
         cells = [_Cell("nominal", np.inf, test)]
         others = [*scenarios, *(f"tested_on_{name}" for name in test_on)]
         cells += [_Cell(name, np.inf, skipped="the readings are real, not simulated") for name in others]
@@ -65,7 +67,8 @@ def run(
         if "measurement" in spectra:
             return spectra["measurement"].values
         noise, device = named_rng(seed, dataset, "test", cell.snr_db), named_rng(seed, cell.scenario)
-        scenario = faults.get(cell.scenario, Scenario())
+        assert instrument is not None
+        scenario = faults.get(cell.scenario, Scenario(**read_by or {}))
         return scenario.readings(
             instrument, spectra["spectrum"].values, cell.snr_db, noise, reference, device
         )
@@ -87,7 +90,7 @@ def run(
             "snr_db": ("cell", [cell.snr_db for cell in cells], {"units": "dB"}),
             "reason": ("cell", [cell.skipped for cell in cells]),
         },
-        coords=instrument.axis.coords(),
+        coords=axis_of(test).coords(),
     )
     measured = np.concatenate([readings(cells[index], part) for index, part in filled.items()])
     job.write("readings", layout.assign(measurement=(("sample", "channel"), measured, {"units": "1"})))
@@ -95,10 +98,13 @@ def run(
     truth = layout.assign(
         spectrum=(("sample", "band"), stacked("spectrum"), test["spectrum"].attrs),
         scored=test["scored"].variable,
+        mean_spectrum=test["mean_spectrum"].variable,
         group=("sample", groups),
         data_hash=("cell", [cell.spectra.attrs["data_hash"] if cell.spectra else "" for cell in cells]),
     ).assign({name: ("sample", stacked(name), {"units": "band"}) for name in ("centre", "spacing", "width")})
-    job.write("truth", truth.assign_attrs(group_names=json.dumps(names.tolist())))
+    if "line_position" in test:
+        truth["line_position"] = test["line_position"].variable
+    job.write("truth", truth.assign_attrs(group_names=json.dumps(names.tolist()), scale=test.attrs["scale"]))
 
 
 def _perturbed(
@@ -117,7 +123,7 @@ def _perturbed(
         except Skipped as reason:
             yield f"tested_on_{name}", None, str(reason)
             continue
-        rows = np.concatenate([parts.test for parts in split(other, spec["folds"], seed)])
+        rows = np.concatenate(tested(other, spec["folds"], seed))
         rows = rows[evenly(len(rows), test.sizes["sample"])]
         folds = np.arange(len(rows)) % test.attrs["folds"]
         yield f"tested_on_{name}", other.isel(sample=rows).assign(fold=("sample", folds)), ""

@@ -5,6 +5,7 @@ import xarray as xr
 
 from prismless.benchmark.clock import clock
 from prismless.benchmark.job import Job
+from prismless.methods import registry
 from prismless.model import storage
 from prismless.model.examples import Examples
 from prismless.model.fitted import read_levels
@@ -14,7 +15,8 @@ from prismless.model.model import Model
 _KEPT = ("spectrum", "lower", "upper", "converged", "misfit")
 
 
-def run(job: Job, scenarios: list[str], seed: int) -> None:
+def run(job: Job, method: str, scenarios: list[str], seed: int) -> None:
+    registry.resolve(method)
     models, tuning, readings = job.read_folds("model"), job.read("tuning"), job.read("readings")
     cell, measurements = readings["cell_index"].values, readings["measurement"].values
     wanted = np.isin(readings["scenario"].values, scenarios)[cell]
@@ -22,7 +24,7 @@ def run(job: Job, scenarios: list[str], seed: int) -> None:
     outputs: dict[str, np.ndarray] = {}
     for number, (stored, fold) in enumerate(zip(models, job.read_folds("training"), strict=True)):
         model, examples = storage.from_dataset(Model, stored), Examples.from_dataset(fold)
-        members = wanted & (readings["fold"].values == number)
+        members = wanted & (readings["fold"].values % len(models) == number)
         for level in np.unique(snr_db[members]):
             tuned = finish(model, examples, read_levels(tuning["levels"].sel(snr_db=level)[number].item()))
             here = members & (snr_db == level)
