@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prismless.arrays.axis import SpectralAxis, axis_of
+from prismless.arrays.groups import group_numbers
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats, finite_array
@@ -74,7 +75,7 @@ def from_user(dataset: xr.Dataset, axis: SpectralAxis, count: int | None = None,
         if len(measurements) != len(spectra):
             raise InputError(f"there are {len(measurements)} measurements for {len(spectra)} spectra")
     # Without labels, repeated readings of one spectrum still belong together.
-    groups = dataset["group"].values.ravel() if "group" in dataset else _first_equal(spectra)
+    groups = dataset["group"].values.ravel() if "group" in dataset else group_numbers(spectra)
     if len(groups) != len(spectra):
         raise InputError(f"there are {len(groups)} group labels for {len(spectra)} spectra")
     attrs: dict[str, Any] = {"synthetic": 0, "keep_groups": 1}
@@ -119,11 +120,6 @@ def fingerprints(rows: Floats) -> list[bytes]:
     peaks = np.abs(rows).max(axis=1, keepdims=True) + np.finfo(float).tiny
     levels = np.rint(_LEVELS * np.hstack([rows / peaks, np.log(peaks)])).astype("<i4")
     return [row.tobytes() for row in levels]
-
-
-def _first_equal(rows: Floats) -> NDArray[np.intp]:
-    seen: dict[bytes, int] = {}
-    return np.array([seen.setdefault(key, number) for number, key in enumerate(fingerprints(rows))])
 
 
 def _assemble(
