@@ -25,9 +25,9 @@ def kinds(tmp_path):
         ({"rmse": 0.0101}, ["worse"]),
         ({"rmse": 0.0099}, ["better"]),
         ({"rmse": float("inf")}, ["worse"]),
-        ({"rmse": None}, ["changed"]),
-        ({"failed": 10}, ["changed"]),
-        ({"coverage": 0.7}, ["changed"]),
+        ({"rmse": None}, ["worse"]),
+        ({"failed": 10}, ["worse"]),
+        ({"coverage": 0.7}, ["worse"]),
         ({"data_hash": "12", "rmse": 0.5}, ["different input data"]),
         ({"snr_db": 40}, ["missing", "new"]),
     ],
@@ -43,11 +43,26 @@ def test_a_network_may_move_further_than_a_linear_method(kinds):
     assert kinds(old, [{"method": "rescnn", "rmse": 0.0103}], tolerance=0) == ["worse"]
 
 
-def test_a_search_without_noise_may_lose_a_spectrum_but_not_its_typical_accuracy(kinds):
-    old = {"method": "peaks", "rmse": 0.001, "rmse_low": 0.0001, "rmse_high": 0.003, "psnr_db": 88}
-    assert kinds([old], [old | {"rmse": 0.002}]) == []
-    assert kinds([old], [old | {"rmse": 0.002, "psnr_db": 60}]) == ["changed"]
-    assert kinds([old], [old | {"rmse": 0.004}]) == ["worse"]
+def test_a_search_without_noise_has_room_for_rounding_but_not_for_a_regression(kinds):
+    old = {"method": "auto", "rmse": 0.001, "rmse_low": 0.0001, "rmse_high": 0.003, "psnr_db": 88}
+    assert kinds([old], [old | {"rmse": 0.0012, "psnr_db": 87}]) == []
+    assert kinds([old], [old | {"psnr_db": 85}]) == ["worse"]
+    assert kinds([old], [old | {"rmse": 0.0005, "psnr_db": 85}]) == ["worse"]
+    assert kinds([old], [old | {"rmse": 0.0014}]) == ["worse"]
+
+
+@pytest.mark.parametrize(
+    ("new", "regressed"),
+    [
+        ([{"rmse": 0.005}, {"snr_db": 40}], False),
+        ([{"rmse": 0.02}], True),
+        ([{"snr_db": 40}], True),
+        ([{"rmse": 0.005, "data_hash": "1"}], True),
+    ],
+)
+def test_only_better_scores_and_new_cells_are_no_regression(kinds, tmp_path, new, regressed):
+    assert kinds([{}], new)
+    assert compare(tmp_path / "old", tmp_path / "new").regressed == regressed
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,11 @@ from snakemake.utils import update_config
 
 from prismless.benchmark.columns import COLUMNS
 from prismless.benchmark.config import NAME, parse_config
+from prismless.benchmark.description import description
 from prismless.benchmark.launch import read_config, workflow_folder
 from prismless.benchmark.lock import HOLDER, claim, end_with
 from prismless.benchmark.plan import STEPS, Plan
+from prismless.benchmark.reference import reference_files
 from prismless.benchmark.sources import content_hash, sources
 from prismless.benchmark.workers import run_step
 from prismless.errors import InputError

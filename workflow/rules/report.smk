@@ -1,3 +1,5 @@
+REFERENCE = reference_files(plan.config.against)
+RANKING = plan.config.model_dump(include={"error", "against", "smoke_test"}) | {"pairs": plan.pairs}
 PAGE_SOURCES = [*plan.package_sources("prismless.report.page"), str(files("prismless.report") / "page.html")]
 
 
@@ -5,6 +7,7 @@ rule write_tables:
     """Leaderboards, and our figures beside the published ones."""
     input:
         **rules.aggregate.output,
+        **REFERENCE,
         sources=sources("prismless.report.tables.writing"),
     output:
         tables=report(
@@ -22,8 +25,8 @@ rule write_tables:
         mem_mb=1000,
         runtime=10,
     params:
-        settings={"pairs": plan.pairs},
-        contents=contents(sources("prismless.report.tables.writing")),
+        settings=RANKING,
+        contents=contents([*sources("prismless.report.tables.writing"), *REFERENCE.values()]),
     run:
         run_step("prismless.report.tables.writing", input, output, params.settings, log)
 
@@ -32,6 +35,7 @@ rule draw_figures:
     """Scores, reconstructions, instruments and models."""
     input:
         **rules.aggregate.output,
+        **REFERENCE,
         examples=plan.case_files("examples.nc", plan.shown),
         inspections=plan.case_files("inspection.nc", plan.inspected),
         sources=sources("prismless.report.figures.drawing"),
@@ -50,8 +54,8 @@ rule draw_figures:
         mem_mb=2000,
         runtime=15,
     params:
-        settings=plan.figure_settings(),
-        contents=contents(sources("prismless.report.figures.drawing")),
+        settings=plan.figure_settings() | RANKING,
+        contents=contents([*sources("prismless.report.figures.drawing"), *REFERENCE.values()]),
     run:
         run_step("prismless.report.figures.drawing", input, output, params.settings, log)
 
@@ -60,6 +64,7 @@ rule write_page:
     """Everything in one HTML file."""
     input:
         **rules.aggregate.output,
+        **REFERENCE,
         figures=rules.draw_figures.output.figures,
         sources=PAGE_SOURCES,
     output:
@@ -71,7 +76,7 @@ rule write_page:
         mem_mb=1000,
         runtime=10,
     params:
-        settings=lambda wildcards: plan.page_settings(),
+        settings=lambda wildcards: plan.page_settings() | RANKING | description(plan.config, config_file),
         contents=contents(PAGE_SOURCES),
     run:
         run_step("prismless.report.page", input, output, params.settings, log)

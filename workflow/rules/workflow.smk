@@ -30,3 +30,8 @@ rule scores:
 rule readings:
     input:
         plan.case_files("readings.nc"),
+
+
+rule datasets:
+    input:
+        plan.case_files("test.nc"),

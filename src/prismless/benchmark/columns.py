@@ -1,5 +1,9 @@
 """The tables that a run writes, and their columns."""
 
+from os import PathLike
+
+import pandas as pd
+
 CELL = ["instrument", "dataset", "scenario", "method", "snr_db", "snr_reference", "seed"]
 CONTROLS = ("zeros", "mean_spectrum")
 
@@ -29,3 +33,10 @@ COLUMNS = {
     ],
 }
 DICTIONARY_FIT = ["instrument", "dataset", "method", "seed", "atoms", "relative_l2", "n"]
+_TEXT = ("instrument", "dataset", "scenario", "method", "versus", "skipped", "data_hash", "units", "summary")
+
+
+def read_results(path: str | PathLike[str]) -> pd.DataFrame:
+    """One of the tables. Names stay text, even `007` or `NA`."""
+    types = dict.fromkeys(_TEXT, str) | {"snr_db": float}
+    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values="")

@@ -1,21 +1,22 @@
 """Comparing two runs' scores, cell by cell."""
 
-import math
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from prismless.benchmark.columns import CELL
+from prismless.benchmark.columns import CELL, read_results
 from prismless.errors import InputError
+from prismless.methods import registry
+from prismless.methods.contract import Method
 
-# Relative change in RMSE. Training and greedy searches amplify the rounding in which CPUs differ.
-_SEARCHES = ("peaks", "auto")
-_TRAINED = ("cnn", "rescnn", "unrolled", "l1_ksvd", "l1_mod", "l1_odl", "nmf_learned")
-_TOLERANCES = dict.fromkeys(("pinv", "wiener", "tikhonov"), 0.001) | dict.fromkeys(_TRAINED + _SEARCHES, 0.1)
-_OTHERWISE = 0.02
-_PSNR_TOLERANCE_DB = 5.0
+# Without noise a search recovers most spectra exactly, and its mean RMSE is that of the few that go astray.
+# Rounding moves that mean further, so it gets more room, and the mean PSNR holds the typical spectrum.
+_MOSTLY_EXACT_DB = 70.0
+_ROOM_IF_MOSTLY_EXACT = 3
+_PSNR_TOLERANCE_DB = 2.0
 _NUMBERS = ["rmse", "rmse_low", "rmse_high", "psnr_db", "relative_l2", "coverage", "n", "failed"]
 _NEEDED = ("instrument", "dataset", "method", "rmse")
 _COVERAGE_TOLERANCE = 0.05
@@ -34,6 +35,11 @@ class Comparison:
     @property
     def changed(self) -> bool:
         return bool(self.differences)
+
+    @property
+    def regressed(self) -> bool:
+        """Whether any cell is worse or missing, or cannot be compared."""
+        return any(kind not in ("better", "new") for kind, _, _ in self.differences)
 
     def __str__(self) -> str:
         lines = [f"{kind}: {cell}{detail and ': '}{detail}" for kind, cell, detail in self.differences]
@@ -57,9 +63,7 @@ def compare(old: Path, new: Path, tolerance: float | None = None) -> Comparison:
 def _read(path: Path) -> pd.DataFrame:
     path = path / "scores.csv" if path.is_dir() else path
     try:
-        table = pd.read_csv(
-            path, dtype={"data_hash": str, "snr_db": float}, keep_default_na=False, na_values=""
-        )
+        table = read_results(path)
         for column in table.columns.intersection(_NUMBERS):
             table[column] = pd.to_numeric(table[column])
     except (OSError, ValueError) as error:
@@ -94,28 +98,36 @@ def _difference(
             "scored" if "rmse" in row else f"not scored ({row.get('skipped', 'no RMSE')})"
             for row in (old, new)
         ]
-        return ("changed", " -> ".join(states)) if "scored" in states else None
+        return ("better" if "rmse" in new else "worse", " -> ".join(states)) if "scored" in states else None
     for key in ("data_hash", "n"):
         if old.get(key) != new.get(key):
             return "different input data", f"{key} {old.get(key)} -> {new.get(key)}"
-    allowed = _allowed(old) if tolerance is None else tolerance * old["rmse"]
     if max(row.get("relative_l2", 1) for row in (old, new)) < _NEGLIGIBLE:
         return None
-    if not abs(new["rmse"] - old["rmse"]) <= allowed:
-        kind = "better" if new["rmse"] < old["rmse"] else "worse"
-        return kind, f"rmse {old['rmse']:.6g} -> {new['rmse']:.6g} (tolerance {allowed:.2g})"
-    limits = {"failed": _FAILED_SHARE_TOLERANCE * old.get("n", 0), "coverage": _COVERAGE_TOLERANCE}
-    if tolerance is None:
-        limits["psnr_db"] = _PSNR_TOLERANCE_DB
+    limits = {
+        "rmse": old["rmse"] * (_tolerance(old) if tolerance is None else tolerance),
+        "failed": _FAILED_SHARE_TOLERANCE * old.get("n", 0),
+        "coverage": _COVERAGE_TOLERANCE,
+    } | ({"psnr_db": _PSNR_TOLERANCE_DB} if tolerance is None else {})
+    changes: dict[str, str] = {}
     for key, limit in limits.items():
-        if abs(new.get(key, 0) - old.get(key, 0)) > limit:
-            return "changed", f"{key} {old.get(key, 0):g} -> {new.get(key, 0):g} (tolerance {limit:g})"
-    return None
+        before, after = old.get(key, 0), new.get(key, 0)
+        if not abs(after - before) <= limit:
+            kind = "better" if _loss(key, after) < _loss(key, before) else "worse"
+            changes.setdefault(kind, f"{key} {before:.6g} -> {after:.6g} (tolerance {limit:.2g})")
+    # A cell that gains in one figure and loses in another is a regression.
+    return max(changes.items(), key=lambda change: change[0] == "worse", default=None)
 
 
-def _allowed(old: dict[str, Any]) -> float:
-    allowed = _TOLERANCES.get(old["method"], _OTHERWISE) * old["rmse"]
-    if old["method"] in _SEARCHES and old.get("snr_db") == math.inf:
-        # Most spectra come out exact, and the mean is that of the few on which the search goes astray.
-        return max(allowed, (old.get("rmse_high", 0) - old.get("rmse_low", 0)) / 2)
-    return allowed
+def _loss(key: str, value: float) -> float:
+    return {"psnr_db": -value, "coverage": abs(value - 0.95)}.get(key, value)
+
+
+def _tolerance(row: dict[str, Any]) -> float:
+    mostly_exact = row.get("snr_db") == float("inf") and row.get("psnr_db", 0) > _MOSTLY_EXACT_DB
+    return _declared(row["method"]) * (_ROOM_IF_MOSTLY_EXACT if mostly_exact else 1)
+
+
+@cache
+def _declared(name: str) -> float:
+    return (registry.preset(name).method if name in registry.names() else Method).score_tolerance

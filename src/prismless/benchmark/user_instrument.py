@@ -6,12 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import xarray as xr
-import yaml
 
 from prismless.arrays.netcdf import read_netcdf, stamped, write_netcdf
-from prismless.benchmark.job import write_text
-from prismless.benchmark.launch import run
-from prismless.benchmark.lock import claim
+from prismless.benchmark.launch import claim_inputs, run, write_config
+from prismless.benchmark.reference import named
 from prismless.datasets.loading import from_user
 from prismless.datasets.splits import split
 from prismless.instruments.instrument import Instrument
@@ -45,8 +43,9 @@ def run_on(
     seed: int = 0,
 ) -> int:
     """Benchmark methods on a user's instrument and library. Its config is left in results/own/inputs/."""
-    for method in methods or ():
-        registry.preset(method)
+    names, variants = named(methods or _METHODS)
+    for name in set(names) - variants.keys():
+        registry.preset(name)
     dataset = from_user(library, instrument.axis)
     # One split of a small library would leave the ranking to chance.
     small = dataset.sizes["sample"] <= _MOST_TO_CROSS_VALIDATE
@@ -55,7 +54,8 @@ def run_on(
     config = {
         "name": "own",
         "seeds": [seed],
-        "methods": list(methods or _METHODS),
+        "methods": names,
+        "variants": variants,
         "snr_db": [float(level) for level in snr_db or _SNR_DB],
         "max_validation": 192 // min(folds, 4),
         "max_test": 500,
@@ -63,12 +63,10 @@ def run_on(
         "datasets": {"library": {"path": "library.nc", "folds": folds}},
         "cases": [{"instruments": ["own"], "datasets": ["library"], "inspect": True}],
     }
-    folder = Path(directory, "results", "own", "inputs")
-    claim(folder.parent.resolve())
+    folder = claim_inputs("own", directory)
     _snapshot(instrument.to_dataset(), folder / "instrument.nc")
     _snapshot(dataset, folder / "library.nc")
-    write_text(folder / "own.yaml", yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
-    return run(folder / "own.yaml", directory, cores, snakemake_args)
+    return run(write_config(config, directory), directory, cores, snakemake_args)
 
 
 def _snapshot(dataset: xr.Dataset, path: Path) -> None:

@@ -11,26 +11,30 @@ import yaml
 from PIL import Image
 
 from prismless.benchmark.job import Job, versions
+from prismless.report.opening import SMOKE_TEST, opening
 from prismless.report.results import read_table
+from prismless.report.tables.leaderboard import boards, verdict
 from prismless.report.tables.writing import all_tables
 
 # Each section's tables, and the first words of its figures' names.
 _SECTIONS = {
-    "What to use": (["recommendations"], ["headline"]),
-    "Leaderboards": (["leaderboards", "pairs"], ["noise", "speed"]),
+    "Leaderboard across tasks": (["leaderboard"], ["leaderboard"]),
+    "Each task": (["recommendations", "leaderboards", "pairs"], ["headline", "noise", "speed"]),
     "Beside the sources": (["table1", "table2", "table3", "table4", "real_pairs"], []),
     "Mismatch": (["scenarios"], ["mismatch"]),
     "Intervals": (["intervals"], []),
-    "Resolution": (["resolution"], ["resolution"]),
-    "Reconstructions": ([], ["reconstructions", "examples"]),
+    "Resolution": (["lasers", "resolution"], ["resolution"]),
+    "Reconstructions": ([], ["device", "reconstructions", "examples"]),
     "Instruments": ([], ["instrument", "calibration", "filters"]),
     "Models": (["dictionary_fit"], ["dictionaries", "training"]),
     "Skipped": (["skipped"], []),
 }
 
 
-def run(job: Job, pairs: list[list[str]], config: dict[str, Any]) -> None:
-    tables, pictures = all_tables(job, pairs), sorted(Path(job.inputs["figures"]).glob("*.png"))
+def run(job: Job, config: dict[str, Any], methods: dict[str, str], command: str, **settings: Any) -> None:
+    found = boards(job)
+    text, lists = opening(job, config, methods)
+    tables, pictures = all_tables(job, found), sorted(Path(job.inputs["figures"]).glob("*.png"))
     sections = {
         title: (
             [tables[name] for name in names if name in tables],
@@ -42,6 +46,11 @@ def run(job: Job, pairs: list[list[str]], config: dict[str, Any]) -> None:
     template = environment.from_string(files("prismless.report").joinpath("page.html").read_text("utf-8"))
     page = template.render(
         name=config["name"],
+        warning=SMOKE_TEST if settings["smoke_test"] else "",
+        opening=text,
+        command=command,
+        verdicts=[] if settings["smoke_test"] else [verdict(*board) for board in found.items()],
+        lists=lists,
         sections={title: parts for title, parts in sections.items() if any(parts)},
         provenance=versions()
         | {"machine": platform.machine(), "source hash": job.provenance()["source_hash"]},

@@ -1,7 +1,7 @@
 """Figures printed by the sources. They come from other matrices, so they do not rank our methods.
 
 C. Kim, D. Park and H.-N. Lee, Sensors 20(3), 594, 2020: Tables 1-4.
-M. N. Larsen, mrnibe.github.io: mean RMSE on the real pairs.
+M. N. Larsen, mrnibe.github.io: mean RMSE on his 83 real pairs.
 """
 
 import math
@@ -72,7 +72,7 @@ SCORES = {
 }
 
 # Solved directly, and with a dictionary.
-REAL_PAIRS_RMSE = (1.92, 1.78)
+REAL_PAIRS_RMSE = (2.02, 1.88)
 
 
 def is_published(method: str) -> bool:

@@ -14,14 +14,16 @@ def benchmark(
     instrument: Response,
     snakemake: Annotated[list[str] | None, typer.Argument(help="After --, arguments for Snakemake.")] = None,
     config: Annotated[
-        str | None, option("A YAML file, or quick, paper or full.", metavar="FILE", show_default="quick")
+        str | None,
+        option("A YAML file, or quick, measured, paper or full.", metavar="FILE", show_default="quick"),
     ] = None,
     spectra: Annotated[
         str | None, option("Your library: a file, or a dataset's name.", metavar="FILE")
     ] = None,
     measurements: Annotated[Path | None, option("Real readings of those spectra.", metavar="FILE")] = None,
     method: Annotated[
-        list[str] | None, option("A method to rank; repeat it.", "--method", "-m", metavar="NAME")
+        list[str] | None,
+        option("A name, module:Class or file.py:Class; repeat it.", "--method", "-m", metavar="NAME"),
     ] = None,
     snr_db: Annotated[
         list[float] | None, option("A noise level to rank at; repeat it.", metavar="DB")
@@ -37,10 +39,15 @@ def benchmark(
     """Rank the methods, on a config or on your own instrument.
 
     prismless benchmark --response response.csv --spectra library.csv -d ranking
-    """
-    if instrument == Response() and not (spectra or measurements or method or snr_db or seed):
-        from prismless.benchmark.launch import run
 
+    prismless benchmark --config measured -m my_method.py:MyMethod
+    """
+    if instrument == Response() and not (spectra or measurements or snr_db or seed):
+        from prismless.benchmark.launch import run
+        from prismless.benchmark.reference import run_alone
+
+        if method:
+            raise typer.Exit(run_alone(config, method, directory, cores, snakemake or ()))
         raise typer.Exit(run(config, directory, cores, snakemake or ()))
     if config is not None or instrument.response is None or spectra is None:
         raise InputError("give either --config alone, or both --response and --spectra")
@@ -59,10 +66,13 @@ def compare(
     old: Annotated[Path, typer.Argument(help="A scores.csv, or a folder that has one.")],
     new: Annotated[Path, typer.Argument(help="Likewise.")],
     tolerance: Annotated[float | None, option("A relative tolerance for every method.", min=0)] = None,
+    regressions_only: Annotated[
+        bool, option("Pass better scores and new cells.", "--regressions-only")
+    ] = False,
 ) -> None:
     """Compare two benchmark runs. The exit status is 1 if any score changed."""
     from prismless.benchmark.compare import compare
 
     comparison = compare(old, new, tolerance)
     print(comparison)
-    raise typer.Exit(int(comparison.changed))
+    raise typer.Exit(int(comparison.regressed if regressions_only else comparison.changed))

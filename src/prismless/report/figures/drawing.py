@@ -1,24 +1,28 @@
 """The step that draws every figure for which a run has data."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
+import xarray as xr
 
 from prismless.arrays.netcdf import replacing
 from prismless.benchmark.job import Job, Skipped, read_result
+from prismless.benchmark.ranking import side_studies
 from prismless.instruments.instrument import Instrument
 from prismless.report.figures import models, scores, spectra
 from prismless.report.figures.style import RC, Picture
 from prismless.report.published import is_published
-from prismless.report.results import read_table, scored
+from prismless.report.results import read_table, without_controls
+from prismless.report.tables.leaderboard import boards
 
 Cases = list[dict[str, Any]]
 
 
-def run(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, dict[str, Any]]) -> None:
+def run(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, dict[str, Any]], **settings: Any) -> None:
     with mpl.rc_context(RC), replacing(job.outputs["figures"]) as folder:
         folder.mkdir()
         for picture in _pictures(job, shown, inspected, arrays):
@@ -27,7 +31,9 @@ def run(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, dict[str, An
 
 
 def _pictures(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, Any]) -> Iterator[Picture]:
-    table = read_table(job, "scores")
+    everything = read_table(job, "scores")
+    table = without_controls(everything)
+    yield from scores.leaderboards(boards(job))
     yield from scores.noise(table)
     yield from scores.mismatch(table)
     yield from scores.speed(
@@ -37,17 +43,23 @@ def _pictures(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, Any]) 
     yield from scores.filters(table, arrays)
 
     has_headline = False
+    studies, lasers = side_studies(everything), read_table(job, "resolution")
+    lasers = lasers[lasers["line_width"].isna()].assign(error=lasers["position_error"], scenario="nominal")
+    devices: dict[str, dict[str, tuple[xr.Dataset, list[str]]]] = defaultdict(dict)
     for case, path in zip(shown, job.inputs["examples"], strict=True):
         with suppress(Skipped):
             examples = read_result(path)
-            ranking = _ranking(table, case, examples.snr_db)
-            # The arrays of a sweep would repeat one picture many times.
-            if len(ranking) > 2 or not inspected or case in inspected:
+            ranking = _ranking(table, case, examples.snr_db) or _ranking(lasers, case, examples.snr_db)
+            if ranking and case in inspected:
                 yield spectra.extremes(examples, ranking, *_names(case))
+            elif ranking and (case["instrument"], case["dataset"]) not in studies:
+                devices[case["instrument"]][case["dataset"]] = examples, ranking
             rival = next(filter(is_published, ranking), None)
-            if not has_headline and "auto" in ranking and rival:
+            if not has_headline and "auto" in ranking and rival and not job.params["smoke_test"]:
                 has_headline = True
                 yield spectra.headline(examples, rival, _names(case)[1])
+    for name, cases in devices.items():
+        yield spectra.device(name, cases)
 
     drawn = set()
     for case, path in zip(inspected, job.inputs["inspections"], strict=True):
@@ -71,6 +83,6 @@ def _names(case: dict[str, Any]) -> tuple[str, str]:
 
 
 def _ranking(table: pd.DataFrame, case: dict[str, Any], snr_db: float) -> list[str]:
-    rows = scored(table, nominal=True)
+    rows = table[table["error"].notna() & (table["scenario"] == "nominal")]
     here = (rows["instrument"] == case["instrument"]) & (rows["dataset"] == case["dataset"])
-    return list(rows[here & (rows["snr_db"] == snr_db)].sort_values("rmse", kind="stable")["method"])
+    return list(rows[here & (rows["snr_db"] == snr_db)].sort_values("error", kind="stable")["method"])

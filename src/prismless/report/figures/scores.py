@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prismless.benchmark.columns import CONTROLS
 from prismless.report.figures.style import (
     Picture,
     best_of_families,
@@ -20,6 +21,27 @@ from prismless.report.results import by_case, level_name, ranked, scored
 
 _BEST_VARIANT = "The L1 and NMF families show their best variant at each point."
 _MOST_TIMED_CASES = 4
+
+
+def leaderboards(boards: dict[str, pd.DataFrame]) -> Iterator[Picture]:
+    if not boards:
+        return
+    title, board = next(iter(boards.items()))
+    figure, (errors, times) = panels(2, 2, (3.7, 0.6 + 0.19 * len(board)), sharey=True, width_ratios=(2, 1))
+    for place, row in enumerate(board.to_dict("records")):
+        colour = "0.55" if row["method"] in CONTROLS else look(row["method"])["color"]
+        dot = {"color": colour, "marker": "o", "mfc": colour if row["complete"] else "white"}
+        errors.plot([row["ratio_low"], row["ratio_high"]], [place, place], color=colour)
+        errors.plot(row["ratio"], place, **dot)
+        times.plot(row["ms_per_spectrum"], place, **dot)
+    errors.set_yticks(range(len(board)), board["method"])
+    errors.set(xlabel="error over the task's best (geometric mean)", ylim=(len(board) - 0.4, -0.6))
+    times.set(xlabel="ms a spectrum, one core")
+    for panel in (errors, times):
+        log_scale(panel, "x")
+        panel.grid(axis="y", color="0.95")
+    caption = "Bars are 95% intervals. An open dot is a method that applies to some of the tasks only."
+    yield Picture("leaderboard", figure, title, caption)
 
 
 def noise(scores: pd.DataFrame) -> Iterator[Picture]:
@@ -84,7 +106,7 @@ def mismatch(scores: pd.DataFrame) -> Iterator[Picture]:
 
 def speed(scores: pd.DataFrame, timings: pd.DataFrame, chosen: list[tuple[str, str]]) -> Iterator[Picture]:
     rows = scored(scores, nominal=True).merge(timings)
-    cases = [case for case in by_case(rows) if case[:2] in chosen or not chosen][:_MOST_TIMED_CASES]
+    cases = [case for case in by_case(rows) if case[:2] in chosen][:_MOST_TIMED_CASES]
     if not cases:
         return
     figure, axes = panels(len(cases), 2, (3.9, 3.2))
@@ -109,7 +131,7 @@ def speed(scores: pd.DataFrame, timings: pd.DataFrame, chosen: list[tuple[str, s
 
 
 def resolution(table: pd.DataFrame) -> Iterator[Picture]:
-    for instrument, dataset, case in by_case(table):
+    for instrument, dataset, case in by_case(table.dropna(subset="line_width")):
         units = case["units"].iloc[0]
         labels = {
             "resolved_spacing": f"smallest resolved spacing ({units})",

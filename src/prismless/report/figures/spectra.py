@@ -16,15 +16,16 @@ from prismless.report.results import level_name
 
 _RANKS = ("best", "median", "worst")
 _MOST_METHODS = 4
+_QUANTILES = (0.1, 0.5, 0.9)
 
 
-def featured(ranking: list[str]) -> list[str]:
+def featured(ranking: list[str], most: int = _MOST_METHODS) -> list[str]:
     """The best method, `auto`, the best published one, then the best of other families."""
     first = [ranking[0], *(["auto"] if "auto" in ranking else []), *list(filter(is_published, ranking))[:1]]
     chosen: dict[str, str] = {}
     for method in first + list(filter(is_published, ranking)) + ranking:
         chosen.setdefault(family(method), method)
-    return sorted(list(chosen.values())[:_MOST_METHODS], key=ranking.index)
+    return sorted(list(chosen.values())[:most], key=ranking.index)
 
 
 def extremes(examples: xr.Dataset, ranking: list[str], name: str, title: str) -> Picture:
@@ -42,6 +43,34 @@ def extremes(examples: xr.Dataset, ranking: list[str], name: str, title: str) ->
         f"Test spectra, {level_name(examples.snr_db)}. The truth is grey, and any 95% interval is shaded."
     )
     return Picture(f"examples_{name}", figure, f"Best, median and worst reconstructions: {title}", caption)
+
+
+def device(name: str, cases: dict[str, tuple[xr.Dataset, list[str]]]) -> Picture:
+    """A row for each dataset, which has its examples and its methods from the best to the worst."""
+    figure, axes = panels(len(cases) * len(_QUANTILES), len(_QUANTILES), (3.2, 1.8), sharex=True)
+    for row, (dataset, (examples, ranking)) in zip(axes.reshape(len(cases), -1), cases.items(), strict=True):
+        methods = featured(ranking, 3)
+        shared = examples.sel({"method": methods}).isel(example=slice(len(_RANKS), None))
+        shared = shared.isel(example=shared["truth"][0].notnull().any("band"))
+        difficulty = (shared["rmse"].mean("method") / (shared["truth"][0] ** 2).mean("band") ** 0.5).values
+        order = difficulty.argsort(kind="stable")
+        for panel, quantile in zip(row, _QUANTILES, strict=True):
+            one = shared.isel(example=order[int(quantile * len(order))])
+            _truth(panel, one.isel(method=0))
+            for method in methods[::-1]:
+                _estimate(panel, one.sel({"method": method}), method, interval=False)
+        row[0].set_title(f"{dataset}{_noise(examples)}", loc="left")
+        row[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
+    figure.supxlabel(axis_label(axis_of(examples)), size="medium")
+    caption = (
+        "An easy, a median and a hard test spectrum of each dataset, by its best method, auto and one more. "
+        "The legend puts the better method first."
+    )
+    return Picture(f"device_{name}", figure, f"Reconstructions: {name}", caption)
+
+
+def _noise(examples: xr.Dataset) -> str:
+    return f", {level_name(examples.snr_db)}" if np.isfinite(examples.snr_db) else ""
 
 
 def side_by_side(examples: xr.Dataset, ranking: list[str], name: str, title: str, real: bool) -> Picture:

@@ -33,8 +33,15 @@ _LOOKS = {
     "tikhonov": ("#6b8e9e", "p"),
     "planck": ("#b5651d", "8"),
     "elastic_d1": ("#9bad2e", "h"),
+    "nnls": ("#004d40", "1"),
+    "gaussian_gcv": ("#3b7a57", "2"),
+    "tv": ("#5d5d81", "3"),
+    "sparse_smooth": ("#00a0b0", "4"),
+    "mlp": ("#3f3fff", "x"),
+    "regression": ("#4a2c1a", "+"),
+    "kernel_regression": ("#0b1f5e", "H"),
 }
-_OTHER_COLOURS = ("#17becf", "#a3004f", "#5d5d81", "#3b7a57")
+_OTHER_COLOURS = ("#17becf", "#a3004f", "#e000e0", "#00c000")
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tabulate import LATEX_ESCAPE_RULES, tabulate
 
+from prismless.benchmark.ranking import CASE, TASK
 from prismless.report.results import by_case, level_name, ranked
 
 MARKS = (
-    "Brackets hold 95% bootstrap intervals. † counts spectra that failed or did not converge; "
-    "they are in the mean."
+    "Brackets hold 95% bootstrap intervals, and ± is the standard deviation over seeds, if there are "
+    "several. † counts spectra that failed or did not converge; they are in the mean."
 )
+_LATEX = str.maketrans(LATEX_ESCAPE_RULES)
 
 
 @dataclass(frozen=True)
@@ -33,18 +36,33 @@ class Table:
             )
         return "\n\n".join(parts) + "\n"
 
+    def latex(self) -> str:
+        """A table environment for each view. It needs the booktabs package."""
+        parts = []
+        for heading, view in self.views.items():
+            caption = f"{self.title}{heading and ': '}{heading}. {self.note}".translate(_LATEX)
+            body = tabulate(view.values, list(view), "latex_booktabs", disable_numparse=True)
+            lines = [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{caption}}}", body]
+            parts.append("\n".join([*lines, r"\end{table}", ""]))
+        return "\n".join(parts)
 
-def number_text(value: float) -> str:
-    return "" if pd.isna(value) else np.format_float_positional(value, 3, fractional=False, trim="-")
+
+def number_text(value: float, digits: int = 3) -> str:
+    return "" if pd.isna(value) else np.format_float_positional(value, digits, fractional=False, trim="-")
 
 
 def interval_text(row: Any, name: str = "rmse") -> str:
     mean, low, high = (number_text(row[name + end]) for end in ("", "_low", "_high"))
-    return f"{mean} [{low}, {high}]{failed_mark(row)}"
+    return f"{mean}{spread_mark(row, name)} [{low}, {high}]{failed_mark(row)}"
+
+
+def spread_mark(row: Any, name: str) -> str:
+    spread = row.get(f"{name}_sd")
+    return "" if pd.isna(spread) else f" ± {number_text(spread, 2)}"
 
 
 def failed_mark(row: Any) -> str:
-    return f" †{row['failed']:g}" if row.get("failed") else ""
+    return f" †{np.ceil(row['failed']):.0f}" if row.get("failed", 0) > 0 else ""
 
 
 def text_view(rows: pd.DataFrame, columns: dict[str, str | Callable[[Any], str]]) -> pd.DataFrame:
@@ -74,9 +92,21 @@ def method_grid(
 
 
 def case_grids(rows: pd.DataFrame, cell: Callable[[Any], str]) -> dict[str, pd.DataFrame]:
-    """For each case, methods down, the best first, and noise levels across."""
+    """Methods down, the best first. Across go a case's noise levels or, if none has two, a device's cases."""
+    if rows.groupby(CASE).ngroups == rows.groupby(TASK).ngroups:
+        return {
+            str(name): method_grid(part, cell, _dataset_of, ranked(part))
+            for name, part in rows.groupby("instrument", sort=False)
+        }
     return {f"{d} on {i}": method_grid(case, cell, level_of, ranked(case)) for i, d, case in by_case(rows)}
+
+
+def _dataset_of(row: Any) -> str:
+    return row["dataset"] + (f", {level_of(row)}" if np.isfinite(row["snr_db"]) else "")
 
 
 def level_of(row: Any) -> str:
     return level_name(row["snr_db"])
+
+
+CELL_COLUMNS: dict[str, Any] = {"instrument": "instrument", "dataset": "dataset", "SNR": level_of}

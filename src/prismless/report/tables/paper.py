@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prismless.report import published
-from prismless.report.results import scored
+from prismless.report.results import scored, without_controls
 from prismless.report.tables.layout import (
     MARKS,
     Table,
@@ -59,7 +59,7 @@ def table1(datasets: pd.DataFrame) -> Table:
 
 def beside_published(scores: pd.DataFrame) -> pd.DataFrame:
     """The cells that answer the paper's: its kind of instrument, its datasets and its definition of SNR."""
-    rows = scored(scores, nominal=True)
+    rows = without_controls(scored(scores, nominal=True))
     rows = rows[
         (rows["instrument"] == "thin_film")
         & rows["dataset"].isin(published.SYNTHETIC + published.MEASURED)
@@ -68,7 +68,7 @@ def beside_published(scores: pd.DataFrame) -> pd.DataFrame:
     keys = zip(rows["dataset"].replace(published.STAND_INS), rows["method"], rows["snr_db"], strict=True)
     theirs = [published.SCORES.get(key, (np.nan, np.nan)) for key in keys]
     data = rows[
-        ["dataset", "method", "snr_db", "rmse", "rmse_low", "rmse_high", "psnr_db", "n", "failed"]
+        ["dataset", "method", "snr_db", "rmse", "rmse_low", "rmse_high", "rmse_sd", "psnr_db", "n", "failed"]
     ].join(pd.DataFrame(theirs, rows.index, ["published_rmse", "published_psnr_db"], float))
     return data.assign(ratio_to_published=data["rmse"] / data["published_rmse"]).astype({"snr_db": float})
 

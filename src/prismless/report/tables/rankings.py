@@ -1,4 +1,4 @@
-"""Tables that rank methods."""
+"""Tables of the methods' errors on each task."""
 
 from typing import Any
 
@@ -6,62 +6,42 @@ import numpy as np
 import pandas as pd
 
 from prismless.report import published
-from prismless.report.results import by_case, level_name, ranked, scored
+from prismless.report.results import ERROR_NAMES, by_case, level_name, ranked
 from prismless.report.tables.layout import (
+    CELL_COLUMNS,
     MARKS,
     Table,
     case_grids,
     failed_mark,
     interval_text,
-    level_of,
     method_grid,
     number_text,
+    spread_mark,
     text_view,
 )
 
-_CELL: dict[str, Any] = {"instrument": "instrument", "dataset": "dataset", "SNR": level_of}
-_SCORE = ["method", "snr_db", "rmse", "rmse_low", "rmse_high", "n", "failed"]
+_SHARED_FORM = ("gaussian", "lorentzian", "mixed_lines", "thermal_lines")
+_SCORE = ["method", "snr_db", "rmse", "rmse_low", "rmse_high", "rmse_sd", "n", "failed"]
+_RELATIVE = ["relative_l2", "relative_l2_low", "relative_l2_high", "relative_l2_sd"]
 
 
-def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame) -> Table:
-    keys = ["instrument", "dataset", "snr_db"]
-    ordered = scored(scores, nominal=True).sort_values("rmse", kind="stable")
-    place = ordered.groupby(keys).cumcount()
-    second = ordered[place == 1][[*keys, "method"]].rename(columns={"method": "versus"})
-    best = ordered[place == 0].sort_values(keys, ascending=[True, True, False])
-    best = best[[*keys, "scenario", "method", "rmse", "rmse_low", "rmse_high"]]
-    data = (
-        best.merge(second, how="left")
-        .merge(differences, how="left")
-        .drop(columns=["scenario", "snr_reference"])
-    )
-
-    def lead(row: Any) -> str:
-        if pd.isna(row["ratio"]):
-            return ""
-        return f"{1 - row['ratio']:.0%}" + ("" if row["difference_high"] < 0 else ", not significant")
-
-    columns: dict[str, Any] = {"use": "method", "RMSE": interval_text, "runner-up": "versus", "lead": lead}
-    view = text_view(data, _CELL | columns)
-    note = (
-        "The lowest mean RMSE on test spectra. A lead is significant if its paired 95% interval "
-        "excludes zero."
-    )
-    return Table("The method to use at each noise level", note, data, {"": view})
-
-
-def leaderboards_table(rows: pd.DataFrame) -> Table:
-    data = rows[["instrument", "dataset", *_SCORE]]
+def leaderboards_table(rows: pd.DataFrame, error: str) -> Table:
     reference = "".join(rows["snr_reference"].unique())
-    note = f"Mean RMSE, best method first, with the SNR on the {reference}. {MARKS}"
-    return Table("Leaderboards", note, data, case_grids(rows, interval_text))
+    note = f"Mean {ERROR_NAMES[error]}, best method first, with any SNR on the {reference}. {MARKS}"
+    if shared := [name for name in _SHARED_FORM if name in set(rows["dataset"])]:
+        note += (
+            f" The generators of {', '.join(shared)} draw lines of the shapes that peaks, auto and the "
+            "Gaussian dictionaries assume, which favours those methods."
+        )
+    data = rows[["instrument", "dataset", *_SCORE, *_RELATIVE]]
+    return Table("Errors on each task", note, data, case_grids(rows, lambda row: interval_text(row, error)))
 
 
-def pairs_table(differences: pd.DataFrame, pairs: list[list[str]]) -> Table:
+def pairs_table(differences: pd.DataFrame, pairs: list[list[str]], error: str) -> Table:
     named = [list(pair) in pairs for pair in zip(differences["method"], differences["versus"], strict=True)]
     data = differences[np.array(named, dtype=bool) & (differences["scenario"] == "nominal")]
-    columns: dict[str, Any] = _CELL | {
-        "difference in RMSE": lambda row: interval_text(row, "difference"),
+    columns: dict[str, Any] = CELL_COLUMNS | {
+        f"difference in {ERROR_NAMES[error]}": lambda row: interval_text(row, "difference"),
         "ratio": "ratio",
     }
     views = {
@@ -74,10 +54,11 @@ def pairs_table(differences: pd.DataFrame, pairs: list[list[str]]) -> Table:
 
 
 def real_pairs_table(rows: pd.DataFrame, datasets: pd.DataFrame) -> Table:
-    real = datasets.dropna(subset="calibration_error")[["instrument", "dataset", "calibration_error"]]
-    data = rows.merge(real)[[*real, "scenario", *_SCORE, "relative_l2"]]
+    real = datasets[datasets["given"] == "pairs"][["instrument", "dataset", "calibration_error"]].dropna()
+    rows = rows.merge(real)
+    data = rows[[*real, "scenario", *_SCORE, "relative_l2"]]
     views = {}
-    for instrument, dataset, case in by_case(data):
+    for instrument, dataset, case in by_case(rows):
         view = method_grid(case, interval_text, lambda row: f"RMSE, {row['scenario']}", ranked(case))
         nominal = case[case["scenario"] == "nominal"].set_index("method")
         view["relative L2"] = view["method"].map(nominal["relative_l2"]).map(number_text)
@@ -100,7 +81,7 @@ def scenarios_table(rows: pd.DataFrame) -> Table:
     views = {
         f"{dataset} on {instrument}, {level_name(level)}": method_grid(
             part,
-            lambda row: number_text(row["rmse"]) + failed_mark(row),
+            lambda row: number_text(row["rmse"]) + spread_mark(row, "rmse") + failed_mark(row),
             lambda row: row["scenario"],
             ranked(part),
         )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prismless.report.results import by_case
-from prismless.report.tables.layout import Table, case_grids, level_of, method_grid, number_text
+from prismless.report.tables.layout import Table, case_grids, level_of, method_grid, number_text, text_view
 
 
 def intervals_table(rows: pd.DataFrame) -> Table:
@@ -49,6 +49,19 @@ def resolution_table(data: pd.DataFrame) -> Table:
         "/ false peaks a spectrum. A dash: not resolved at any spacing tried, or not found."
     )
     return Table("Resolution", note, data, views)
+
+
+def lasers_table(data: pd.DataFrame) -> Table:
+    data = data[["instrument", "dataset", "method", "resolved_spacing", "position_error"]]
+    data = data.sort_values(["resolved_spacing", "position_error"], kind="stable")
+    columns: dict[str, Any] = {
+        "method": "method",
+        "least spacing resolved (nm)": lambda row: number_text(row["resolved_spacing"]) or "–",
+        "position error (nm)": "position_error",
+    }
+    views = {f"{d} on {i}": text_view(case, columns) for i, d, case in by_case(data)}
+    note = "Real readings of pairs of lasers at known wavelengths. A dash: not resolved at any spacing."
+    return Table("Lasers", note, data, views)
 
 
 def dictionary_fit_table(data: pd.DataFrame) -> Table:

@@ -1,82 +1,116 @@
-"""Each table as CSV, one row a cell, and as Markdown, laid out for reading."""
+"""Each table as CSV, one row a cell, and as Markdown and LaTeX, laid out for reading."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from prismless.arrays.netcdf import replacing
 from prismless.benchmark.job import Job, write_table, write_text
+from prismless.benchmark.ranking import CASE, TASK
+from prismless.benchmark.reference import check_same_tasks
 from prismless.report import published
-from prismless.report.results import ranked, read_table, scored
+from prismless.report.opening import SMOKE_TEST
+from prismless.report.results import ERROR_NAMES, ranked, read_seeds, read_table, scored, without_controls
 from prismless.report.tables.layout import Table, failed_mark, level_of, method_grid, number_text
+from prismless.report.tables.leaderboard import boards, leaderboard_table, recommendations_table, verdict
 from prismless.report.tables.paper import beside_published, noise_free_table, table1, table3
 from prismless.report.tables.rankings import (
     leaderboards_table,
     pairs_table,
     real_pairs_table,
-    recommendations_table,
     scenarios_table,
 )
 from prismless.report.tables.studies import (
     dictionary_fit_table,
     intervals_table,
+    lasers_table,
     resolution_table,
     skipped_table,
 )
 
 _MOST_PRINTED_COLUMNS = 8
+_MOST_PRINTED_SKIPS = 5
 
 
-def run(job: Job, pairs: list[list[str]]) -> None:
-    tables = all_tables(job, pairs)
+def run(job: Job, **settings: Any) -> None:
+    found = boards(job)
+    tables = all_tables(job, found)
     with replacing(job.outputs["tables"]) as folder:
         folder.mkdir()
         for name, table in tables.items():
             write_table(folder / f"{name}.csv", table.data)
             write_text(folder / f"{name}.md", table.markdown())
-    job.write_text("summary", _summary(read_table(job, "scores"), tables))
+            write_text(folder / f"{name}.tex", table.latex())
+        for name in ("scores", "timings", "resolution") if settings["against"] else ():
+            write_table(folder / "reference" / f"{name}.csv", read_seeds(job, name, with_reference=True))
+    job.write_text("summary", _summary(job, tables, found))
 
 
-def all_tables(job: Job, pairs: list[list[str]]) -> dict[str, Table]:
-    """The tables that this run has rows for."""
-    scores, differences = read_table(job, "scores"), read_table(job, "differences")
-    datasets = read_table(job, "datasets")
-    paper = beside_published(scores)
-    noisy, synthetic = np.isfinite(paper["snr_db"]), paper["dataset"].isin(published.SYNTHETIC)
+def all_tables(job: Job, found: dict[str, pd.DataFrame]) -> dict[str, Table]:
+    """The tables that this run has rows for. `found` holds its leaderboards."""
+    scores, datasets, error = read_table(job, "scores"), read_table(job, "datasets"), job.params["error"]
+    everyone = scored(read_table(job, "scores", with_reference=True), nominal=True)
+    lines = read_table(job, "resolution", with_reference=True)
     tables = {
-        "recommendations": recommendations_table(scores, differences),
-        "leaderboards": leaderboards_table(scored(scores, nominal=True)),
+        "leaderboard": leaderboard_table(found, error),
+        "leaderboards": leaderboards_table(everyone.merge(datasets[CASE]), error),
+        "pairs": pairs_table(read_table(job, "differences"), job.params["pairs"], error),
+        "real_pairs": real_pairs_table(scored(scores), datasets),
+        "scenarios": scenarios_table(scored(scores, nominal=False)),
+        "intervals": intervals_table(scored(scores)),
+        "resolution": resolution_table(read_table(job, "resolution").dropna(subset="line_width")),
+        "lasers": lasers_table(lines[lines["line_width"].isna()]),
+        "dictionary_fit": dictionary_fit_table(read_table(job, "dictionary_fit")),
+        "skipped": skipped_table(scores),
+    }
+    if against := job.params["against"]:
+        check_same_tasks(read_seeds(job, "datasets"), against)
+    else:
+        tables["recommendations"] = recommendations_table(scores, read_seeds(job, "differences"), error)
+    if not job.params["smoke_test"]:
+        tables |= _paper_tables(beside_published(scores), datasets)
+    return {name: table for name, table in tables.items() if len(table.data)}
+
+
+def _paper_tables(paper: pd.DataFrame, datasets: pd.DataFrame) -> dict[str, Table]:
+    noisy, synthetic = np.isfinite(paper["snr_db"]), paper["dataset"].isin(published.SYNTHETIC)
+    return {
         "table1": table1(datasets),
         "table2": noise_free_table("Table 2: synthetic spectra without noise", paper[~noisy & synthetic]),
         "table3": table3(paper[noisy & synthetic]),
         "table4": noise_free_table("Table 4: measured spectra without noise", paper[~noisy & ~synthetic]),
-        "pairs": pairs_table(differences, pairs),
-        "real_pairs": real_pairs_table(scored(scores), datasets),
-        "scenarios": scenarios_table(scored(scores, nominal=False)),
-        "intervals": intervals_table(scored(scores)),
-        "resolution": resolution_table(read_table(job, "resolution")),
-        "dictionary_fit": dictionary_fit_table(read_table(job, "dictionary_fit")),
-        "skipped": skipped_table(scores),
     }
-    return {name: table for name, table in tables.items() if len(table.data)}
 
 
-def _summary(scores: pd.DataFrame, tables: dict[str, Table]) -> str:
+def _summary(job: Job, tables: dict[str, Table], found: dict[str, pd.DataFrame]) -> str:
     """What is printed after a run."""
-    rows, parts = scored(scores, nominal=True), []
-    if 0 < rows.groupby(["instrument", "dataset", "snr_db"]).ngroups <= _MOST_PRINTED_COLUMNS:
+    rows, parts = scored(read_table(job, "scores"), nominal=True), []
+    if found and (job.params["against"] or rows.groupby(TASK).ngroups > _MOST_PRINTED_COLUMNS):
+        title, view = next(iter(tables["leaderboard"].views.items()))
+        ours = view["method"].isin(without_controls(rows)["method"]) & bool(job.params["against"])
+        parts.append(_printed(title, view.assign(method=view["method"].mask(ours, "> " + view["method"]))))
+        parts.append("\n".join(verdict(*board) for board in found.items()))
+    elif 0 < rows.groupby(TASK).ngroups <= _MOST_PRINTED_COLUMNS:
         grid = method_grid(
             rows,
-            lambda row: number_text(row["rmse"]) + failed_mark(row),
+            lambda row: number_text(row["error"]) + failed_mark(row),
             lambda row: f"{row['instrument']}\n{row['dataset']}\n{level_of(row)}",
             ranked(rows),
         )
-        parts.append(("Mean RMSE († spectra that failed or did not converge)", grid))
-    if advice := tables.get("recommendations"):
-        parts.append((advice.title, advice.views[""]))
-    shown = [
-        f"{title}\n\n{view.to_markdown(index=False, tablefmt='simple', disable_numparse=True)}"
-        for title, view in parts
-    ]
-    skipped = tables["skipped"].data.itertuples() if "skipped" in tables else ()
-    shown += [f"Skipped, {row.dataset} on {row.instrument}: {row.reason}" for row in skipped]
-    return "".join(f"\n{part}\n" for part in shown)
+        title = f"Mean {ERROR_NAMES[job.params['error']]} († spectra that failed or did not converge)"
+        parts.append(_printed(title, grid))
+    if job.params["smoke_test"]:
+        parts.append(SMOKE_TEST)
+    elif advice := tables.get("recommendations"):
+        parts.append(_printed(advice.title, advice.views[""]))
+    skipped = tables["skipped"].data if "skipped" in tables else pd.DataFrame()
+    if len(skipped) > _MOST_PRINTED_SKIPS:
+        parts.append(f"{len(skipped)} groups of cells were skipped; tables/skipped.md gives the reasons.")
+    else:
+        parts += [f"Skipped, {row.dataset} on {row.instrument}: {row.reason}" for row in skipped.itertuples()]
+    return "".join(f"\n{part}\n" for part in parts)
+
+
+def _printed(title: str, view: pd.DataFrame) -> str:
+    return f"{title}\n\n{view.to_markdown(index=False, tablefmt='simple', disable_numparse=True)}"

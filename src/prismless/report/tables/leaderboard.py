@@ -1,0 +1,127 @@
+"""The leaderboard across tasks, and the method to use on each task."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from prismless.benchmark.columns import CONTROLS
+from prismless.benchmark.job import Job
+from prismless.benchmark.ranking import CASE, TASK, leaderboard, ranked_tasks, recommended
+from prismless.report.results import ERROR_NAMES, read_seeds, scored
+from prismless.report.tables.layout import CELL_COLUMNS, Table, interval_text, number_text, text_view
+
+_GIVEN = {"matrix": "the matrix alone", "examples": "example spectra", "pairs": "reference pairs"}
+_MOST_NAMED = 4
+
+
+def boards(job: Job) -> dict[str, pd.DataFrame]:
+    """A leaderboard for all tasks, and for each kind of task. One case alone has none."""
+    error, datasets = job.params["error"], read_seeds(job, "datasets")
+    scores = ranked_tasks(read_seeds(job, "scores", with_reference=True)).dropna(subset=error)
+    timings = read_seeds(job, "timings", with_reference=True)
+    found: dict[frozenset[Any], tuple[str, pd.DataFrame]] = {}
+    for title, cases in _kinds(datasets):
+        rows = scores if cases is None else scores.merge(cases[CASE].drop_duplicates())
+        members = frozenset(rows[CASE].itertuples(index=False))
+        if len(members) > 1 and members not in found:
+            found[members] = f"{title} ({rows.groupby(TASK).ngroups})", leaderboard(rows, timings, error)
+    return dict(found.values())
+
+
+def _kinds(datasets: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame | None]]:
+    yield "All tasks", None
+    for readings in ("real", "simulated"):
+        cases = datasets[datasets["readings"] == readings]
+        if readings == "real":
+            yield "Tasks with real readings", cases
+        for given, words in _GIVEN.items():
+            yield f"Tasks with {readings} readings and {words}", cases[cases["given"] == given]
+
+
+def leaderboard_table(found: dict[str, pd.DataFrame], error: str) -> Table:
+    note = (
+        f"Error / best is the geometric mean, over tasks, of a method's {ERROR_NAMES[error]} divided by the "
+        "task's lowest; ± is its standard deviation over seeds. Brackets hold 95% intervals from resampling "
+        "devices, or datasets if there are under three devices. A method's place counts those that are ahead "
+        "by more than the paired interval, so = marks a tie. A method that does not apply to every task is "
+        "measured on those that it has, and gets no place. † counts spectra that failed; they are in the "
+        "means. Times are medians over tasks, on one core."
+    )
+    data = pd.concat(found, names=["board"]).reset_index("board") if found else pd.DataFrame()
+    return Table("Leaderboard across tasks", note, data, {title: _view(b) for title, b in found.items()})
+
+
+def _view(board: pd.DataFrame) -> pd.DataFrame:
+    def place(row: Any) -> str:
+        return "–" if pd.isna(row["place"]) else f"{row['place']:g}" + "=" * (shared[row["place"]] > 1)
+
+    def control(row: Any) -> bool:
+        return row["method"] in CONTROLS
+
+    shared = board["place"].value_counts().astype(object)
+    columns: dict[str, Any] = {
+        "place": place,
+        "method": lambda row: row["method"] + " (control)" * control(row),
+        "tasks": "tasks",
+        "error / best": lambda row: interval_text(row, "ratio"),
+        "mean rank": lambda row: "{rank:.1f} [{rank_low:.1f}, {rank_high:.1f}]".format(**row),
+        "tasks lost to a control": lambda row: "" if control(row) else str(row["behind_control"]),
+        "fit (s)": lambda row: number_text(row["fit_seconds"], 2),
+        "ms a spectrum": lambda row: number_text(row["ms_per_spectrum"], 2),
+    }
+    return text_view(board, columns)
+
+
+def verdict(title: str, board: pd.DataFrame) -> str:
+    first = recommended(board)
+    if not first:
+        return f"{title}: no method that applies to them all is ahead of the controls."
+    return f"{title}: {first[0]} is first" + (f", tied with {_listed(first[1:])}." if first[1:] else ".")
+
+
+def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame, error: str) -> Table:
+    """`differences` has a row for each seed."""
+    nominal = differences[differences["scenario"] == "nominal"]
+    lost = (nominal["difference_low"] > 0).groupby([nominal[key] for key in (*TASK, "method", "seed")]).any()
+    behind = lost.groupby([*TASK, "method"]).mean() > 0.5
+    records = []
+    for task, rows in scored(scores, nominal=True).groupby(TASK, sort=False):
+        best, *others = rows.sort_values("error", kind="stable").to_dict("records")
+        # A control has no paired differences, so it is tied if it lies within the best method's interval.
+        limit = best[f"{error}_high"]
+        tied = [
+            row["method"] for row in others if not behind.get((*task, row["method"]), row["error"] > limit)
+        ]
+        controls = [name for name in (best["method"], *tied) if name in CONTROLS]
+        record = {key: best[key] for key in (*TASK, *(error + end for end in ("", "_low", "_high", "_sd")))}
+        record |= {"method": None if controls else best["method"], "tied": " ".join(controls or tied)}
+        if others and not controls:
+            record |= {"versus": others[0]["method"], "ratio": best["error"] / (others[0]["error"] or 1)}
+        records.append(record)
+    data = pd.DataFrame(records)
+
+    def lead(row: Any) -> str:
+        if pd.isna(row["method"]):
+            return f"no method is ahead of the control {row['tied'].split()[0]}"
+        if row["tied"]:
+            return f"tied with {_listed(row['tied'].split())}"
+        return "" if pd.isna(row.get("ratio")) else f"{1 - row['ratio']:.0%} over {row['versus']}"
+
+    columns: dict[str, Any] = {
+        "use": lambda row: "none" if pd.isna(row["method"]) else row["method"],
+        ERROR_NAMES[error]: lambda row: interval_text(row, error),
+        "lead": lead,
+    }
+    note = (
+        f"The lowest mean {ERROR_NAMES[error]} on test spectra. Another method is tied unless the 95% "
+        "interval of their paired difference excludes zero in most seeds. Nothing is recommended where a "
+        "control (zeros, or the mean training spectrum) is first or tied."
+    )
+    view = text_view(data, CELL_COLUMNS | columns)
+    return Table("The method to use at each noise level", note, data, {"": view})
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
