@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import gmean
 
-from prismless.benchmark.ranking import leaderboard, ranked_tasks, recommended, side_studies
+from prismless.benchmark.ranking import leaderboard, ranked_tasks, side_studies
 from prismless.report.tables.layout import Table
 from prismless.report.tables.leaderboard import recommendations_table
 
@@ -47,11 +47,19 @@ def test_a_lead_inside_its_interval_is_a_tie_and_a_partial_method_gets_no_place(
     board = board_of(ERRORS)
     assert list(board["method"]) == ["first", "close", "poor", "zeros", "partial"]
     np.testing.assert_array_equal(board["place"], [1, 1, 3, 4, np.nan])
-    assert recommended(board) == ["first", "close"]
+    assert list(board["recommended"]) == [True, True, False, False, False]
 
 
 def test_nothing_is_recommended_unless_it_is_ahead_of_the_controls():
-    assert recommended(board_of(ERRORS | {"mean_spectrum": ERRORS["close"]})) == []
+    assert not board_of(ERRORS | {"mean_spectrum": ERRORS["close"]})["recommended"].any()
+
+
+def test_the_interval_covers_the_true_ratio_with_only_six_devices():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(40):
+        row = board_of({"best": [1] * 6, "other": np.exp(rng.normal(2, 0.3, 6))}).iloc[1]
+        covered.append(row["ratio_low"] < np.exp(2) < row["ratio_high"])
+    assert np.mean(covered) >= 0.875
 
 
 def test_a_sweep_with_few_methods_is_not_ranked():
@@ -73,8 +81,12 @@ def test_a_sweep_with_few_methods_is_not_ranked():
 def test_a_tasks_recommendation_shows_ties_and_yields_to_a_control(zeros, difference_low, use, lead):
     task = CELL | {"instrument": "i", "seed": 0}
     scores = pd.DataFrame(task | {"method": ["a", "b", "zeros"], "rmse": [1, 2, zeros], "rmse_sd": np.nan})
-    scores = scores.assign(error=scores["rmse"], rmse_low=scores["rmse"] - 0.2, rmse_high=scores["rmse"] + 0.2)
-    differences = pd.DataFrame(task | {"method": ["a", "b"], "difference_low": [-2, difference_low]})
+    scores = scores.assign(
+        error=scores["rmse"], rmse_low=scores["rmse"] - 0.2, rmse_high=scores["rmse"] + 0.2
+    )
+    differences = pd.DataFrame(
+        task | {"method": ["a", "b", "zeros"], "difference_low": [-2, difference_low, zeros - 1.2]}
+    )
     view = recommendations_table(scores, differences, "rmse").views[""]
     assert (view.loc[0, "use"], view.loc[0, "lead"]) == (use, lead)
 

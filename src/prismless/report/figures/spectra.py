@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from prismless.arrays.axis import axis_of
-from prismless.arrays.rows import evenly
+from prismless.arrays.rows import evenly, rms
 from prismless.report.figures.style import TRUTH, Picture, family, legend, look, panels
 from prismless.report.plots import axis_label, literal
 from prismless.report.published import is_published
@@ -39,9 +39,7 @@ def extremes(examples: xr.Dataset, ranking: list[str], name: str, title: str) ->
         _estimate(panel, one, method)
         panel.set_title(f"{method}, {_RANKS[index]}: RMSE {float(one['rmse']):.2g}")
     figure.supxlabel(axis_label(axis_of(examples)), size="medium")
-    caption = (
-        f"Test spectra, {level_name(examples.snr_db)}. The truth is grey, and any 95% interval is shaded."
-    )
+    caption = f"Test spectra{_noise(examples)}. The truth is grey, and any 95% interval is shaded."
     return Picture(f"examples_{name}", figure, f"Best, median and worst reconstructions: {title}", caption)
 
 
@@ -51,9 +49,8 @@ def device(name: str, cases: dict[str, tuple[xr.Dataset, list[str]]]) -> Picture
     for row, (dataset, (examples, ranking)) in zip(axes.reshape(len(cases), -1), cases.items(), strict=True):
         methods = featured(ranking, 3)
         shared = examples.sel({"method": methods}).isel(example=slice(len(_RANKS), None))
-        shared = shared.isel(example=shared["truth"][0].notnull().any("band"))
-        difficulty = (shared["rmse"].mean("method") / (shared["truth"][0] ** 2).mean("band") ** 0.5).values
-        order = difficulty.argsort(kind="stable")
+        sizes = rms(shared["truth"].values[0][:, shared["scored"].values])
+        order = (shared["rmse"].values.mean(axis=0) / np.maximum(sizes, np.finfo(float).tiny)).argsort()
         for panel, quantile in zip(row, _QUANTILES, strict=True):
             one = shared.isel(example=order[int(quantile * len(order))])
             _truth(panel, one.isel(method=0))
@@ -94,7 +91,7 @@ def side_by_side(examples: xr.Dataset, ranking: list[str], name: str, title: str
     caption = (
         "Real readings of materials that were left out of calibration and fitting."
         if real
-        else (f"Test spectra from the median error to a large one, {level_name(examples.snr_db)}.")
+        else (f"Test spectra from the median error to a large one{_noise(examples)}.")
     )
     return Picture(
         f"reconstructions_{name}", figure, f"The same spectra by several methods: {title}", caption
@@ -123,7 +120,7 @@ def headline(examples: xr.Dataset, rival: str, title: str) -> Picture:
     axes[0, 0].set_ylabel("spectrum")
     axes[1, 0].set_ylabel("error")
     caption = (
-        f"{title}, {level_name(examples.snr_db)}. Among {len(difficulty)} test spectra taken at even steps, "
+        f"{title}{_noise(examples)}. Among {len(difficulty)} test spectra taken at even steps, "
         "this one is at the upper quartile of the two methods' errors."
     )
     return Picture("headline", figure, "The default method beside the best published one", caption)

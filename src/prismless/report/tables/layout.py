@@ -15,6 +15,7 @@ MARKS = (
     "Brackets hold 95% bootstrap intervals, and ± is the standard deviation over seeds, if there are "
     "several. † counts spectra that failed or did not converge; they are in the mean."
 )
+_ROUNDING = 1e-9
 _LATEX = str.maketrans(LATEX_ESCAPE_RULES)
 
 
@@ -58,7 +59,7 @@ def interval_text(row: Any, name: str = "rmse") -> str:
 
 def spread_mark(row: Any, name: str) -> str:
     spread = row.get(f"{name}_sd")
-    return "" if pd.isna(spread) else f" ± {number_text(spread, 2)}"
+    return "" if pd.isna(spread) else f" ± {number_text(spread * (spread > _ROUNDING * row[name]), 2)}"
 
 
 def failed_mark(row: Any) -> str:
@@ -109,4 +110,12 @@ def level_of(row: Any) -> str:
     return level_name(row["snr_db"])
 
 
-CELL_COLUMNS: dict[str, Any] = {"instrument": "instrument", "dataset": "dataset", "SNR": level_of}
+def has_levels(rows: pd.DataFrame) -> bool:
+    """Real readings have no stated noise level, nor have those that a scenario simulates."""
+    return bool(np.isfinite(rows["snr_db"]).any())
+
+
+def cell_columns(rows: pd.DataFrame) -> dict[str, Any]:
+    return {"instrument": "instrument", "dataset": "dataset"} | (
+        {"SNR": level_of} if has_levels(rows) else {}
+    )

@@ -7,9 +7,16 @@ import pandas as pd
 
 from prismless.benchmark.columns import CONTROLS
 from prismless.benchmark.job import Job
-from prismless.benchmark.ranking import CASE, TASK, leaderboard, ranked_tasks, recommended
+from prismless.benchmark.ranking import CASE, TASK, leaderboard, ranked_tasks
 from prismless.report.results import ERROR_NAMES, read_seeds, scored
-from prismless.report.tables.layout import CELL_COLUMNS, Table, interval_text, number_text, text_view
+from prismless.report.tables.layout import (
+    Table,
+    cell_columns,
+    has_levels,
+    interval_text,
+    number_text,
+    text_view,
+)
 
 _GIVEN = {"matrix": "the matrix alone", "examples": "example spectra", "pairs": "reference pairs"}
 _MOST_NAMED = 4
@@ -43,8 +50,8 @@ def leaderboard_table(found: dict[str, pd.DataFrame], error: str) -> Table:
     note = (
         f"Error / best is the geometric mean, over tasks, of a method's {ERROR_NAMES[error]} divided by the "
         "task's lowest; ± is its standard deviation over seeds. Brackets hold 95% intervals from resampling "
-        "devices, or datasets if there are under three devices. A method's place counts those that are ahead "
-        "by more than the paired interval, so = marks a tie. A method that does not apply to every task is "
+        "devices, or datasets if there are under three devices. = marks a tie: the paired difference from the "
+        "best method in that place lies within its interval. A method that does not apply to every task is "
         "measured on those that it has, and gets no place. † counts spectra that failed; they are in the "
         "means. Times are medians over tasks, on one core."
     )
@@ -74,9 +81,9 @@ def _view(board: pd.DataFrame) -> pd.DataFrame:
 
 
 def verdict(title: str, board: pd.DataFrame) -> str:
-    first = recommended(board)
+    first = list(board.loc[board["recommended"], "method"])
     if not first:
-        return f"{title}: no method that applies to them all is ahead of the controls."
+        return f"{title}: no method that applies to them all is clearly ahead of the controls."
     return f"{title}: {first[0]} is first" + (f", tied with {_listed(first[1:])}." if first[1:] else ".")
 
 
@@ -88,11 +95,7 @@ def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame, error
     records = []
     for task, rows in scored(scores, nominal=True).groupby(TASK, sort=False):
         best, *others = rows.sort_values("error", kind="stable").to_dict("records")
-        # A control has no paired differences, so it is tied if it lies within the best method's interval.
-        limit = best[f"{error}_high"]
-        tied = [
-            row["method"] for row in others if not behind.get((*task, row["method"]), row["error"] > limit)
-        ]
+        tied = [row["method"] for row in others if not behind.get((*task, row["method"]), True)]
         controls = [name for name in (best["method"], *tied) if name in CONTROLS]
         record = {key: best[key] for key in (*TASK, *(error + end for end in ("", "_low", "_high", "_sd")))}
         record |= {"method": None if controls else best["method"], "tied": " ".join(controls or tied)}
@@ -118,8 +121,10 @@ def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame, error
         "interval of their paired difference excludes zero in most seeds. Nothing is recommended where a "
         "control (zeros, or the mean training spectrum) is first or tied."
     )
-    view = text_view(data, CELL_COLUMNS | columns)
-    return Table("The method to use at each noise level", note, data, {"": view})
+    where = "at each noise level" if has_levels(scores) else "on each task"
+    return Table(
+        f"The method to use {where}", note, data, {"": text_view(data, cell_columns(scores) | columns)}
+    )
 
 
 def _listed(names: list[str]) -> str:

@@ -8,10 +8,10 @@ import pandas as pd
 from prismless.report import published
 from prismless.report.results import ERROR_NAMES, by_case, level_name, ranked
 from prismless.report.tables.layout import (
-    CELL_COLUMNS,
     MARKS,
     Table,
     case_grids,
+    cell_columns,
     failed_mark,
     interval_text,
     method_grid,
@@ -40,7 +40,7 @@ def leaderboards_table(rows: pd.DataFrame, error: str) -> Table:
 def pairs_table(differences: pd.DataFrame, pairs: list[list[str]], error: str) -> Table:
     named = [list(pair) in pairs for pair in zip(differences["method"], differences["versus"], strict=True)]
     data = differences[np.array(named, dtype=bool) & (differences["scenario"] == "nominal")]
-    columns: dict[str, Any] = CELL_COLUMNS | {
+    columns: dict[str, Any] = cell_columns(data) | {
         f"difference in {ERROR_NAMES[error]}": lambda row: interval_text(row, "difference"),
         "ratio": "ratio",
     }

@@ -12,7 +12,7 @@ from prismless.benchmark.reference import check_same_tasks
 from prismless.report import published
 from prismless.report.opening import SMOKE_TEST
 from prismless.report.results import ERROR_NAMES, ranked, read_seeds, read_table, scored, without_controls
-from prismless.report.tables.layout import Table, failed_mark, level_of, method_grid, number_text
+from prismless.report.tables.layout import Table, failed_mark, has_levels, level_of, method_grid, number_text
 from prismless.report.tables.leaderboard import boards, leaderboard_table, recommendations_table, verdict
 from prismless.report.tables.paper import beside_published, noise_free_table, table1, table3
 from prismless.report.tables.rankings import (
@@ -86,7 +86,7 @@ def _paper_tables(paper: pd.DataFrame, datasets: pd.DataFrame) -> dict[str, Tabl
 def _summary(job: Job, tables: dict[str, Table], found: dict[str, pd.DataFrame]) -> str:
     """What is printed after a run."""
     rows, parts = scored(read_table(job, "scores"), nominal=True), []
-    if found and (job.params["against"] or rows.groupby(TASK).ngroups > _MOST_PRINTED_COLUMNS):
+    if found and (job.params["against"] or not job.params["smoke_test"]):
         title, view = next(iter(tables["leaderboard"].views.items()))
         ours = view["method"].isin(without_controls(rows)["method"]) & bool(job.params["against"])
         parts.append(_printed(title, view.assign(method=view["method"].mask(ours, "> " + view["method"]))))
@@ -95,7 +95,7 @@ def _summary(job: Job, tables: dict[str, Table], found: dict[str, pd.DataFrame])
         grid = method_grid(
             rows,
             lambda row: number_text(row["error"]) + failed_mark(row),
-            lambda row: f"{row['instrument']}\n{row['dataset']}\n{level_of(row)}",
+            lambda row: f"{row['instrument']}\n{row['dataset']}" + f"\n{level_of(row)}" * has_levels(rows),
             ranked(rows),
         )
         title = f"Mean {ERROR_NAMES[job.params['error']]} († spectra that failed or did not converge)"
@@ -108,7 +108,10 @@ def _summary(job: Job, tables: dict[str, Table], found: dict[str, pd.DataFrame])
     if len(skipped) > _MOST_PRINTED_SKIPS:
         parts.append(f"{len(skipped)} groups of cells were skipped; tables/skipped.md gives the reasons.")
     else:
-        parts += [f"Skipped, {row.dataset} on {row.instrument}: {row.reason}" for row in skipped.itertuples()]
+        parts += [
+            f"Skipped {row.method}, {row.dataset} on {row.instrument}: {row.reason}"
+            for row in skipped.itertuples()
+        ]
     return "".join(f"\n{part}\n" for part in parts)
 
 
