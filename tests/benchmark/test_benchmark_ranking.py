@@ -46,7 +46,7 @@ def test_the_figures_are_geometric_means_and_mean_ranks():
 def test_a_lead_inside_its_interval_is_a_tie_and_a_partial_method_gets_no_place():
     board = board_of(ERRORS)
     assert list(board["method"]) == ["first", "close", "poor", "zeros", "partial"]
-    np.testing.assert_array_equal(board["place"], [1, 1, 3, 4, np.nan])
+    np.testing.assert_array_equal(board["place"], [1, 1, 3, 3, np.nan])  # poor loses to zeros once
     assert list(board["recommended"]) == [True, True, False, False, False]
 
 

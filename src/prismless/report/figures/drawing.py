@@ -49,7 +49,9 @@ def _pictures(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, Any]) 
     for case, path in zip(shown, job.inputs["examples"], strict=True):
         with suppress(Skipped):
             examples = read_result(path)
-            ranking = _ranking(table, case, examples.snr_db) or _ranking(lasers, case, examples.snr_db)
+            if not (ranking := _ranking(table, case, examples.snr_db)):
+                ranking = _ranking(lasers, case, examples.snr_db)
+                examples["spectrum"] /= examples["spectrum"].max("band")
             if ranking and case in inspected:
                 yield spectra.extremes(examples, ranking, *_names(case))
             elif ranking and (case["instrument"], case["dataset"]) not in studies:

@@ -16,6 +16,7 @@ from prismless.report.results import level_name
 
 _RANKS = ("best", "median", "worst")
 _MOST_METHODS = 4
+_CONTRASTING = ("#0060a8", "#009e73", "#e69f00")
 _QUANTILES = (0.1, 0.5, 0.9)
 
 
@@ -49,19 +50,21 @@ def device(name: str, cases: dict[str, tuple[xr.Dataset, list[str]]]) -> Picture
     for row, (dataset, (examples, ranking)) in zip(axes.reshape(len(cases), -1), cases.items(), strict=True):
         methods = featured(ranking, 3)
         shared = examples.sel({"method": methods}).isel(example=slice(len(_RANKS), None))
+        spare = iter(_CONTRASTING)
+        colours = {method: look(method)["color"] if method == "auto" else next(spare) for method in methods}
         sizes = rms(shared["truth"].values[0][:, shared["scored"].values])
         order = (shared["rmse"].values.mean(axis=0) / np.maximum(sizes, np.finfo(float).tiny)).argsort()
         for panel, quantile in zip(row, _QUANTILES, strict=True):
             one = shared.isel(example=order[int(quantile * len(order))])
             _truth(panel, one.isel(method=0))
             for method in methods[::-1]:
-                _estimate(panel, one.sel({"method": method}), method, interval=False)
+                _estimate(panel, one.sel({"method": method}), method, False, colours[method])
         row[0].set_title(f"{dataset}{_noise(examples)}", loc="left")
         row[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
     figure.supxlabel(axis_label(axis_of(examples)), size="medium")
     caption = (
         "An easy, a median and a hard test spectrum of each dataset, by its best method, auto and one more. "
-        "The legend puts the better method first."
+        "The legend puts the better method first. Lasers are drawn at their known places, with a peak of 1."
     )
     return Picture(f"device_{name}", figure, f"Reconstructions: {name}", caption)
 
@@ -131,8 +134,8 @@ def _truth(panel: Any, one: xr.Dataset) -> None:
     panel.margins(x=0)
 
 
-def _estimate(panel: Any, one: xr.Dataset, method: str, interval: bool = True) -> None:
-    bands, colour = axis_of(one).values, look(method)["color"]
+def _estimate(panel: Any, one: xr.Dataset, method: str, interval: bool = True, colour: str = "") -> None:
+    bands, colour = axis_of(one).values, colour or look(method)["color"]
     spectrum, lower, upper = (one[name].where(one["scored"]) for name in ("spectrum", "lower", "upper"))
     panel.plot(bands, spectrum, color=colour, lw=1, label=method)
     if interval and lower.notnull().any():

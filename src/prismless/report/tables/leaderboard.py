@@ -50,9 +50,9 @@ def leaderboard_table(found: dict[str, pd.DataFrame], error: str) -> Table:
     note = (
         f"Error / best is the geometric mean, over tasks, of a method's {ERROR_NAMES[error]} divided by the "
         "task's lowest; ± is its standard deviation over seeds. Brackets hold 95% intervals from resampling "
-        "devices, or datasets if there are under three devices. = marks a tie: the paired difference from the "
-        "best method in that place lies within its interval. A method that does not apply to every task is "
-        "measured on those that it has, and gets no place. † counts spectra that failed; they are in the "
+        "devices, or datasets if there are under three devices. = marks a tie: the gap to the best "
+        "method in that place lies within its paired interval. A method that does not apply to every task "
+        "is measured on those that it has, and gets no place. † counts spectra that failed; they are in the "
         "means. Times are medians over tasks, on one core."
     )
     data = pd.concat(found, names=["board"]).reset_index("board") if found else pd.DataFrame()
