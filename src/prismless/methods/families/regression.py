@@ -47,7 +47,7 @@ class Regression(Method):
     def learn(self, training: Training) -> State:
         if training.readings is None:
             return self._pairs(training)
-        chosen = self._cross_validate(all_pairs(training))
+        chosen = self.cross_validate(all_pairs(training))
         return self._pairs(training) | {f"chosen.{name}": np.array(value) for name, value in chosen.items()}
 
     def absorb(self, state: State, training: Training) -> State:
@@ -80,7 +80,7 @@ class Regression(Method):
         real = {} if training.readings is None else {"readings": training.readings[rows]}
         return {"spectra": training.spectra[rows]} | real
 
-    def _cross_validate(self, pairs: Training) -> dict[str, Any]:
+    def cross_validate(self, pairs: Training) -> dict[str, Any]:
         assert pairs.spectra is not None and pairs.readings is not None and pairs.groups is not None
         rows = evenly(len(pairs.spectra), _MOST_SEARCHED)
         readings, folds = pairs.readings[rows], deal(pairs.groups[rows], _MOST_FOLDS, pairs.seed)

@@ -1,5 +1,5 @@
 """The neural networks, and their training."""
 
-from prismless.methods.families.networks import cnn, unrolled
+from prismless.methods.families.networks import cnn, mlp, unrolled
 
-PRESETS = cnn.PRESETS | unrolled.PRESETS
+PRESETS = cnn.PRESETS | mlp.PRESETS | unrolled.PRESETS

@@ -89,8 +89,8 @@ class ConvolutionalNetwork(Network):
         output = linear(features, *self.layer("output")) @ self.arrays["colouring"]
         return size * output + row_rms(readings) * self.arrays["mean"] + readings @ self.arrays["skip"]
 
-    def recover(self, spectra: Tensor, rng: np.random.Generator) -> Tensor:
-        return self(spectra @ self.arrays["matrix"].T, rng)
+    def recover(self, examples: Tensor, rng: np.random.Generator) -> Tensor:
+        return self(examples @ self.arrays["matrix"].T, rng)
 
     def loss(self, errors: Tensor) -> Tensor:
         return errors.square().mean()

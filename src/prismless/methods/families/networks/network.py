@@ -33,8 +33,8 @@ class Network(nn.Module, ABC):
         return self.weights[f"weight/{name}/matrix"], self.weights[f"weight/{name}/bias"]
 
     @abstractmethod
-    def recover(self, spectra: Tensor, rng: np.random.Generator) -> Tensor:
-        """The reconstruction of `spectra` from simulated readings of them."""
+    def recover(self, examples: Tensor, rng: np.random.Generator) -> Tensor:
+        """The reconstructions of examples, each of which is a spectrum and then any real reading of it."""
 
     @abstractmethod
     def loss(self, errors: Tensor) -> Tensor:

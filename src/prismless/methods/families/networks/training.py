@@ -25,9 +25,10 @@ def train(network: Network, method: TrainedMethod, training: Training) -> State:
     """The weights at the check with the least validation error, and the learning curves."""
     assert training.spectra is not None
     count, rng = len(training.spectra), named_rng(training.seed, "training")
+    bands = training.sensing.matrix.shape[1]
     augment = Augmenter(training.spectra, method.shift, method.mixing, rng)
     descent = _Descent(list(network.weights.values()), method)
-    history = _History(network, training.spectra, training.validation)
+    history = _History(network, training.spectra, training.validation, bands)
     epochs = method.epochs_for(count)
     checks = np.unique(np.linspace(0, epochs, _CHECKS + 1).round().astype(int))
     history.check(0)
@@ -36,9 +37,9 @@ def train(network: Network, method: TrainedMethod, training: Training) -> State:
         order = np.concatenate([rng.permutation(count) for _ in range(passes)])
         network.train()
         for chosen in np.array_split(order, -(-len(order) // method.batch_size)):
-            spectra = network.tensor(augment(chosen))
+            examples = network.tensor(augment(chosen))
             with torch.enable_grad():
-                loss = network.loss(network.recover(spectra, rng) - spectra)
+                loss = network.loss(network.recover(examples, rng) - examples[:, :bands])
             descent.step(loss, done=(seen + len(chosen) / 2) / (epochs * count))
             seen += len(chosen)
         history.check(epoch)
@@ -71,11 +72,11 @@ class _Descent:
 class _History:
     """Errors as training goes on, on the scale where a validation spectrum's mean peak is 1."""
 
-    def __init__(self, network: Network, spectra: Floats, validation: Floats) -> None:
-        self._network = network
+    def __init__(self, network: Network, spectra: Floats, validation: Floats, bands: int) -> None:
+        self._network, self._bands = network, bands
         self._train = network.tensor(spectra[evenly(len(spectra), _CHECKED_TRAINING_SPECTRA, down=True)])
         self._validation = network.tensor(validation[evenly(len(validation), _CHECKED_SPECTRA, down=True)])
-        self._peak = np.abs(validation).max(axis=1).mean()
+        self._peak = np.abs(validation[:, :bands]).max(axis=1).mean()
         self._checks: list[tuple[int, float, float, Floats]] = []
         self._best: State = {}
         self._least = np.inf
@@ -100,10 +101,10 @@ class _History:
             "history.validation_rmse": validation,
             "history.snapshots": examples[shown],
             "history.snapshot_epoch": epoch[shown],
-            "history.truth": self._validation[0].cpu().numpy() / self._peak,
+            "history.truth": self._validation[0, : self._bands].cpu().numpy() / self._peak,
         }
 
     def _evaluate(self, spectra: Tensor) -> tuple[float, Floats]:
         recovered = self._network.eval().recover(spectra, named_rng("the same noise at every check"))
-        score = float(self._network.score(recovered - spectra))
+        score = float(self._network.score(recovered - spectra[:, : self._bands]))
         return score / self._peak, recovered[0].cpu().numpy() / self._peak

@@ -15,7 +15,8 @@ from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
-from prismless.methods.families.networks.network import Network, convolve, layer, row_rms
+from prismless.methods.families.networks.network import convolve, layer, row_rms
+from prismless.methods.families.networks.noisy import LEAST_NOISE, NoisyNetwork
 from prismless.methods.sensing import unit_readings
 
 _MOST_CELLS = 44
@@ -30,13 +31,6 @@ _FIRST_LOG_VARIANCE = -5.0
 _LOG_LIMITS = (-14.0, 8.0)
 # Keeps the Cholesky factor within single precision.
 _JITTER = 3e-6
-# Far below the noise of training, so that a factor on "no noise" changes nothing and is not tuned by chance.
-_LEAST_NOISE = 2e-5
-
-_SNR_RANGE_DB = (15.0, 75.0)
-_NOISE_FREE_SHARE = 0.12
-_NOISE_MISSTATED = 0.2  # standard deviation of the logarithm of the true noise over the stated one
-_LOSS_GROUPS = 4
 
 
 def fixed_maps(matrix: Floats, spectra: Floats) -> State:
@@ -105,7 +99,7 @@ class _Posterior(NamedTuple):
     pull: Tensor  # (sample, bump): the gradient of the reading's log likelihood in each bump's mean
 
 
-class UnrolledNetwork(Network):
+class UnrolledNetwork(NoisyNetwork):
     def __init__(self, state: State, dtype: torch.dtype = torch.float64, device: str = "cpu") -> None:
         super().__init__(state, dtype, device)
         self._stages = sum(name.endswith(".read.matrix") for name in state)
@@ -120,9 +114,8 @@ class UnrolledNetwork(Network):
         self._doubt = self.tensor(covariance[:_MOST_ROWS, :_MOST_ROWS].ravel())
 
     def forward(self, readings: Tensor, noise: Tensor) -> Tensor:
-        """Spectra from readings along the principal directions, and their noise (sample, 1)."""
         size = row_rms(readings)
-        readings, noise = readings / size, (noise / size).clamp(min=_LEAST_NOISE)
+        readings, noise = readings / size, (noise / size).clamp(min=LEAST_NOISE)
         flat = readings.new_zeros(len(readings), len(self._bumps))
         prior = _Prior(flat + _FIRST_LOG_VARIANCE, flat, flat[:, :_GAINS])
         posterior = self._exact_step(prior, readings, noise)
@@ -189,24 +182,6 @@ class UnrolledNetwork(Network):
         heights = mean + variance * pull
         spectrum = heights @ self._bumps + (gains[:, :1] * dual) @ self.arrays["cross"][:rows]
         return _Posterior(spectrum, heights, pull)
-
-    def recover(self, spectra: Tensor, rng: np.random.Generator) -> Tensor:
-        """The noise falls from the first spectrum to the last."""
-        count = len(spectra)
-        place = (np.arange(count) + rng.random(count)) / count / (1 - _NOISE_FREE_SHARE)
-        stated = 10 ** (-np.interp(place, (0, 1), _SNR_RANGE_DB, right=np.inf)[:, None] / 20)
-        readings = spectra @ self.arrays["matrix"].T
-        draw = stated * rng.lognormal(0, _NOISE_MISSTATED, (count, 1)) * rng.standard_normal(readings.shape)
-        size = row_rms(readings)
-        return self(readings + size * self.tensor(draw), size * self.tensor(stated))
-
-    def loss(self, errors: Tensor) -> Tensor:
-        """The logarithm makes a relative gain count the same at every noise level."""
-        groups = row_rms(errors).tensor_split(min(_LOSS_GROUPS, len(errors)))
-        return torch.stack([group.mean() for group in groups]).log().mean()
-
-    def score(self, errors: Tensor) -> Tensor:
-        return self.loss(errors).exp()
 
 
 def _compress(values: Tensor) -> Tensor:

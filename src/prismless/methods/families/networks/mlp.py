@@ -1,0 +1,108 @@
+"""A plain network from readings to spectra, trained on real pairs or on simulated ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from prismless.arrays.seeds import named_rng
+from prismless.arrays.types import Floats
+from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
+from prismless.methods.families.networks.completion import Completion
+from prismless.methods.families.networks.schedule import TrainedMethod
+from prismless.methods.families.regression import Regression
+from prismless.methods.pairs import all_pairs, at_known_sizes, size_range
+from prismless.methods.sensing import Sensing
+
+
+class Mlp(TrainedMethod):
+    """units: the widths of the hidden layers. noise_factor multiplies the noise.
+
+    matrix_error: the relative error of each entry of the matrix in simulated readings.
+    """
+
+    learns_from_readings: ClassVar[bool] = True
+    epochs_for_large_library: ClassVar[int] = 40
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "noise_factor": [2 ** (step / 2) for step in range(-4, 9)]
+    }
+
+    learning_rate: PositiveFloat = 0.02
+    shift: NonNegativeInt = 2
+    units: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (128, 128)
+    matrix_error: NonNegativeFloat = 0.003
+    noise_factor: PositiveFloat = 1.0
+
+    def learn(self, training: Training) -> State:
+        if training.readings is None:
+            return self._train(training, {"matrix": training.sensing.matrix})
+        pairs, linear = all_pairs(training), Regression(whitening=0.0, intercept=True)
+        assert pairs.readings is not None
+        variance = (
+            linear.cross_validate(pairs)["ridge"] * pairs.readings.var(axis=0).sum() / len(pairs.readings)
+        )
+        return self._train(training, {"noise": np.sqrt(variance), "sizes": size_range(pairs.readings)})
+
+    def absorb(self, state: State, training: Training) -> State:
+        """Real pairs are few, so the network is trained again on them all, for the epochs that did best."""
+        if training.readings is None:
+            return state
+        best = state["history.epoch"][state["history.validation_rmse"].argmin()]
+        again = self.model_copy(update={"epochs": max(int(best), 1)})._train(all_pairs(training), state)
+        return again | {name: values for name, values in state.items() if name.startswith("history.")}
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        return {} if "noise" in state else super().tune(state, trial)
+
+    def _train(self, training: Training, state: State) -> State:
+        import torch
+
+        from prismless.methods.families.networks import perceptron
+        from prismless.methods.families.networks.training import train
+
+        spectra, method, kind = training.spectra, self, perceptron.Perceptron
+        assert spectra is not None
+        if training.readings is None:
+            readings = spectra @ state["matrix"].T
+        else:
+            readings, kind = _with_constant(training.readings), perceptron.PairedPerceptron
+            validation = examples = np.hstack([spectra, readings])
+            if training.validation_readings is not None:
+                validation = np.hstack([training.validation, _with_constant(training.validation_readings)])
+            training = replace(training, spectra=examples, validation=validation)
+            # Real pairs cannot be shifted, and their sums hide whatever is not linear in the device.
+            method = self.model_copy(update={"shift": 0, "mixing": 0.0})
+        state = state | perceptron.initial_state(
+            readings, spectra, self.units, named_rng(training.seed, "weights")
+        )
+        network = kind(state, torch.float32, training.device)
+        network.matrix_error = self.matrix_error
+        return state | train(network, method, training)
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        from prismless.methods.families.networks.perceptron import Perceptron
+
+        network, real, known = Perceptron(state), "sizes" in state, state["directions"]
+        if sensing.kept is not None:
+            known = np.vstack([sensing.kept @ known[: len(known) - real], known[len(known) - real :]])
+        complete = Completion(np.diag(state["variances"]), known)
+
+        def solve(batch: Batch) -> Estimate:
+            def predict(readings: Floats) -> Floats:
+                noise = self.noise_factor * (np.full(len(batch), state["noise"]) if real else batch.noise)
+                whole = complete(Batch(_with_constant(readings) if real else readings, noise))
+                return network(network.tensor(whole), network.tensor(noise[:, None])).numpy()
+
+            return Estimate(at_known_sizes(predict, batch, state.get("sizes", np.ones(2))))
+
+        return solve
+
+
+def _with_constant(readings: Floats) -> Floats:
+    """The network scales with its input. A constant among the readings lets it see their real size."""
+    return np.pad(readings, ((0, 0), (0, 1)), constant_values=readings.shape[1] ** 0.5)
+
+
+PRESETS = {"mlp": Preset(Mlp, "A plain network, trained on real pairs or with noise on readings and matrix")}
