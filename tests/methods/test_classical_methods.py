@@ -1,3 +1,4 @@
+import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,7 +8,8 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.rows import rms
 from prismless.methods import Batch, Sensing, registry
-from prismless.methods.atoms import line_shapes, resolution_elements
+from prismless.methods.atoms import line_shapes, resolution_elements, spaced_gaussians
+from prismless.methods.contract import Trial
 from prismless.methods.dictionaries import dictionary_of, representation_error
 from prismless.optics.planck import exitance_on
 from prismless.solvers import compound_projection, lasso, projected_gradient
@@ -125,6 +127,72 @@ def test_elastic_d1_meets_its_optimality_conditions():
     assert converged
     assert 0 < (x == 0).mean() < 1
     assert_allclose(np.minimum(x, gradient), 0, atol=1e-10)
+
+
+def test_nnls_matches_scipy():
+    spectra, converged = solve("nnls")
+    assert converged
+    assert spectra.min() == 0
+    # Where many spectra fit exactly, only their readings are fixed.
+    assert_allclose(spectra @ A.T, [A @ optimize.nnls(A, row)[0] for row in READINGS], atol=1e-7)
+
+
+@pytest.mark.parametrize("inflation", [1.0, 1.4])
+def test_gaussian_gcv_matches_a_loop_over_hat_matrices_and_scipy(inflation):
+    atoms = spaced_gaussians(INSTRUMENT.axis, 8)
+    matrix, ridged = A @ atoms, np.eye(atoms.shape[1])
+    ridges = 10 ** np.arange(-11, 3.01, 1 / 8) * np.linalg.norm(matrix, 2) ** 2
+    hats = np.array(
+        [matrix @ np.linalg.solve(matrix.T @ matrix + ridge * ridged, matrix.T) for ridge in ridges]
+    )
+    freedom = 12 - inflation * np.trace(hats, axis1=1, axis2=2)
+    spectra, converged = solve("gaussian_gcv", width=8, inflation=inflation)
+    assert converged
+    for found, row in zip(spectra, READINGS, strict=True):
+        ridge = ridges[np.argmin(np.where(freedom > 0, rms(row - hats @ row) / freedom, np.inf))]
+        weights = optimize.nnls(np.vstack([matrix, ridge**0.5 * ridged]), np.pad(row, (0, len(ridged))))[0]
+        assert_allclose(found, atoms @ weights, atol=1e-4)
+
+
+def test_tv_matches_cvxpy():
+    x = cp.Variable(40, nonneg=True)
+    penalties = 0.01**2 * (30 * cp.norm1(cp.diff(x)) + 5 * cp.sum_squares(x) / 2)
+    cp.Problem(cp.Minimize(cp.sum_squares(A @ x - READINGS[0]) / 2 + penalties)).solve(cp.CLARABEL)
+    assert_allclose(solve("tv", penalty=30, ridge=5, gap=1e-7)[0][0], x.value, atol=1e-3)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_sparse_smooth_matches_cvxpy_on_lines_and_continuum_together(order):
+    method = registry.create("sparse_smooth", width=4, strength=0.5, penalty=0.7, order=order)
+    parts = method.parts(SENSING)
+    lines, continuum = cp.Variable(parts.atoms.shape[1], nonneg=True), cp.Variable(40)
+    x = parts.atoms @ lines + continuum
+    penalties = 0.7 * 0.01 * parts.unit * cp.sum(lines) + 0.5 * cp.sum_squares(cp.diff(continuum, order)) / 2
+    cp.Problem(cp.Minimize(cp.sum_squares(A @ x - READINGS[0]) / 2 + penalties)).solve(cp.CLARABEL)
+    assert lines.value.max() > 0.1
+    assert_allclose(
+        method.solver({}, SENSING)(Batch(READINGS, np.full(4, 0.01))).spectrum[0], x.value, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "knob"), [("nmf_direct", "strength"), ("elastic_d1", "strength"), ("tv", "penalty")]
+)
+def test_quick_tuning_comes_near_the_best_of_an_exact_scan(name, knob):
+    readings = (
+        SPECTRA @ A.T + np.random.default_rng(1).normal(0, 0.01, (60, 12)) * rms(SPECTRA @ A.T)[:, None]
+    )
+    size = rms(readings)[:, None]
+    batch = Batch(readings / size, np.full(60, 0.01))
+    trial, method = (
+        Trial(SENSING, batch, SPECTRA / size, size[:, 0], np.ones(40, bool)),
+        registry.create(name),
+    )
+
+    def error(settings):
+        return trial.error(method.model_copy(update=settings).solver({}, SENSING)(batch).spectrum)
+
+    assert error(method.tune({}, trial)) < 1.02 * min(error({knob: value}) for value in method.knobs[knob])
 
 
 def test_planck_finds_temperature_and_size(camera):

@@ -8,7 +8,7 @@ from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.methods import registry
 from prismless.methods.contract import Batch
-from prismless.methods.families.networks import convolutional, unrolling
+from prismless.methods.families.networks import convolutional, perceptron, unrolling
 from prismless.methods.families.networks.augmentation import Augmenter
 from prismless.methods.families.networks.completion import Completion
 from prismless.methods.families.networks.network import convolve
@@ -17,7 +17,12 @@ from prismless.model.fitting import learn
 from prismless.solvers.soap import Soap
 
 SMALL = {"kernels": (4, 4, 8, 8, 16), "units": (48, 48, 48), "batch_size": 32}
-SETTINGS = {"cnn": SMALL, "rescnn": SMALL, "unrolled": {"stages": 2, "width": 12, "batch_size": 32}}
+SETTINGS = {
+    "cnn": SMALL,
+    "rescnn": SMALL,
+    "mlp": {"units": (48, 48), "batch_size": 32},
+    "unrolled": {"stages": 2, "width": 12, "batch_size": 32},
+}
 
 
 def device(channels=12, bands=48):
@@ -40,7 +45,9 @@ def error(model, spectra, noise=0.0, **options):
 def fitted():
     settings = {name: {**values, "epochs": 12} for name, values in SETTINGS.items()} | {"wiener": {}}
     return {
-        name: pl.fit(name, device(), lines(480, 1), snr_db=np.inf, validation=lines(64, 2), **values)
+        name: pl.fit(
+            name, device(), lines(480, 1), snr_db=np.inf, validation=lines(64, 2), clip=False, **values
+        )
         for name, values in settings.items()
     }
 
@@ -187,6 +194,25 @@ def test_completion_is_the_gaussian_conditional_mean():
     np.testing.assert_allclose(whole[:, :4], seen)
     missing = seen @ np.linalg.solve(moment[:4, :4] + 0.09 * np.eye(4), moment[:4, 4:])
     np.testing.assert_allclose(whole[:, 4:], missing)
+
+
+def test_completion_trusts_a_noisy_direction_little():
+    moment, whole = np.array([[1.0, 0.99], [0.99, 1.0]]), np.array([[1.0, 50.0]])
+    known = np.diag([1, 0.001])
+    completion = Completion(moment, known)
+    np.testing.assert_allclose(completion(Batch(whole @ known, np.array([0.05]))), [[1, 0.99]], atol=0.005)
+    np.testing.assert_allclose(completion.unknown, np.diag([0, 1]), atol=1e-12)
+
+
+def test_mlp_trains_on_readings_through_matrices_with_the_stated_error():
+    matrix, spectra, rng = device().response, lines(100, 1), np.random.default_rng(0)
+    network = perceptron.Perceptron(
+        perceptron.initial_state(spectra @ matrix.T, spectra, [4], rng) | {"matrix": matrix}
+    )
+    network.matrix_error = 0.02
+    ours = network.readings_of(network.tensor(spectra[[0] * 4000]), rng) @ network.arrays["directions"].T
+    drawn = (matrix * rng.normal(1, 0.02, (4000, *matrix.shape))) @ spectra[0]
+    np.testing.assert_allclose(ours.numpy().std(axis=0), drawn.std(axis=0), rtol=0.08)
 
 
 def test_augmentation_shifts_within_its_limit_and_keeps_each_scale():

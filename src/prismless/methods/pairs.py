@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from prismless.methods.contract import Batch, Training
 
 def all_pairs(training: Training) -> Training:
     """The training data with the validation pairs among them. They still serve for validation too."""
-    joined = {
+    joined: dict[str, Any] = {
         name: np.concatenate([getattr(training, name), held])
         for name, held in (
             ("spectra", training.validation),

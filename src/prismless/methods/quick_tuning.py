@@ -38,7 +38,7 @@ def tune_quickly(
     carried = start | {name: trial.previous[name] for name in free.keys() & trial.previous.keys()}
     for name, (factor, power) in (following or {}).items():
         if name in free:
-            start[name] = _nearest(free[name], factor * np.median(trial.batch.noise) ** (2 * power))
+            start[name] = _nearest(free[name], factor * float(np.median(trial.batch.noise)) ** (2 * power))
             # Levels are about 10 dB apart.
             carried[name] = _nearest(free[name], carried[name] * 0.1**power)
     rows = evenly(len(trial.batch), _PAIRS, down=True)

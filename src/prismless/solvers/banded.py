@@ -37,7 +37,7 @@ def total_variation(
     """Minimise `1/2 |A x - y|² + penalty |D x|_1 + ridge/2 |x|²` over `x >= 0`. D takes first differences."""
     matrix = checked_matrix(A, "A")
     targets = checked_targets(Y, matrix)
-    penalties, ridges = checked_penalties(penalty, targets), checked_penalties(ridge, targets)
+    penalties, ridges = checked_penalties(penalty, targets), checked_penalties(ridge, targets, "ridge")
     size = Banded(
         matrix, np.eye(3, 1) * np.ones(matrix.shape[1]), 0.0, checked_weight(tolerance, "tolerance")
     )

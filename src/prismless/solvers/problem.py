@@ -41,11 +41,11 @@ def checked_weight(value: float, what: str) -> float:
     return float(weight)
 
 
-def checked_penalties(penalty: ArrayLike, targets: Floats) -> Floats:
+def checked_penalties(penalty: ArrayLike, targets: Floats, what: str = "penalty") -> Floats:
     """One penalty for each row of `targets`."""
-    penalties = finite_array(penalty, "penalty")
+    penalties = finite_array(penalty, what)
     if penalties.shape not in ((), targets.shape[:-1]) or penalties.min() < 0:
-        raise InputError("penalty must be zero or more: one number, or one for each row of Y")
+        raise InputError(f"{what} must be zero or more: one number, or one for each row of Y")
     return penalties + np.zeros(targets.shape[:-1])
 
 

@@ -1,20 +1,32 @@
 """A spectrum as a few lines on a smooth continuum."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import PositiveFloat
 
+from prismless.arrays.types import Floats
 from prismless.methods.atoms import spaced_gaussians
 from prismless.methods.contract import Batch, Estimate, Method, Preset, Solver, State, Trial
 from prismless.methods.families.linear import Tikhonov
 from prismless.methods.quick_tuning import tune_quickly
 from prismless.methods.sensing import Sensing
+from prismless.solvers.ridge import Ridge
 from prismless.solvers.search import powers_of_ten
 
 # Smaller penalties are lost in the rounding of the lasso's Gram matrix.
 _LEAST_NOISE = 1e-5
+
+
+class Parts(NamedTuple):
+    """The best continuum is linear in what the lines leave, so the lines solve a lasso of their own."""
+
+    atoms: Floats  # (band, line)
+    seen: Floats  # (row, line)
+    continuum: Ridge
+    left: Floats  # takes readings to the part that the continuum would not explain
+    unit: float
 
 
 class SparseSmooth(Method):
@@ -35,17 +47,17 @@ class SparseSmooth(Method):
     width: PositiveFloat = 8.0
     order: Literal[1, 2] = 1
 
+    def parts(self, sensing: Sensing) -> Parts:
+        atoms = spaced_gaussians(sensing.instrument.axis, self.width)
+        seen, smooth = sensing.matrix @ atoms, Tikhonov(order=self.order).ridge({}, sensing.matrix)
+        left = smooth.directions * np.sqrt(self.strength / (smooth.variances + self.strength))
+        return Parts(atoms, seen, smooth, left, np.linalg.norm(left.T @ seen) / np.sqrt(atoms.shape[1]))
+
     def solver(self, state: State, sensing: Sensing) -> Solver:
         from prismless.solvers.sparse import Lasso
 
-        atoms = spaced_gaussians(sensing.instrument.axis, self.width)
-        seen, smooth = sensing.matrix @ atoms, Tikhonov(order=self.order).ridge({}, sensing.matrix)
-        # The best continuum is linear in what the lines leave, so the lines solve a lasso of their own.
-        left = smooth.directions * np.sqrt(self.strength / (smooth.variances + self.strength))
-        lasso, unit = (
-            Lasso(left.T @ seen, signed=False),
-            np.linalg.norm(left.T @ seen) / np.sqrt(atoms.shape[1]),
-        )
+        atoms, seen, smooth, left, unit = self.parts(sensing)
+        lasso = Lasso(left.T @ seen, signed=False)
 
         def solve(batch: Batch) -> Estimate:
             lines = lasso(batch.readings @ left, self.penalty * unit * np.hypot(batch.noise, _LEAST_NOISE))

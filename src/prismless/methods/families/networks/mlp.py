@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
+from prismless.methods.contract import NOISE_FLOOR, Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.families.networks.completion import Completion
 from prismless.methods.families.networks.schedule import TrainedMethod
 from prismless.methods.families.regression import Regression
@@ -43,7 +43,8 @@ class Mlp(TrainedMethod):
         variance = (
             linear.cross_validate(pairs)["ridge"] * pairs.readings.var(axis=0).sum() / len(pairs.readings)
         )
-        return self._train(training, {"noise": np.sqrt(variance), "sizes": size_range(pairs.readings)})
+        noise = np.sqrt(variance + NOISE_FLOOR**2)
+        return self._train(training, {"noise": noise, "sizes": size_range(pairs.readings)})
 
     def absorb(self, state: State, training: Training) -> State:
         """Real pairs are few, so the network is trained again on them all, for the epochs that did best."""
