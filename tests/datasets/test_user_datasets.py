@@ -25,7 +25,9 @@ def test_spectra_are_resampled_and_keep_their_units():
 
 def test_new_readings_of_one_spectrum_are_kept_in_one_group():
     readings = np.array([[1, 2], [3, 4], [1, 2], [1, 2.1], [0, 0]])
-    dataset = from_user(library(measurement=(("channel", "sample"), readings.T)), AXIS)
+    pairs = library(measurement=(("channel", "sample"), readings.T))
+    pairs["spectrum"][1] = MICRONS[::-1]
+    dataset = from_user(pairs, AXIS)
     assert np.array_equal(dataset.measurement, readings[[0, 1, 3]])
     assert list(dataset.group) == ["0", "1", "0"]
 
