@@ -62,14 +62,14 @@ def test_recovers_a_cameras_sensor_gaps_and_bow_at_any_scale():
     assert pl.calibrate(nominal, spectra, readings, geometry=False).physics.attrs["bow_nm"] == 300
 
 
-def test_the_matrix_is_freed_only_when_the_pairs_call_for_it():
+def test_the_matrix_moves_only_when_the_pairs_call_for_it():
     true = Scenario(thickness_tolerance_nm=3, gain_error=0.05).device(FILM, rng())
     freed, kept = (pl.calibrate(FILM, SPECTRA, simulate(one, SPECTRA, 60, rng())) for one in (true, FILM))
-    assert chosen(freed)["blend"] == 1 and chosen(kept)["fit"] == "response"
+    assert "thickness" in chosen(freed)["moved"] and not chosen(kept)["moved"]
     unseen = pl.datasets.load("mixed_lines", FILM.axis, 50, seed=1).spectrum.values
     after, before = (relative_error(one.measure(unseen), true.measure(unseen)) for one in (freed, FILM))
     assert after < 0.001 < 0.05 < before
-    assert freed.response.min() >= 0
+    np.testing.assert_array_equal(kept.response, FILM.response)
 
 
 def test_a_blend_lies_between_the_two_fits():
@@ -109,9 +109,9 @@ def test_a_projected_step_is_the_published_update():
 
 def test_the_covariance_stays_white_for_white_noise_and_finds_a_shared_error():
     groups, white = np.arange(15), rng().normal(size=(15, 24))
-    assert np.linalg.cond(residual_covariance(FILM, white, groups)) < 2
+    assert np.linalg.cond(residual_covariance(FILM, white, groups)[0]) < 2
     pattern = rng(1).normal(size=24)
-    covariance = residual_covariance(FILM, white + 10 * np.outer(rng(2).normal(size=15), pattern), groups)
+    covariance = residual_covariance(FILM, white + 10 * np.outer(rng(2).normal(size=15), pattern), groups)[0]
     assert abs(np.linalg.eigh(covariance)[1][:, -1] @ pattern) > 0.99 * np.linalg.norm(pattern)
 
 
@@ -162,7 +162,7 @@ def test_labelled_pairs_are_matched_by_name():
         ({"measurements": np.full((8, 24), np.nan)}, "nan"),
         ({"measurements": np.zeros((8, 24))}, "no signal"),
         ({"measurements": -FILM.measure(SPECTRA[:8])}, "do not follow"),
-        ({"groups": ["a", "b"] * 4}, "3 groups"),
+        ({"groups": ["a"] * 8, "fit": "matrix"}, "2 groups"),
         ({"groups": [1, 2, 3]}, "3 group labels"),
         ({"fit": "all"}, "fit"),
         ({"blend": 2}, "blend"),

@@ -1,6 +1,7 @@
 from . import scenarios as scenarios
-from .calibration.from_pairs import calibrate as calibrate
-from .calibration.from_pairs import held_out_readings as held_out_readings
+from .calibration.interface import calibrate as calibrate
+from .calibration.interface import held_out_readings as held_out_readings
+from .calibration.record import describe as describe
 from .calibration.repeats import combine as combine
 from .calibration.scan import from_scan as from_scan
 from .devices.fabry_perot import sfpi as sfpi

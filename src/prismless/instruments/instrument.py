@@ -60,12 +60,12 @@ class Instrument:
 
         if isinstance(response, pd.DataFrame):
             channel = response.index.to_numpy() if channel is None else channel
-            response = by_band(response, _axis(response, wavelength, wavenumber), "response")
+            response = by_band(response, given_axis(response, wavelength, wavenumber), "response")
         if isinstance(response, xr.DataArray):
             response = _channels_first(response)
             if channel is None and response.dims[0] in response.coords:
                 channel = response[response.dims[0]].values
-        self.axis = _axis(response, wavelength, wavenumber)
+        self.axis = given_axis(response, wavelength, wavenumber)
         self.response = _checked_response(response, self.axis)
         count = len(self.response)
         self.channel = np.arange(count) if channel is None else np.asarray(channel)
@@ -191,7 +191,7 @@ def _channels_first(response: xr.DataArray) -> xr.DataArray:
     return response.transpose(..., "band", missing_dims="ignore")
 
 
-def _axis(response: Any, wavelength: Any, wavenumber: Any) -> SpectralAxis:
+def given_axis(response: Any, wavelength: Any, wavenumber: Any) -> SpectralAxis:
     if wavelength is not None and wavenumber is not None:
         raise InputError("give wavelength or wavenumber, not both")
     for values, units in ((wavelength, "nm"), (wavenumber, "cm-1")):

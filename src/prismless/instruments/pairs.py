@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,16 +39,27 @@ class Pairs:
     ) -> Pairs:
         check_is_instrument(instrument)
         examples = spectra_on(instrument.axis, spectra)
-        readings = paired_readings(instrument, spectra, measurements, len(examples))
-        if max(readings.size, instrument.response.size) > _MOST_VALUES:
-            raise InputError(f"calibration takes up to {_MOST_VALUES} readings, and as many matrix entries")
+        if len(examples) == 1:
+            # Several readings of one lamp.
+            readings = finite_array(channels_last(instrument, measurements), "measurements")
+            readings = readings.reshape(-1, instrument.channels)
+            examples, spectra = examples.repeat(len(readings), axis=0), None
+        else:
+            readings = paired_readings(instrument, spectra, measurements, len(examples))
         numbers = group_numbers(examples, labels_of(spectra, groups))
         pairs = cls(examples, readings, numbers, instrument.offset)
         if not (examples @ instrument.response.T).any() or not pairs.visible(readings).any():
             raise InputError("the reference spectra or their measurements hold no signal")
-        if numbers.max() < 2:
-            raise InputError("calibration needs pairs from at least 3 groups, so that it can check itself")
         return pairs
+
+    def limited(self) -> Pairs:
+        """The pairs, if they are few enough to calibrate with."""
+        if self.readings.shape[1] * max(self.spectra.shape) > _MOST_VALUES:
+            raise InputError(
+                f"calibration takes up to {_MOST_VALUES} readings, and as many matrix entries: "
+                "give fewer, or fit with calibrate=False"
+            )
+        return self
 
     def __getitem__(self, samples: Flags) -> Pairs:
         return Pairs(self.spectra[samples], self.readings[samples], self.groups[samples], self.offset)
@@ -56,7 +68,7 @@ class Pairs:
         """`readings` (..., channel) without what an offset could explain."""
         return _visible(readings, self.offset)
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         """One over each pair's expected error: a constant part, and one that grows with the signal."""
         size = rms(self.visible(self.readings))
@@ -68,9 +80,14 @@ class Pairs:
         fold = deal(self.groups, _FOLDS)
         return [fold == number for number in np.unique(fold)]
 
+    def misses(self, matrix: Floats) -> Floats:
+        """The residuals under a response that has its background as a last column."""
+        return self.readings - self.spectra @ matrix[:, :-1].T - matrix[:, -1]
+
     def error(self, residuals: Floats) -> float:
-        """The mean weighted size of residuals (sample, channel)."""
-        return float(np.mean(self.weights * rms(self.visible(residuals))))
+        """The mean weighted size of residuals (sample, channel), relative to that of the readings."""
+        weights = self.weights
+        return float(weights @ rms(self.visible(residuals)) / (weights @ rms(self.visible(self.readings))))
 
 
 def paired_readings(instrument: Instrument, spectra: Any, measurements: Any, count: int) -> Floats:

@@ -17,7 +17,6 @@ from prismless.arrays.rows import rms
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument, check_is_instrument
-from prismless.instruments.pairs import paired_readings
 
 # One part validates, which with a sixth set aside for testing is the paper's 4:1:1.
 _PARTS = 5
@@ -66,15 +65,24 @@ class Examples:
 
 
 def prepare(
-    instrument: Instrument,
+    instrument: Instrument | None,
     spectra: ArrayLike | xr.Dataset | None = None,
     measurements: ArrayLike | xr.Dataset | None = None,
     seed: int = 0,
     groups: ArrayLike | None = None,
     validation: ArrayLike | xr.Dataset | None = None,
     calibrate: bool | Mapping[str, Any] = True,
+    **axis: ArrayLike | None,
 ) -> Examples:
     """The arguments are those of `fit`."""
+    pairs = None
+    if spectra is not None and measurements is not None:
+        from prismless.instruments.calibration.for_fitting import calibrated_pairs
+
+        pairs = calibrated_pairs(instrument, spectra, measurements, groups, calibrate, **axis)
+        instrument = pairs.instrument
+    elif instrument is None:
+        raise InputError("without an instrument, give spectra and their measurements")
     check_is_instrument(instrument)
     further = None if validation is None else spectra_on(instrument.axis, validation, "validation spectra")
     examples = Examples(instrument, scored_bands(instrument.axis, spectra, instrument), validation=further)
@@ -82,29 +90,27 @@ def prepare(
         if measurements is not None:
             raise InputError("measurements are readings of the example spectra, so give spectra too")
         return examples
-    known, covered = _completed(instrument.axis, spectra, partial=measurements is None)
-    numbers = group_numbers(known, labels_of(spectra, groups))
+    if pairs is None:
+        known, covered = _completed(instrument.axis, spectra)
+        numbers = group_numbers(known, labels_of(spectra, groups))
+    else:
+        known, covered, numbers = pairs.spectra, np.ones(instrument.bands, bool), pairs.groups
     parts = min(numbers.max() + 1, _PARTS)
     # Validation spectra have no real readings, so they cannot stand in for held-out pairs.
     split = parts > 1 and (validation is None or measurements is not None)
     held = (deal(numbers, parts, seed) == parts - 1) & split
     scored = examples.scored & covered if (examples.scored & covered).any() else covered
     examples = replace(examples, spectra=known, groups=numbers, held=held, scored=scored, covered=covered)
-    if measurements is None:
-        return examples
-    readings = unseen = paired_readings(instrument, spectra, measurements, len(known))
-    if calibrate is not False and "calibration" not in instrument.physics.attrs and parts > 2:
-        from prismless.instruments.calibration import from_pairs
-
-        options = {} if calibrate is True else calibrate
-        given, instrument = instrument, from_pairs.calibrate(instrument, known, readings, numbers, **options)
-        unseen = from_pairs.held_out_readings(given, instrument, known, readings, numbers)
-    return replace(examples, instrument=instrument, readings=readings, held_out_readings=unseen)
+    return (
+        examples
+        if pairs is None
+        else replace(examples, readings=pairs.readings, held_out_readings=pairs.held_out)
+    )
 
 
-def _completed(axis: SpectralAxis, spectra: Any, partial: bool) -> tuple[Floats, Flags]:
-    """The spectra on `axis`, and the bands that they cover. If `partial`, edge values fill the others."""
-    own = SpectralAxis.of(spectra) if partial and hasattr(spectra, "coords") else None
+def _completed(axis: SpectralAxis, spectra: Any) -> tuple[Floats, Flags]:
+    """The spectra on `axis`, and the bands that they cover. Edge values fill the others."""
+    own = SpectralAxis.of(spectra) if hasattr(spectra, "coords") else None
     covered = np.ones(len(axis), bool)
     if own is not None:
         places = axis.expressed_as(own.kind)

@@ -32,7 +32,7 @@ class Unsuitable(InputError):
 
 def fit(
     method: str | Method | type[Method],
-    instrument: Instrument,
+    instrument: Instrument | None,
     spectra: ArrayLike | xr.Dataset | None = None,
     measurements: ArrayLike | xr.Dataset | None = None,
     snr_db: float | None = None,
@@ -41,6 +41,8 @@ def fit(
     groups: ArrayLike | None = None,
     validation: ArrayLike | xr.Dataset | None = None,
     calibrate: bool | Mapping[str, Any] = True,
+    wavelength: ArrayLike | None = None,
+    wavenumber: ArrayLike | None = None,
     device: str = "cpu",
     progress: Progress = no_progress,
     **settings: Any,
@@ -48,6 +50,7 @@ def fit(
     """Fit a method to an instrument.
 
     method: a name, a Method, or where its class is: `module:Class` or `file.py:Class`.
+    instrument: None builds one from the pairs, on the bands of `wavelength`, `wavenumber` or the spectra.
     spectra: examples of what will be measured, at any scale.
     measurements: real readings of those spectra. They set the noise level, and settings are tuned on them.
     snr_db: the mean square of `A x` over the noise variance. Without it, each reading's noise is estimated.
@@ -58,7 +61,17 @@ def fit(
     if snr_db is not None and not snr_db > -np.inf:
         raise InputError(f"snr_db must be a number, or inf for no noise; it is {snr_db}")
     name, chosen = registry.chosen(method, settings)
-    examples = prepare(instrument, spectra, measurements, seed, groups, validation, calibrate)
+    examples = prepare(
+        instrument,
+        spectra,
+        measurements,
+        seed,
+        groups,
+        validation,
+        calibrate,
+        wavelength=wavelength,
+        wavenumber=wavenumber,
+    )
     model = learn(name, chosen, examples, seed, device, progress)
     tuner = Tuner(model, examples, progress=progress)
     levels = tuner.levels(snr_db)

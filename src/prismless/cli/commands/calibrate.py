@@ -1,17 +1,13 @@
 """`prismless calibrate`."""
 
-import json
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from prismless import instruments
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Reading, Response
 from prismless.cli.terminal import note
 from prismless.errors import InputError
-from prismless.instruments.pairs import prediction_errors
 
 
 def run(
@@ -40,11 +36,9 @@ def run(
     if units := pairs["spectrum"].attrs.get("units"):
         fitted = fitted.replace(physics=fitted.physics.assign_attrs(spectrum_units=units))
     fitted.save(output)
-    typical = np.nanmedian(prediction_errors(fitted, pairs["spectrum"].values, readings))
-    chosen = json.loads(fitted.physics.attrs["calibration"])["fit"]
-    note(f"wrote {output}: the {chosen} fit has a median error of {typical:.2%} on its {len(readings)} pairs")
+    note(f"wrote {output}\n{instruments.describe(fitted)}")
     if plot is not None:
         from prismless.report import plots
 
-        plots.save(plots.matrices({"physical, as given": given, f"fitted ({chosen})": fitted}), plot)
+        plots.save(plots.matrices({"physical, as given": given, "fitted": fitted}), plot)
         note(f"wrote {plot}")

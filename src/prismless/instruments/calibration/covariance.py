@@ -1,12 +1,14 @@
 """The covariance of a calibration's errors, from fewer residuals than there are channels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from prismless.arrays.rows import evenly, rms
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.noise import complement
+from prismless.instruments.whitening import complement, covariance_power
 from prismless.solvers.search import climb
 
 # Correlation lengths, as fractions of all channels and of all bands.
@@ -17,16 +19,27 @@ _MOST_SEARCHED = 200
 _LOG_WEIGHTS = np.arange(-9, 9.1, 1.5).tolist()
 
 
-def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArray[np.intp]) -> Floats | None:
+def residual_covariance(
+    instrument: Instrument,
+    residuals: Floats,
+    groups: NDArray[np.intp],
+    folds: Sequence[Flags] = (),
+    leverage: float = 0.0,
+) -> tuple[Floats | None, Floats]:
     """(channel, channel) with a mean variance of 1: the residuals' own scatter plus a structured prior.
 
     The prior's weights maximise the likelihood of each group's residuals given the other groups.
+    The covariance whitens its own residuals too well. So they are returned too, each of the `folds` moved
+    from the covariance without it to the final one.
+
+    leverage: how far the fit follows its own pairs, from 0 to 1. The held-out residuals of a fit that follows
+        them closely repeat each other, so they would claim that some directions have no error.
     """
     rows = complement(np.ones((instrument.channels, 1))) if instrument.offset else np.eye(instrument.channels)
-    residuals = residuals @ rows.T
+    given, residuals = residuals, residuals @ rows.T
     usable = residuals.any(axis=1)
     if not usable.any():
-        return None
+        return None, given
     groups = groups[usable]
     # Only directions count, so one bad pair cannot take over, and repeats of a material count for less.
     shares = np.bincount(groups)[groups] ** -0.5
@@ -38,7 +51,7 @@ def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArr
 
     def prior(log_weights: dict[str, float]) -> Floats:
         weights = np.exp([log_weights[str(part)] + log_weights["all"] - 1 for part in range(len(priors))])
-        return np.tensordot(weights, priors, 1) + _LEAST_WHITE * priors[0]
+        return np.tensordot(weights, priors, 1) + (_LEAST_WHITE + leverage**2) * priors[0]
 
     def cost(log_weights: dict[str, float]) -> float:
         held_out = _held_out_cost(prior(log_weights), scatter[searched], groups[searched], shares[searched])
@@ -46,10 +59,16 @@ def residual_covariance(instrument: Instrument, residuals: Floats, groups: NDArr
         return float(np.exp(held_out / len(rows)))
 
     start = dict.fromkeys([*map(str, range(len(priors))), "all"], 0.0)
-    best = climb(cost, dict.fromkeys(reversed(start), _LOG_WEIGHTS), start)
-    covariance = prior(best) + scatter.T @ scatter
+    structure = prior(climb(cost, dict.fromkeys(reversed(start), _LOG_WEIGHTS), start))
+    covariance = structure + scatter.T @ scatter
+    colour, moved = covariance_power(covariance, 0.5), residuals.copy()
+    for held in folds:
+        others = scatter[~held[usable]]
+        moved[held] = residuals[held] @ covariance_power(structure + others.T @ others, -0.5) @ colour
     covariance /= np.trace(covariance) / len(rows)
-    return rows.T @ covariance @ rows + np.eye(instrument.channels) - rows.T @ rows
+    return rows.T @ covariance @ rows + np.eye(instrument.channels) - rows.T @ rows, given + (
+        moved - residuals
+    ) @ rows
 
 
 def _priors(instrument: Instrument) -> Floats:

@@ -2,194 +2,197 @@
 
 from __future__ import annotations
 
-import json
-from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-)
 
+from prismless.arrays.groups import Numbers
+from prismless.arrays.rows import rms
+from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, validating
+from prismless.instruments.calibration import layers, references
 from prismless.instruments.calibration.covariance import residual_covariance
-from prismless.instruments.calibration.matrix_fit import MatrixProblem, projected_steps, roughness
-from prismless.instruments.calibration.response_fit import ResponseFit, fit_response
+from prismless.instruments.calibration.layers import DARK, LayeredFit
+from prismless.instruments.calibration.matrix_search import MatrixSearch
+from prismless.instruments.calibration.placeholder import placeholder_for
+from prismless.instruments.calibration.record import Record, Settings
+from prismless.instruments.calibration.regression import ENTRIES
+from prismless.instruments.calibration.remaining import remaining_error
+from prismless.instruments.devices.device import Device
+from prismless.instruments.devices.physical import device_of
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.noise import whitening
+from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.pairs import Pairs
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-Fit = Literal["auto", "response", "matrix", "blend"]
-_BLENDS = (0.0, 0.25, 0.5, 0.75, 1.0)
-_ALONG_CHANNELS = (0.0, 1e-4, 1e-2, 1.0)
-_ALONG_BANDS = (1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4)
-# A free matrix also absorbs errors of the reference spectra, which harms reconstruction.
+# Free entries also absorb errors of the reference spectra, which harms reconstruction.
 _WORTHWHILE = 0.8
+# A smaller gain on held-out groups is as likely chance.
+_SHOWN = 0.98
+# Pairs cannot tell a moved matrix from moved references. No drift goes beyond this share of the range.
+_MOST_DRIFT = 0.025
+_RESPONSE = ("scale", "sensitivity", "background", "emission")
+_GEOMETRY = ("gap", "gap_shape", "bow")
+_FEWEST_FOR_COVARIANCE = 3
 
 
-class Settings(BaseModel):
-    """How a calibration is made. A calibrated instrument keeps them in `physics.attrs["calibration"]`."""
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """spectra: the references, scaled and shifted where they had to be to agree with `instrument`.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    held_out: `readings`, with the errors that the calibration makes on groups that it did not see.
+    """
 
-    fit: Fit = "auto"
-    blend: Annotated[float, Field(ge=0, le=1)] | None = None
-    smoothness: tuple[NonNegativeFloat, PositiveFloat] | None = None
-    anchored: bool | None = None
-    steps: PositiveInt | None = None
-    geometry: bool = True
+    instrument: Instrument
+    spectra: Floats
+    readings: Floats
+    held_out: Floats
+    groups: Numbers
 
 
-def calibrate(
-    instrument: Instrument,
-    spectra: ArrayLike | xr.Dataset,
-    measurements: ArrayLike | xr.Dataset,
+def calibration(
+    instrument: Instrument | None,
+    spectra: Any,
+    measurements: Any,
     groups: ArrayLike | None = None,
     *,
-    fit: Fit = "auto",
-    blend: float | None = None,
-    smoothness: float | tuple[float, float] | None = None,
-    anchored: bool | None = None,
-    steps: int | None = None,
-    geometry: bool = True,
-) -> Instrument:
-    """`instrument`, fitted to pairs of spectra and readings, with the covariance of what it gets wrong.
+    wavelength: ArrayLike | None = None,
+    wavenumber: ArrayLike | None = None,
+    **options: Any,
+) -> Calibration:
+    """The arguments are those of `calibrate`."""
+    settings = _settings(options)
+    if instrument is None:
+        if settings.fit != "auto":
+            raise InputError(f"calibrate: fit={settings.fit!r} needs a matrix to start from")
+        blank = placeholder_for(spectra, measurements, wavelength, wavenumber)
+        return _without_matrix(blank, Pairs.checked(blank, spectra, measurements, groups).limited())
+    if wavelength is not None or wavenumber is not None:
+        raise InputError("the instrument has its own bands, so give no wavelength or wavenumber")
+    pairs = Pairs.checked(instrument, spectra, measurements, groups).limited()
+    found: dict[str, Any] = {}
+    base, factor = references.in_units_of(instrument, pairs)
+    device = device_of(base)
+    usual = [name for name, each in device.parameters.items() if each.fitted or name in base.uncertainty]
+    wanted = {*usual, DARK} if settings.fit == "auto" else {*_RESPONSE, *_GEOMETRY}
+    wanted -= set() if settings.geometry else device.optical.keys()
+    shift = (
+        references.common_shift(base, pairs) if "shift" in wanted or settings.shifted == "references" else 0.0
+    )
+    far = abs(shift) > _MOST_DRIFT * np.ptp(base.axis.nm)
+    if shift and (settings.shifted == "references" or (settings.shifted == "auto" and far)):
+        pairs, found["reference_shift"] = references.without_shift(pairs, spectra, base.axis, shift), shift
+        base, factor = references.in_units_of(instrument, pairs)
+        device, shift, wanted = device_of(base), 0.0, wanted - {"shift"}
 
-    groups: a label for each pair. Cross-validation, which sets whatever is left as None, keeps groups whole.
-    fit: "response" fits a smooth gain for each band, "matrix" every entry, and "blend" a mean of the two.
-        "auto" is "blend" where that predicts held-out readings at least 20% better than "response".
-    blend: the share of the matrix fit, from 0 to 1.
-    smoothness: the matrix fit's penalties along (channels, bands), relative to the data, or one for both.
-    anchored: whether they apply to the departure from the response fit instead of to the matrix itself.
-    steps: take this many of Larsen's gradient steps from the response fit instead of solving to the optimum.
-    geometry: also fit a Fabry-Perot camera's gap error and mirror bow.
-    """
-    both: Any = (smoothness, smoothness) if isinstance(smoothness, int | float) else smoothness
-    with validating("calibrate: "):
-        settings = Settings(
-            fit=fit, blend=blend, smoothness=both, anchored=anchored, steps=steps, geometry=geometry
+    fit, residuals = _checked(layers.fit_layers(device, pairs, wanted, shift, settings.fit == "auto"))
+    point, several = fit.point, pairs.groups.any()
+    if settings.fit == "auto" and several and (freed := layers.free_entries(fit, pairs)):
+        freed, misses = freed.checked()
+        if pairs.error(misses) < _WORTHWHILE * pairs.error(residuals):
+            fit, residuals = freed, misses
+    result, moved = _instrument(fit), _moved(fit)
+    if settings.fit in ("matrix", "blend"):
+        if not several:
+            raise InputError(
+                f"calibrate: fit={settings.fit!r} needs at least 2 groups, so that it can check itself"
+            )
+        search = MatrixSearch(fit, pairs)
+        settings, residuals = search.best(settings)
+        result = result.replace(response=search.response(settings))
+        moved[ENTRIES] = float(
+            np.linalg.norm(result.response - fit.matrix[:, :-1]) / np.linalg.norm(result.response)
         )
-    if blend is not None and fit in ("response", "matrix"):
-        raise InputError(f"calibrate: blend has no meaning with fit={fit!r}")
-    if steps and (anchored or fit not in ("matrix", "blend")):
+
+    pairs, units = point.pairs, {} if point.scales is None else {"scale": point.changes["scale"]}
+    unmoved = point.visible(pairs.misses(device.matrix(units)))
+    shown = (fit.values or fit.entries.any()) and pairs.error(residuals) < _SHOWN * pairs.error(unmoved)
+    if settings.fit == "auto" and not shown:
+        result, residuals = device.at(units) if units else base, unmoved
+        moved = {name: float(np.exp(np.sum(value))) for name, value in units.items()}
+    if factor != 1:
+        moved["scale"] = factor * moved.get("scale", 1)
+    record = Record(**settings.model_dump(), **found, moved=moved, error_before=pairs.error(unmoved))
+    return _finished(result, instrument, fit, residuals, record)
+
+
+def _settings(options: dict[str, Any]) -> Settings:
+    if isinstance(one := options.get("smoothness"), int | float):
+        options["smoothness"] = (one, one)
+    with validating("calibrate: "):
+        settings = Settings(**options)
+    if settings.blend is not None and settings.fit in ("response", "matrix"):
+        raise InputError(f"calibrate: blend has no meaning with fit={settings.fit!r}")
+    if settings.steps and (settings.anchored or settings.fit not in ("matrix", "blend")):
         raise InputError("calibrate: steps needs fit='matrix' or 'blend', and is never anchored")
-    return _calibrated(instrument, Pairs.checked(instrument, spectra, measurements, groups), settings)
+    if settings.fit == "auto" and (settings.blend, settings.smoothness, settings.anchored) != (None,) * 3:
+        return settings.model_copy(update={"fit": "blend"})
+    return settings
 
 
-def held_out_readings(
-    instrument: Instrument,
-    calibrated: Instrument,
-    spectra: ArrayLike | xr.Dataset,
-    measurements: ArrayLike | xr.Dataset,
-    groups: ArrayLike | None = None,
-) -> Floats:
-    """The calibration's own readings (sample, channel), with errors as large as those of new materials.
-
-    `calibrated` fits its pairs too well, and whitens their residuals too well, to tune a method on them.
-    So each residual comes from a calibration without its group, and is moved from that one's noise
-    covariance to the final one's.
-    """
-    pairs = Pairs.checked(instrument, spectra, measurements, groups)
-    if "calibration" not in calibrated.physics.attrs:
-        raise InputError("the second instrument must be the result of calibrate")
-    settings = Settings(**json.loads(calibrated.physics.attrs["calibration"]))
-    readings = calibrated.measure(pairs.spectra)
-    colour = np.linalg.inv(whitening(calibrated.replace(offset=False)))
-    for held in pairs.folds:
-        other = _calibrated(instrument, pairs[~held], settings)
-        residuals = pairs.readings[held] - other.measure(pairs.spectra[held])
-        visible = pairs.visible(residuals)
-        readings[held] += visible @ whitening(other.replace(offset=False)) @ colour + residuals - visible
-    return readings
+def _without_matrix(blank: Instrument, pairs: Pairs) -> Calibration:
+    fit, residuals = _checked(layers.fit_without_matrix(Device(blank), pairs))
+    return _finished(_instrument(fit), None, fit, residuals, Record(moved=_moved(fit)))
 
 
-def _calibrated(instrument: Instrument, pairs: Pairs, settings: Settings) -> Instrument:
-    physical = fit_response(instrument, pairs, settings.geometry)
-    result, residuals = physical.instrument, physical.held_out_residuals(pairs)
-    if settings.fit != "response":
-        search = _MatrixSearch(physical, pairs)
-        chosen, blended = search.best(settings)
-        asked_for = settings.fit != "auto" or settings.blend is not None
-        if chosen.blend and (asked_for or pairs.error(blended) < _WORTHWHILE * pairs.error(residuals)):
-            settings, residuals, result = chosen, blended, result.replace(response=search.response(chosen))
-        else:
-            settings = Settings(fit="response", geometry=settings.geometry)
-    physics = result.physics.assign_attrs(calibration=settings.model_dump_json())
-    return result.replace(
-        noise_covariance=residual_covariance(result, residuals, pairs.groups), physics=physics
+def _checked(fit: LayeredFit) -> tuple[LayeredFit, Floats]:
+    """One group leaves nothing to hold out, so its residuals are its own."""
+    pairs = fit.point.pairs
+    if pairs.groups.any():
+        return fit.checked()
+    return fit, fit.point.visible(pairs.misses(fit.matrix))
+
+
+def _instrument(fit: LayeredFit) -> Instrument:
+    uncertainty, entry_error = remaining_error(fit)
+    return fit.point.device.at(fit.changes).replace(
+        response=fit.matrix[:, :-1],
+        background=fit.matrix[:, -1],
+        uncertainty=uncertainty,
+        entry_error=entry_error,
     )
 
 
-class _MatrixSearch:
-    """The matrix fit on weighted pairs. Background and offsets are those of the response fit."""
+def _moved(fit: LayeredFit) -> dict[str, float]:
+    point, values = fit.point, fit.values
+    moved = {name: each.item() if each.size == 1 else rms(each[each != 0]) for name, each in values.items()}
+    if point.known and "scale" in fit.changes:
+        moved["scale"] = np.exp(np.sum(fit.changes["scale"]))
+    if "tilt" in moved:
+        moved["tilt"] = np.sqrt(abs(moved["tilt"]))
+    if "sensitivity" in moved:
+        moved["sensitivity"] = np.std(np.log(point.device.band_gain(values)))
+    if DARK in moved:
+        moved[DARK] /= np.median(rms(point.pairs.readings))
+    if fit.entries.any():
+        moved[ENTRIES] = np.linalg.norm(fit.entries) / np.linalg.norm(fit.matrix[:, :-1])
+    return {name: float(size) for name, size in moved.items()}
 
-    def __init__(self, physical: ResponseFit, pairs: Pairs) -> None:
-        self._physical, self._pairs = physical, pairs
-        weighted = pairs.spectra * pairs.weights[:, None]
-        # The spectra's mean curvature is 1, so that penalties have no units.
-        self._weights = pairs.weights[:, None] / np.sqrt(np.sum(weighted**2) / weighted.shape[1])
-        self._spectra = pairs.spectra * self._weights
-        self._channel_modes = np.linalg.eigh(roughness(physical.instrument.channels))
 
-    def _targets(self, response: Floats, background: Floats, anchored: bool) -> tuple[Floats, Floats]:
-        """The matrix that the fit departs from, and the weighted readings that are left for it to explain."""
-        pairs, anchor = self._pairs, response * anchored
-        misses = pairs.visible(pairs.readings - pairs.spectra @ response.T - background)
-        return anchor, misses * self._weights + self._spectra @ (response - anchor).T
-
-    def best(self, settings: Settings) -> tuple[Settings, Floats]:
-        """The open settings that predict held-out readings best, and those residuals. A ≥ 0 is left out."""
-        pairs, given = self._pairs, settings.smoothness
-        blends = (
-            [1.0] if settings.fit == "matrix" else _BLENDS if settings.blend is None else [settings.blend]
+def _finished(
+    result: Instrument, given: Instrument | None, fit: LayeredFit, residuals: Floats, record: Record
+) -> Calibration:
+    point, pairs = fit.point, fit.point.pairs
+    groups, error, undetermined = int(pairs.groups.max()) + 1, pairs.error(residuals), []
+    if groups >= _FEWEST_FOR_COVARIANCE:
+        own = pairs.error(point.visible(pairs.readings - result.measure(pairs.spectra)))
+        leverage = 1 - own / error if own < error else 0.0
+        covariance, residuals = residual_covariance(result, residuals, pairs.groups, pairs.folds, leverage)
+        result = result.replace(noise_covariance=covariance)
+    elif groups == 1:
+        # The fit has used up some of the noise, and another spectrum would meet the matrix's error as well.
+        noise = np.sqrt(fit.posterior.variances.noise.mean()) / (
+            rms((residuals * point.weights[:, None]).ravel()) or 1
         )
-        anchors = [settings.anchored]
-        if settings.anchored is None:
-            anchors = [False] if settings.fit == "matrix" or settings.steps else [False, True]
-        physical = self._physical.held_out_residuals(pairs)
-        best = (np.inf, settings, physical)
-        for along_bands in given[1:] if given else _ALONG_BANDS:
-            options = list(product(given[:1] if given else _ALONG_CHANNELS, map(bool, anchors)))
-            changes = np.zeros((len(options), *physical.shape))
-            for held, model in zip(pairs.folds, self._physical.without_fold, strict=True):
-                problem = MatrixProblem(self._spectra[~held], self._channel_modes, along_bands)
-                for change, (along_channels, anchored) in zip(changes, options, strict=True):
-                    anchor, targets = self._targets(model[:, :-1], model[:, -1], anchored)
-                    matrix = anchor + problem.unconstrained(targets[~held], along_channels)
-                    change[held] = pairs.spectra[held] @ (matrix - model[:, :-1]).T
-            for (change, (along_channels, anchored)), blend in product(
-                zip(changes, options, strict=True), blends
-            ):
-                if (error := pairs.error(residuals := physical - blend * change)) < best[0]:
-                    chosen = {
-                        "blend": blend,
-                        "smoothness": (along_channels, along_bands),
-                        "anchored": anchored,
-                    }
-                    best = (error, settings.model_copy(update=chosen), residuals)
-        return best[1:]
-
-    def response(self, settings: Settings) -> Floats:
-        assert settings.smoothness is not None and settings.blend is not None
-        start, (along_channels, along_bands) = self._physical.instrument.response, settings.smoothness
-        anchor, targets = self._targets(start, self._physical.instrument.background, bool(settings.anchored))
-        if settings.steps:
-            matrix = projected_steps(
-                start, self._spectra, targets, along_channels, along_bands, settings.steps
-            )
-        else:
-            # A device with differential channels has a response of both signs.
-            lowest = -anchor - (np.inf if start.min() < 0 else 0)
-            problem = MatrixProblem(self._spectra, self._channel_modes, along_bands)
-            matrix = anchor + problem.bounded(targets, along_channels, lowest)
-        return (1 - settings.blend) * start + settings.blend * matrix
+        residuals = residuals * noise + MatrixError(result).draw(pairs.spectra, named_rng("held out"))
+        undetermined.append("whether the fit carries over to other spectra, which a second lamp would show")
+    if "shift" in record.moved:
+        undetermined.append("whether it is the references that are shifted instead")
+    scales = None if point.scales is None else float(np.std(np.log(point.scales)))
+    found = {"groups": groups, "error_after": error, "scales": scales, "undetermined": undetermined}
+    result = record.model_copy(update=found).stamped(result, given)
+    return Calibration(
+        result, pairs.spectra, pairs.readings, result.measure(pairs.spectra) + residuals, pairs.groups
+    )

@@ -8,7 +8,8 @@ import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import real_array
-from prismless.instruments.instrument import Instrument
+from prismless.errors import InputError
+from prismless.instruments.instrument import Instrument, given_axis
 
 
 def placeholder(axis: SpectralAxis, readings: Any, what: str = "measurements") -> Instrument:
@@ -25,3 +26,12 @@ def placeholder(axis: SpectralAxis, readings: Any, what: str = "measurements") -
     return Instrument(
         xr.DataArray(np.ones((len(labels), len(axis))), axis.coords(), ("channel", "band")), channel=labels
     )
+
+
+def placeholder_for(
+    spectra: Any, measurements: Any, wavelength: Any = None, wavenumber: Any = None
+) -> Instrument:
+    """The placeholder for pairs, on the bands that are given or else on those of the spectra."""
+    if wavelength is None and wavenumber is None and not hasattr(spectra, "coords"):
+        raise InputError("without an instrument, give the spectra's wavelength (nm) or wavenumber (cm-1)")
+    return placeholder(given_axis(spectra, wavelength, wavenumber), measurements)

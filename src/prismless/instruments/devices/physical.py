@@ -18,6 +18,10 @@ _TILT = Parameter(9.0, "deg²", drifts=True)
 class _Physical(Device):
     """Adds the change that the optics predict to the response, which leaves a calibration in place."""
 
+    def __init__(self, instrument: Instrument) -> None:
+        super().__init__(instrument)
+        self._computed: dict[tuple[bytes, ...], Floats] = {}
+
     def _optics(self, changes: Changes, axis: SpectralAxis) -> Floats:
         """(2, channel, band) transmittance, and the device's own emission as the sensor gets it."""
         raise NotImplementedError
@@ -49,11 +53,17 @@ class _Physical(Device):
             to_bands = spline(axis.values, np.eye(len(axis)), fine.values).T
             optics = self._optics(changes, fine) * fine.widths @ to_bands
         elif changes.keys() & self.optical.keys():
-            optics = self._optics(changes, axis) * axis.widths
+            key = tuple(np.asarray(changes.get(name, 0), float).tobytes() for name in self.optical)
+            if key not in self._computed:
+                self._computed[key] = self._optics(changes, axis) * axis.widths
+            # Derivatives return again and again to the point that they start from.
+            optics = self._computed[key] = self._computed.pop(key)
+            if len(self._computed) > 8:
+                del self._computed[next(iter(self._computed))]
         emission = physics.attrs.get("emission", 0) * np.asarray(physics.get("sensor_response", 1))
         return (
             self.instrument.response + (optics[0] - self._nominal[0]) * self._throughput,
-            optics[1] * emission * (1 + changes.get("emission", 0)),
+            optics[1] * emission,
             self.instrument.background - np.sum(self._nominal[1] * emission, axis=1),
         )
 
@@ -82,7 +92,7 @@ class FabryPerotCamera(_Physical):
     kind = fabry_perot.MODEL
     optical: ClassVar = {
         "tilt": _TILT,
-        "thickness": Parameter(2.0, "nm", fabry_perot.LAYERS),
+        "thickness": Parameter(2.0, "nm", fabry_perot.LAYERS, fitted=False),  # the other terms can mimic it
         "gap": Parameter(20.0, "nm", drifts=True),
         "gap_shape": Parameter(20.0, "nm", 3),  # Legendre polynomials of degree 1 to 3 along the scan
         "bow": Parameter(50.0, "nm"),
@@ -109,7 +119,7 @@ class FabryPerotCamera(_Physical):
 
     def _physics(self, changes: Changes) -> Any:
         physics, scale = self.instrument.physics, np.exp(np.sum(changes.get("scale", 0)))
-        sensor = physics["sensor_response"].values * self._band_gain(changes) * scale
+        sensor = physics["sensor_response"].values * self.band_gain(changes) * scale
         brighter = np.prod([1 + np.sum(changes.get(name, 0)) for name in ("background", "emission")])
         emission = float(physics.attrs["emission"] * brighter / scale)
         moved = fabry_perot.camera(

@@ -1,0 +1,42 @@
+"""The instrument and the pairs that a method is fitted on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prismless.errors import InputError
+from prismless.instruments.calibration.from_pairs import Calibration, calibration
+from prismless.instruments.calibration.record import Record
+from prismless.instruments.calibration.references import own_scales, without_shift
+from prismless.instruments.instrument import Instrument
+from prismless.instruments.pairs import Pairs
+
+
+def calibrated_pairs(
+    instrument: Instrument | None,
+    spectra: Any,
+    measurements: Any,
+    groups: ArrayLike | None,
+    calibrate: bool | Mapping[str, Any],
+    **axis: ArrayLike | None,
+) -> Calibration:
+    """An instrument that pairs have calibrated before stays as it is, and these are made to agree with it."""
+    options: dict[str, Any] = {**axis, **({} if isinstance(calibrate, bool) else calibrate)}
+    if instrument is None:
+        if calibrate is False:
+            raise InputError("without an instrument, the pairs must calibrate one")
+        return calibration(None, spectra, measurements, groups, **options)
+    pairs = Pairs.checked(instrument, spectra, measurements, groups)
+    record = Record.of(instrument) if "calibration" in instrument.physics.attrs else None
+    if calibrate is not False and (record is None or record.groups == 0):
+        return calibration(instrument, spectra, measurements, groups, **options)
+    matrix, scales = np.column_stack([instrument.response, instrument.background]), None
+    if record and record.reference_shift:
+        moved = without_shift(pairs, spectra, instrument.axis, record.reference_shift)
+        pairs = min(pairs, moved, key=lambda each: each.error(each.misses(matrix)))
+    if record and record.scales:
+        scales = own_scales(pairs, matrix)
+    agreeing = pairs.spectra if scales is None else pairs.spectra * scales[:, None]
+    return Calibration(instrument, agreeing, pairs.readings, pairs.readings, pairs.groups)

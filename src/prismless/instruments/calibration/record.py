@@ -1,0 +1,96 @@
+"""What a calibration did, as it is kept in `physics.attrs["calibration"]` and told to the user."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from prismless.errors import InputError
+from prismless.instruments.instrument import Instrument
+
+Fit = Literal["auto", "response", "matrix", "blend"]
+Shifted = Literal["auto", "matrix", "references"]
+_WORDING = {
+    "scale": "scale x {:.4g}",
+    "shift": "shift {:.2f} nm",
+    "gain": "gains {:.1%}",
+    "dark": "dark levels {:.1%} of a reading",
+    "tilt": "tilt {:.1f} degrees",
+    "thickness": "thicknesses {:.2f} nm",
+    "gap": "gap {:.0f} nm",
+    "gap_shape": "shape of the scan {:.0f} nm",
+    "bow": "bow {:+.0f} nm",
+    "background": "background {:+.1%}",
+    "emission": "emission {:+.1%}",
+    "sensitivity": "gain over bands {:.1%}",
+    "entries": "free entries {:.1%}",
+}
+
+
+class Settings(BaseModel):
+    """How a calibration is made."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    fit: Fit = "auto"
+    blend: Annotated[float, Field(ge=0, le=1)] | None = None
+    smoothness: tuple[NonNegativeFloat, PositiveFloat] | None = None
+    anchored: bool | None = None
+    steps: PositiveInt | None = None
+    geometry: bool = True
+    shifted: Shifted = "auto"
+
+
+class Record(Settings):
+    """The settings as they were chosen, and what was found."""
+
+    moved: dict[str, float] = {}
+    """How far each layer moved: a signed value, or the root mean square of several."""
+    error_before: float | None = None
+    error_after: float | None = None
+    """The relative error of predicted readings: of held-out groups, unless there is only one."""
+    groups: int | None = None
+    """How many groups of pairs there were."""
+    scales: float | None = None
+    """The spread of the pairs' own scales, if they have them."""
+    reference_shift: float | None = None
+    undetermined: list[str] = []
+
+    @classmethod
+    def of(cls, instrument: Instrument) -> "Record":
+        if "calibration" not in instrument.physics.attrs:
+            raise InputError("the instrument is not the result of calibrate")
+        return cls.model_validate_json(instrument.physics.attrs["calibration"])
+
+    def stamped(self, calibrated: Instrument, given: Instrument | None) -> Instrument:
+        """`calibrated` with this record, and with what tells the matrix that it came from."""
+        physics = calibrated.physics.assign_attrs(calibration=self.model_dump_json())
+        if given is not None:
+            physics["origin"] = ("channel", given.fingerprint, {"units": "1"})
+        return calibrated.replace(physics=physics)
+
+    def __str__(self) -> str:
+        moved = [text.format(self.moved[name]) for name, text in _WORDING.items() if name in self.moved]
+        lines = [
+            f"fitted: {', '.join(moved)}" if moved else "no gain could be shown, so the matrix is as given"
+        ]
+        if self.error_after is not None:
+            where = (
+                f"{self.groups} held-out groups" if self.groups != 1 else "the one spectrum that was fitted"
+            )
+            before = "" if self.error_before is None or not moved else f"{self.error_before:.2%} before, "
+            lines.append(f"error on {where}: {before}{self.error_after:.2%}{' after' * bool(before)}")
+        if self.scales is not None:
+            spread = f"{self.scales:.1%}" if self.scales < 0.3 else f"a factor of {np.exp(self.scales):.2g}"
+            lines.append(f"each pair has its own scale; they vary by {spread}")
+        if self.reference_shift is not None:
+            way = "long" if self.reference_shift > 0 else "short"
+            lines.append(f"the references' wavelengths were {abs(self.reference_shift):.2f} nm too {way}")
+        if self.undetermined:
+            lines.append(f"not determined: {'; '.join(self.undetermined)}")
+        return "\n".join(lines)
+
+
+def describe(instrument: Instrument) -> str:
+    """Which layers a calibration fitted, how far they moved, and what that gained."""
+    return str(Record.of(instrument))
