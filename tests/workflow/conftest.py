@@ -19,7 +19,7 @@ class Checkout:
         self.folder = folder
         for name in ("src", "workflow", "config", "profiles"):
             shutil.copytree(workflow_folder() / name, folder / name)
-        for name in ("Snakefile", "pyproject.toml", "README.md", "LICENSE"):
+        for name in ("Snakefile", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
             shutil.copy(workflow_folder() / name, folder)
         self.environment = os.environ | {
             "PYTHONPATH": str(folder / "src"),

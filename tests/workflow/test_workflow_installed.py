@@ -1,10 +1,14 @@
 """The package as users install it, away from the checkout."""
 
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
+import yaml
 
 import prismless as pl
 
@@ -17,29 +21,47 @@ def files_in(folder):
     return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
-def test_a_wheel_and_a_git_url_both_ship_a_workflow_that_runs(checkout):
+PAPER = {
+    "name": "paper",
+    "methods": ["pinv", "wiener"],
+    "snr_db": [40],
+    "max_validation": 16,
+    "instruments": {"thin_film": {"rounds": 0, "filters": 12}},
+    "datasets": {"gaussian": {"count": 90}, "lorentzian": {"count": 90}},
+    "cases": [{"instruments": ["thin_film"], "datasets": ["gaussian", "lorentzian"]}],
+}
+
+
+@pytest.fixture(scope="module")
+def program(checkout):
+    """The command of a wheel whose `paper` config and reference are tiny."""
     folder = checkout.folder
+    (folder / "config" / "paper.yaml").write_text(yaml.safe_dump(PAPER))
+    checkout.run(PAPER, "scores", directory=".")
+    (folder / "results" / "reference").mkdir()
+    (folder / "results" / "paper").rename(folder / "results" / "reference" / "paper")
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
     for arguments in (["init"], ["add", "--all", "--", ":!*__pycache__*"], ["commit", "--message", "All"]):
         checkout.call(git + arguments)
     checkout.call([*PIP, "wheel", *OFFLINE, "."])
     for target, origin in (("wheel", next(folder.glob("*.whl"))), ("git", f"git+{folder.as_uri()}")):
         checkout.call([*PIP, "install", *OFFLINE, "--no-compile", "--target", target, origin])
-    assert files_in(folder / "git" / "prismless") == files_in(folder / "wheel" / "prismless")
-    for name in ("src", "workflow", "config", "profiles"):
+    for name in ("src", "workflow", "config", "profiles", "results"):
         shutil.rmtree(folder / name)
     checkout.environment["PYTHONPATH"] = str(folder / "wheel")
+    return folder / "wheel" / "bin" / "prismless"
 
+
+def test_a_wheel_and_a_git_url_both_ship_a_workflow_that_runs(checkout, program):
+    folder = checkout.folder
+    assert files_in(folder / "git" / "prismless") == files_in(folder / "wheel" / "prismless")
     nm = np.arange(500.0, 540.0)
     instrument = pl.Instrument(np.random.default_rng(0).uniform(size=(12, 40)), wavelength=nm)
     spectra = pl.datasets.load("mixed_lines", instrument.axis, 60)["spectrum"].values
     for name, rows in (("my matrix; 1.csv", instrument.response), ("library.csv", spectra)):
         pd.DataFrame(rows.T, pd.Index(nm, name="wavelength (nm)")).add_prefix("c").to_csv(folder / name)
     np.save(folder / "readings.npy", instrument.measure(spectra[:3]))
-    program, files = (
-        folder / "wheel" / "bin" / "prismless",
-        ["--response", "my matrix; 1.csv", "--spectra", "library.csv"],
-    )
+    files = ["--response", "my matrix; 1.csv", "--spectra", "library.csv"]
     checkout.call([program, "reconstruct", "readings.npy", *files, "--method", "wiener", "-o", "out.csv"])
     assert (folder / "out.csv").is_file()
 
@@ -62,3 +84,26 @@ def test_a_wheel_and_a_git_url_both_ship_a_workflow_that_runs(checkout):
     assert "The method to use at each noise level" in output
     assert len(advice) == 6 and advice["method"].iloc[-1] == "wiener"
     assert "Nothing to be done" in checkout.call(benchmark)
+
+
+def test_the_docs_network_is_ranked_alone_and_other_tasks_are_refused(checkout, program):
+    page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
+    (checkout.folder / "small_net.py").write_text(re.search("```python\n(.*?)```", page, re.S)[1])
+    command = [program, "benchmark", "--config", "paper", "-m", "small_net:SmallNet", "--cores", "1"]
+    reference = checkout.folder / "wheel/prismless/shipped/results/reference/paper"
+    results = checkout.folder / "results" / "paper-SmallNet"
+
+    datasets = pd.read_csv(reference / "datasets.csv", dtype=str)
+    for change, message in (({"version": 7}, "version 7"), ({"data_hash": "abc"}, "scored on abc")):
+        datasets.assign(**change).to_csv(reference / "datasets.csv", index=False)
+        assert message in checkout.call(command, status=2).splitlines()[-1]
+    assert not list(results.rglob("model.nc"))
+
+    datasets.to_csv(reference / "datasets.csv", index=False)
+    assert "> SmallNet" in checkout.call(command)
+    assert {path.parent.name for path in results.rglob("model.nc")} == {"SmallNet"}
+    board = pd.read_csv(results / "tables" / "leaderboard.csv").set_index("method")
+    assert set(board.index) == {"SmallNet", "pinv", "wiener", "zeros", "mean_spectrum"}
+    assert board.loc["SmallNet", "ratio"] < board.loc["pinv", "ratio"]
+    joined = (results / "tables" / "reference" / "scores.csv").read_text()
+    assert joined.startswith((reference / "scores.csv").read_text()) and joined.count("SmallNet") == 2

@@ -20,7 +20,9 @@ def read_seeds(job: Job, name: str, with_reference: bool = False) -> pd.DataFram
         theirs, replaced = read_results(path), set(table["method"]) - set(CONTROLS)
         keys = [key for key in CELL if key in table]
         parts = [theirs[~theirs["method"].isin(replaced)], table]
-        table = pd.concat([part for part in parts if len(part)], ignore_index=True).drop_duplicates(keys)
+        table = pd.concat(
+            [part for part in parts if len(part)] or [table], ignore_index=True
+        ).drop_duplicates(keys)
     return table
 
 

@@ -49,14 +49,20 @@ def benchmark(
         if method:
             raise typer.Exit(run_alone(config, method, directory, cores, snakemake or ()))
         raise typer.Exit(run(config, directory, cores, snakemake or ()))
-    if config is not None or instrument.response is None or spectra is None:
-        raise InputError("give either --config alone, or both --response and --spectra")
+    if config is not None or spectra is None:
+        raise InputError(
+            "give either --config, or both --response and --spectra, or --spectra and --measurements"
+        )
     from prismless.benchmark.user_instrument import run_on
     from prismless.cli.inputs import Inputs
 
     inputs = Inputs(reading, "spectra")
-    device = inputs.instrument(instrument)
+    device = inputs.instrument(instrument) if instrument.response else None
     library = inputs.library(spectra, device, measurements, seed)
+    if device is None and "measurement" not in library:
+        raise InputError(
+            "give the matrix with --response, or real readings of the spectra with --measurements"
+        )
     raise typer.Exit(
         run_on(device, library, directory, cores, snakemake or (), methods=method, snr_db=snr_db, seed=seed)
     )

@@ -87,6 +87,15 @@ def verdict(title: str, board: pd.DataFrame) -> str:
     return f"{title}: {first[0]} is first" + (f", tied with {_listed(first[1:])}." if first[1:] else ".")
 
 
+def standings(found: dict[str, pd.DataFrame], methods: list[str]) -> pd.DataFrame:
+    """The rows of `methods` on every board."""
+    views = [
+        _view(board).assign(board=title, of=str(board["place"].count())) for title, board in found.items()
+    ]
+    rows = pd.concat(views)
+    return rows.loc[rows["method"].isin(methods), ["method", "board", "place", "of", "error / best"]]
+
+
 def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame, error: str) -> Table:
     """`differences` has a row for each seed."""
     nominal = differences[differences["scenario"] == "nominal"]

@@ -13,7 +13,13 @@ from prismless.report import published
 from prismless.report.opening import SMOKE_TEST
 from prismless.report.results import ERROR_NAMES, ranked, read_seeds, read_table, scored, without_controls
 from prismless.report.tables.layout import Table, failed_mark, has_levels, level_of, method_grid, number_text
-from prismless.report.tables.leaderboard import boards, leaderboard_table, recommendations_table, verdict
+from prismless.report.tables.leaderboard import (
+    boards,
+    leaderboard_table,
+    recommendations_table,
+    standings,
+    verdict,
+)
 from prismless.report.tables.paper import beside_published, noise_free_table, table1, table3
 from prismless.report.tables.rankings import (
     leaderboards_table,
@@ -88,9 +94,10 @@ def _summary(job: Job, tables: dict[str, Table], found: dict[str, pd.DataFrame])
     rows, parts = scored(read_table(job, "scores"), nominal=True), []
     if found and (job.params["against"] or not job.params["smoke_test"]):
         title, view = next(iter(tables["leaderboard"].views.items()))
-        ours = view["method"].isin(without_controls(rows)["method"]) & bool(job.params["against"])
-        parts.append(_printed(title, view.assign(method=view["method"].mask(ours, "> " + view["method"]))))
+        ours = list(without_controls(rows)["method"].unique()) if job.params["against"] else []
+        parts.append(_printed(title, view.replace({"method": {name: f"> {name}" for name in ours}})))
         parts.append("\n".join(verdict(*board) for board in found.items()))
+        parts += [_printed("This run's places", standings(found, ours))] if ours else []
     elif 0 < rows.groupby(TASK).ngroups <= _MOST_PRINTED_COLUMNS:
         grid = method_grid(
             rows,
