@@ -130,10 +130,16 @@ def test_a_missing_gpu_is_named():
 
 def test_the_cutoff_is_raised_for_noise_on_an_ill_conditioned_matrix():
     response = np.exp(-0.5 * ((np.arange(48) - np.linspace(0, 47, 24)[:, None]) / 4) ** 2)
-    fit = {"spectra": lines(120, 1), "snr_db": 25, "epochs": 2, **SMALL}
+    fit = {"spectra": lines(120, 1), "snr_db": 25, "denoising": 0, "epochs": 2, **SMALL}
     instrument = device().replace(response=response, channel=None, background=None)
     tuned, fixed = pl.fit("rescnn", instrument, **fit), pl.fit("rescnn", instrument, **fit, cutoff=1e-3)
     assert error(tuned, lines(100, 3), 0.056) < 0.5 * error(fixed, lines(100, 3), 0.056)
+
+
+def test_a_network_trained_without_noise_is_shielded_from_it():
+    fit = {"spectra": lines(120, 1) + 1, "snr_db": 30, "epochs": 8, **SMALL}
+    tuned, bare = pl.fit("cnn", device(), **fit), pl.fit("cnn", device(), **fit, denoising=0, cutoff=1e-3)
+    assert error(tuned, lines(100, 3) + 1, 0.03) < 0.9 * error(bare, lines(100, 3) + 1, 0.03)
 
 
 def test_untrained_rescnn_is_the_pseudo_inverse_and_a_mean_that_no_reading_sees():

@@ -29,8 +29,10 @@ def gaussians(axis: SpectralAxis, centres: Floats, widths: Floats) -> Floats:
 
 def spaced_gaussians(axis: SpectralAxis, width: float) -> Floats:
     """Gaussians of one width in bands, close enough together to add up to a line anywhere."""
-    count = int(np.ceil((len(axis) - 1) / max(width / _ATOMS_A_WIDTH, 1))) + 1
-    return gaussians(axis, np.linspace(0, len(axis) - 1, count), np.array(width))
+    # Some lie beyond the ends, or a penalty would pull the spectrum down there.
+    step, beyond = max(width / _ATOMS_A_WIDTH, 1), int(2 * width / _ATOMS_A_WIDTH)
+    count = int(np.ceil((len(axis) - 1 + 2 * beyond) / step)) + 1
+    return gaussians(axis, np.linspace(-beyond, len(axis) - 1 + beyond, count), np.array(width))
 
 
 def line_shapes(axis: SpectralAxis, widths: Sequence[float]) -> Floats:

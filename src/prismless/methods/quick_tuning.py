@@ -1,6 +1,6 @@
 """Tuning for methods whose solves are slow: from a good start, and dropping poor settings early."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from prismless.arrays.rows import evenly
+from prismless.arrays.types import Floats
 from prismless.methods.contract import Method, State, Trial
 from prismless.solvers.search import climb
 
@@ -22,12 +23,17 @@ _BEHIND = 1.0
 TUNING_TOLERANCE = 1e-2
 
 
+def rough_is_quicker(matrix: Floats) -> bool:
+    """Whether the interior-point solver, whose time grows with the rows, beats preparing the exact one."""
+    return matrix.shape[1] > 3 * len(matrix)
+
+
 def tune_quickly(
     method: Method,
     state: State,
     trial: Trial,
     knobs: Iterable[str],
-    following: Mapping[str, tuple[float, float]] | None = None,
+    **following: tuple[float, float],
 ) -> dict[str, Any]:
     """Tune those of `knobs` that were not given, from their defaults or from the last noise level's values.
 
@@ -36,7 +42,7 @@ def tune_quickly(
     free = {name: method.knobs[name] for name in knobs if name in method.free_knobs}
     start = {name: getattr(method, name) for name in free}
     carried = start | {name: trial.previous[name] for name in free.keys() & trial.previous.keys()}
-    for name, (factor, power) in (following or {}).items():
+    for name, (factor, power) in following.items():
         if name in free:
             start[name] = _nearest(free[name], factor * float(np.median(trial.batch.noise)) ** (2 * power))
             # Levels are about 10 dB apart.
@@ -64,7 +70,12 @@ def tune_quickly(
     def error(settings: dict[str, Any]) -> float:
         return error_at(tuple(settings.values()))
 
-    return climb(error, free, min(carried, start, key=error) if trial.previous and free else start, _PLATEAU)
+    if not trial.previous or not free:
+        return climb(error, free, start, _PLATEAU)
+    # Starts that differ in more than their strength can lie in different valleys.
+    apart = any(carried[name] != start[name] for name in free.keys() - following.keys())
+    starts = sorted((carried, start), key=error)[: 1 + apart]
+    return min((climb(error, free, each, _PLATEAU) for each in starts), key=error)
 
 
 def _part(trial: Trial, rows: Any) -> Trial:

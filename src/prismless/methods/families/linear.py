@@ -35,6 +35,15 @@ class PseudoInverse(LinearMethod):
         operator = self.operator(state, sensing, 0.0)
         return lambda batch: Estimate(batch.readings @ operator)
 
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        """The error is flat between singular values, which would stop a local search."""
+
+        def error(settings: dict[str, Any]) -> float:
+            operator = self.model_copy(update=settings).operator(state, trial.sensing, 0.0)
+            return trial.error(trial.batch.readings @ operator)
+
+        return scan(error, self.free_knobs)
+
 
 class Damped(LinearMethod):
     """A Ridge that is damped in proportion to the noise, by the setting that `damping` names."""

@@ -12,7 +12,7 @@ from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import black_bodies, not_thermal, resolution_elements, transmissions
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
-from prismless.methods.quick_tuning import TUNING_TOLERANCE, tune_quickly
+from prismless.methods.quick_tuning import TUNING_TOLERANCE, rough_is_quicker, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference, second_difference
 from prismless.solvers.gradient import (
@@ -91,9 +91,10 @@ class Nmf(DictionaryMethod):
         }
         # The search starts on the smooth side: on the other, the constraint makes the error a plateau.
         factor = 0.3 if self.penalty == "ridge" else 10 if self.dictionary == "tmm" else 1e4
-        following = {"strength": (factor, 1.0), "steps": (3.0, -1.0)}
         rough = self.model_copy(update={"algorithm": "rough"})
-        return tune_quickly(rough, state, trial, filter(relevant.get, self.knobs), following)
+        return tune_quickly(
+            rough, state, trial, filter(relevant.get, self.knobs), strength=(factor, 1), steps=(3, -1)
+        )
 
     @property
     def _stops_early(self) -> bool:
@@ -122,7 +123,8 @@ class Nmf(DictionaryMethod):
             return partial(
                 projected_gradient, matrix, steps=self.steps, smoothness=1, project=project, M=penalty
             )
-        if self.algorithm == "rough" and self.constraint == "coefficients" and self.penalty != "none":
+        quicker = self.algorithm == "rough" and rough_is_quicker(matrix)
+        if quicker and self.constraint == "coefficients" and self.penalty != "none":
             from prismless.solvers.banded import Banded, diagonals
 
             return Banded(matrix, diagonals(penalty), tolerance=TUNING_TOLERANCE)

@@ -58,7 +58,7 @@ class Regression(Method):
             return {name: state[f"chosen.{name}"].item() for name in self.free_knobs}
         # The noise is white already.
         knobs = [name for name in self.knobs if name != "whitening"]
-        return tune_quickly(self, state, trial, knobs, {"ridge": (len(state["spectra"]), 1.0)})
+        return tune_quickly(self, state, trial, knobs, ridge=(len(state["spectra"]), 1))
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         spectra = state["spectra"]

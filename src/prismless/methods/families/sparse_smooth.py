@@ -67,7 +67,7 @@ class SparseSmooth(Method):
         return solve
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        return tune_quickly(self, state, trial, self.knobs, {"strength": (1e4, 1.0)})
+        return tune_quickly(self, state, trial, self.knobs, strength=(1e4, 1))
 
 
 PRESETS = {"sparse_smooth": Preset(SparseSmooth, "Lines with an L1 penalty, on a smooth continuum")}

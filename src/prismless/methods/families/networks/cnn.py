@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from prismless.arrays.rows import second_moment
 from prismless.arrays.seeds import named_rng
@@ -11,6 +11,7 @@ from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, T
 from prismless.methods.families.networks.completion import Completion
 from prismless.methods.families.networks.schedule import TrainedMethod
 from prismless.methods.sensing import Sensing, unit_readings
+from prismless.solvers.ridge import Ridge
 from prismless.solvers.search import powers_of_ten
 
 _CUTOFFS = powers_of_ten(-3, 0, 4)[:-1]
@@ -23,10 +24,14 @@ class Convolutional(TrainedMethod):
     kernels, units: the width of each convolution layer and of each hidden dense layer; units start in pairs.
     reach: a kernel spans this many places on each side of its centre.
     cutoff: directions with a singular value below this fraction of the largest are inferred from the others.
+    denoising: a Wiener filter for this multiple of the noise comes first. The paper has none.
     """
 
     epochs_for_large_library: ClassVar[int] = 75
-    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"cutoff": _CUTOFFS}
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "denoising": [0.0, 0.25, 0.5, 1.0, 2.0, 4.0],
+        "cutoff": _CUTOFFS,
+    }
 
     residual: bool = True
     kernels: Annotated[tuple[_Even, ...], Field(min_length=5, max_length=5)] = (8, 8, 16, 16, 24)
@@ -34,6 +39,7 @@ class Convolutional(TrainedMethod):
     units: Annotated[tuple[_Even, ...], Field(min_length=3, max_length=3)] = (256, 256, 256)
     dropout: float = Field(0.0, ge=0, lt=1)
     cutoff: float = Field(_CUTOFFS[0], gt=0, lt=1)
+    denoising: NonNegativeFloat = 0.0
 
     def learn(self, training: Training) -> State:
         import torch
@@ -60,9 +66,12 @@ class Convolutional(TrainedMethod):
         directions, strengths, _ = sensing.svd
         strong = directions[:, strengths > self.cutoff * strengths[0]]
         complete = Completion(state["moment"], strong.T if sensing.kept is None else strong.T @ sensing.kept)
+        denoise = Ridge.of(state["moment"], state["moment"])
 
         def solve(batch: Batch) -> Estimate:
             readings = complete(Batch(batch.readings @ strong, batch.noise))
+            if self.denoising:
+                readings = denoise(readings, self.denoising * batch.noise)
             return Estimate(network(network.tensor(readings)).numpy())
 
         return solve
