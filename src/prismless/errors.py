@@ -1,8 +1,11 @@
 """The error raised for input that a user can correct."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 
 class InputError(ValueError):
@@ -29,3 +32,34 @@ def validating(prefix: str) -> Iterator[None]:
         typed = f" {first['input']}" if isinstance(first["input"], str) else ""
         place = f"{'.'.join(map(str, first['loc']))}{typed}: " if first["loc"] else ""
         raise InputError(prefix + place + first["msg"].removeprefix("Value error, ")) from None
+
+
+class InputWarning(UserWarning):
+    """Part of an input was left out, or something about it was assumed."""
+
+
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+
+def warn(text: str) -> None:
+    """Tell whoever is `listening`, or else give an InputWarning."""
+    if listener := _listener.get():
+        listener(text)
+    else:
+        warnings.warn(text, InputWarning, stacklevel=2)
+
+
+@contextmanager
+def listening(listener: Callable[[str], None]) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def brief(items: Sequence[object] | Any, most: int = 12) -> str:
+    """The items for a message; of a long list, its ends and its length."""
+    if len(items) <= most:
+        return ", ".join(map(str, items))
+    return f"{items[0]}, {items[1]}, ..., {items[-1]} ({len(items):,} in all)"

@@ -250,7 +250,7 @@ def test_help_imports_nothing_heavy():
         ),
         (
             "{0}/imspoc/data.npy --response {0}/imspoc/data.npy "
-            "--axis {0}/imspoc/central_wavenumbers.npy --unit um-1",
+            "--axis {0}/imspoc/central_wavenumbers.npy --unit um-1 --band-widths included",
             (343, 343),
         ),
         ("{0}/sfpi/pairs.nc --response sfpi --spectra {0}/vendor/ammonia.jdx", (66, 256)),

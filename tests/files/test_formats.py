@@ -87,7 +87,8 @@ def test_an_axis_from_another_file_or_variable(tmp_path):
     ):
         instrument = read_instrument(tmp_path / name, Options(**options))
         np.testing.assert_array_equal(np.vstack([instrument.axis.nm, instrument.response]), [NM, *MATRIX])
-    inverse = read_instrument(tmp_path / "a.npy", Options(axis=str(tmp_path / "axis.npy"), unit="µm⁻¹"))
+    uneven = Options(axis=str(tmp_path / "axis.npy"), unit="µm⁻¹", band_widths="included")
+    inverse = read_instrument(tmp_path / "a.npy", uneven)
     np.testing.assert_allclose(inverse.axis.per_cm, 1e7 / NM[::-1])
 
 

@@ -1,5 +1,7 @@
 """Tables as labs save them give the numbers that were written, or a message that names the cause."""
 
+import re
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -9,7 +11,9 @@ from hypothesis import strategies as st
 
 from prismless import InputError
 from prismless.arrays.axis import SpectralAxis
-from prismless.files import Options, cells, read_instrument, read_measurements, read_spectra
+from prismless.errors import InputWarning
+from prismless.files import Options, read_instrument, read_measurements, read_spectra
+from prismless.files.file_checks import MAX_TEXT_BYTES
 
 UNITS = {
     "wavelength (nm)": lambda nm: nm,
@@ -80,7 +84,7 @@ def test_a_response_survives_any_style(folder, style, channels, bands, title, de
         [title, *UNITS[title](nm).tolist()],
         *([name, *row] for name, row in zip(names, matrix.tolist(), strict=True)),
     ]
-    instrument = read_instrument(save(folder, rows, **style))
+    instrument = read_instrument(save(folder, rows, **style), Options(band_widths="included"))
     assert np.all(np.diff(instrument.axis.values) > 0)
     found, wanted = np.argsort(instrument.axis.nm), np.argsort(nm)
     np.testing.assert_allclose(instrument.axis.nm[found], nm[wanted], rtol=1e-12)
@@ -132,7 +136,7 @@ def test_readings_survive_any_style(folder, style, samples, header, labels, seed
         ",wavelength (nm),a,b\n0,500,1.5,4\n1,510,0.5,5\n2,525,2.5,3\n",
         "wavelength (nm),a,wavelength (nm),b\n500,1.5,500,4\n510,0.5,510,5\n525,2.5,525,3\n",
         "wavelength (nm),1,2\n500,1.5,4\n510,0.5,5\n525,2.5,3\n",
-        "wavelength (nm),1,dark\n500,1.5,4\n510,0.5,5\n525,2.5,3\n",
+        "wavelength (nm),1,lamp\n500,1.5,4\n510,0.5,5\n525,2.5,3\n",
         "name,500 nm,510 nm,525 nm\na,1.5,0.5,2.5\nb,4,5,3\n",
         "500nm,510nm,525nm\n1.5,0.5,2.5\n4,5,3\n",
     ],
@@ -153,10 +157,12 @@ def test_other_forms_of_one_table(file, text):
         "x,a,b\n500,1.5,4\n510,0.5,5\n525,2.5,3\n526,1,7\n540,2,2\n",
     ],
 )
-def test_an_axis_without_a_unit_needs_one(file, text):
+def test_an_axis_without_a_unit_is_in_nm_only_within_silicons_range(file, text):
     with pytest.raises(InputError, match="--unit"):
-        read_spectra(file(text))
-    library = read_spectra(file(text), Options(unit="nm"))
+        read_spectra(file(re.sub(r"\b(5\d\d)\b", r"1\1", text)))
+    with pytest.warns(InputWarning, match="to be in nm"):
+        library = read_spectra(file(text))
+    assert library.identical(read_spectra(file(text), Options(unit="nm")))
     np.testing.assert_array_equal(library["wavelength"], [500, 510, 525, 526, 540])
     np.testing.assert_array_equal(library["spectrum"], [[1.5, 0.5, 2.5, 1, 2], [4, 5, 3, 7, 2]])
 
@@ -173,7 +179,7 @@ def test_an_axis_without_a_unit_needs_one(file, text):
         ("1,234;5;2,500\n", "decimal", "point", [[1234, 5, 2500]]),
         ("1,234;5;2,500\n", "decimal", "comma", [[1.234, 5, 2.5]]),
         ("1.234;5,5;2\n", "decimal", "comma", [[1234, 5.5, 2]]),
-        ("4,1,7\ncomment\n3,9,5\n8,2,6\n", "skip", 2, [[3, 9, 5], [8, 2, 6]]),
+        ("p,q,r\n4,1,7\na,b,c\n3,9,5\n8,2,6\n", "skip", 2, [[3, 9, 5], [8, 2, 6]]),
     ],
 )
 def test_an_ambiguity_names_the_option_that_settles_it(file, text, option, answer, expected):
@@ -191,11 +197,11 @@ def test_an_ambiguity_names_the_option_that_settles_it(file, text, option, answe
         ("wavelength (nm),a,b\n500,1,2\n510,nan,4\n520,5,6\n", "line 3, column 2 is empty or NaN"),
         ("wavelength (nm),a,b\n500,,2\n510,3,4\n520,5,6\n", "line 2, column 2 is empty or NaN"),
         ("wavelength (nm),500,510\na,1,2\nb,3,inf\n", "line 3, column 3 is infinite"),
-        ("wavelength (nm),a\n~500,1\n510,3\n520,5\n", "line 2, column 1: '~500'"),
+        ("wavelength (nm),a\n~500,1\n510,3\n520,5\n", "line 2: '~500'"),
         ("wavelength (nm),a\n500,1\n510,3\n520,sat\n", "line 4, column 2: 'sat'"),
-        ("wavelength (nm),~500,510,520\na,1,2,4\nb,3,1,2\n", "line 1, column 2: '~500'"),
-        ("wavelength (nm),a\n500,1\n510,3\n510,5\n", "repeats"),
-        ("wl (nm),a,wl (nm),b\n500,1,600,2\n510,3,610,4\n", "2 different axes"),
+        ("wavelength (nm),~500,510,520\na,1,2,4\nb,3,1,2\n", "column 2: '~500'"),
+        ("wavelength (nm),a\n500,1\n510,3\n520,4\n500,5\n510,2\n520,1\n", "line 5: the axis steps back"),
+        ("wl (nm),a,wl (nm),b\n500,1,600,2\n510,3,610,4\n", "no range in common"),
     ],
 )
 def test_bad_tables_are_refused_with_the_place(file, text, message):
@@ -297,14 +303,16 @@ def test_a_rising_curve_is_not_an_axis(tmp_path):
     [
         ("wavelength", NM, None),
         ("Wavelength", NM / 1e3, None),
-        ("wavenumber", 1e7 / NM, "nm"),
-        ("wavelength (Å)", NM * 10, "nm"),
+        ("wavenumber", 1e7 / NM, None),
+        ("wavelength (Å)", NM * 10, None),
         ("wavelength [m]", NM / 1e9, None),
     ],
 )
 def test_a_title_that_leaves_one_unit(file, title, axis, unit):
     path = file(by_wavelength(CURVES[:2], ["a", "b"], title, axis).to_csv())
-    np.testing.assert_allclose(np.sort(read_instrument(path, Options(unit=unit)).axis.nm), NM)
+    np.testing.assert_allclose(
+        np.sort(read_instrument(path, Options(unit=unit, band_widths="included")).axis.nm), NM
+    )
 
 
 def test_a_library_takes_the_one_unit_that_reaches_the_instrument(file):
@@ -355,16 +363,18 @@ def test_the_channels_labels_settle_a_table_of_readings(file):
 
 def test_encodings(file):
     text = "wavelength (µm)\ta\n0.5\t1\n0.6\t2\n"
-    for encoding, asks in (("utf-16", "--encoding"), ("cp1252", "--unit")):
-        with pytest.raises(InputError, match=asks):
-            read_spectra(file(text, encoding))
-        library = read_spectra(file(text, encoding), Options(encoding=encoding))
-        np.testing.assert_allclose(library["wavelength"], [500, 600])
+    for encoding in ("utf-16", "utf-16-le", "utf-8-sig", "cp1252"):
+        for options in (Options(), Options(encoding=encoding)):
+            np.testing.assert_allclose(read_spectra(file(text, encoding), options)["wavelength"], [500, 600])
+    named = read_spectra(file("波長 (nm),試料\n500,1\n600,2\n", "cp932"), Options(encoding="cp932"))
+    assert named["sample"] == "試料"
+    with pytest.raises(InputError, match="not text in utf-8"):
+        read_spectra(file(text, "cp1252"), Options(encoding="utf8"))
 
 
 def test_size_limits(file, tmp_path):
     with (tmp_path / "huge.csv").open("wb") as huge:
-        huge.truncate(cells.MAX_TEXT_BYTES + 1)
+        huge.truncate(MAX_TEXT_BYTES + 1)
     with pytest.raises(InputError, match="over the limit"):
         read_spectra(tmp_path / "huge.csv")
     with pytest.raises(InputError, match="cells are over the limit"):

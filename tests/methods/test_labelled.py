@@ -113,5 +113,7 @@ def test_the_reference_divides_spectra_and_saturation_masks_each_reading(model):
     )
     np.testing.assert_allclose(result["spectrum"][..., :4], SPECTRA[..., :4])
     assert result["spectrum"][..., 4].isnull().all()
-    np.testing.assert_array_equal(result["saturated"], (readings >= level).sum("channel"))
+    np.testing.assert_array_equal(
+        result["saturated"], ((readings >= level) | (white[0] >= level)).sum("channel")
+    )
     assert result["saturated"].any()

@@ -1,6 +1,8 @@
 """Matching the labels of channels or samples between two arrays."""
 
 import re
+from os.path import commonprefix
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -10,18 +12,24 @@ from prismless.errors import InputError
 
 # Positions that two files round differently still match, within this fraction of the smallest step.
 _TOLERANCE = 0.25
-_NUMBERED = re.compile(r"(?:channel|chan|ch|c|filter|f|detector|det|pixel|px|sensor|y)[ _#-]*(\d+)")
+_NUMBERED = re.compile(r"(?:channel|chan|ch|c|filter|f|detector|det|pixel|px|sensor|y)[ _#-]*(\d{1,9})")
+_REMARK = re.compile(r"(?<=\w)(?: ?[(\[]| - |[ _/]\d{3,5} ?nm).*")
 
 
 def counts(values: NDArray[Any]) -> bool:
     """Whether `values` are 0, 1, 2, ... or 1, 2, 3, ..., in any order."""
     ordered = np.sort(values)
-    return values.dtype.kind in "fiu" and ordered[0] in (0, 1) and bool(np.all(np.diff(ordered) == 1))
+    return (
+        values.dtype.kind in "fiu"
+        and ordered[0] in (0, 1)
+        and ordered[-1] <= len(values)
+        and bool(np.all(np.diff(ordered) == 1))
+    )
 
 
 def order_of(found: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.intp] | None:
     """The indices that put `found` in the order of `wanted`; None if they are not the same labels."""
-    found, wanted = _plain(found), _plain(wanted)
+    found, wanted = _plain(_respelled(found, wanted)), _plain(wanted)
     if all(map(len, numbers := (_numbers(found), _numbers(wanted)))):
         found, wanted = numbers
     if found.shape != wanted.shape or found.dtype.kind != wanted.dtype.kind:
@@ -42,12 +50,26 @@ def comparable(found: NDArray[Any], wanted: NDArray[Any]) -> bool:
 
 def among(found: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.bool_]:
     """Which of the labels `found` are spelled as one of `wanted`."""
-    return np.isin(_text(found), _text(wanted))
+    return np.isin(_respelled(found, wanted), _text(wanted))
+
+
+def paired_by_name(found: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.intp] | None:
+    """As `order_of`, and `red_counts, blue_counts` also pair with `blue_ref, red_ref`."""
+    order = order_of(found, wanted)
+    if order is None and len(found) > 1 and _plain(found).dtype.kind == _plain(wanted).dtype.kind == "U":
+        return order_of(_distinctive(found), _distinctive(wanted))
+    return order
+
+
+def as_labels(labels: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers as integers."""
+    exact = labels.dtype.kind == "f" and np.all(np.abs(labels) < 2**53) and not np.any(labels % 1)
+    return labels.astype(int) if exact else labels
 
 
 def pairing(found: NDArray[Any], wanted: NDArray[Any], what: str) -> NDArray[np.intp]:
     """The order that pairs samples by name; or by position, unless some names say otherwise."""
-    if (order := order_of(found, wanted)) is not None:
+    if (order := paired_by_name(found, wanted)) is not None:
         return order
     if found.shape == wanted.shape and comparable(found, wanted):
         shared = among(found, wanted)
@@ -64,6 +86,44 @@ def matching(found: NDArray[Any], wanted: NDArray[Any], complaint: str) -> NDArr
     if (order := order_of(found, wanted)) is None:
         raise InputError(complaint)
     return order
+
+
+def numbered(labels: NDArray[Any]) -> bool:
+    """Whether most labels are numbered as channels are, such as F1, F2, ..."""
+    return 2 * sum(bool(_NUMBERED.match(label)) for label in _text(labels).tolist()) > len(labels)
+
+
+def shuffled(labels: NDArray[Any]) -> bool:
+    """Whether numbered channels stand in another order than that of their numbers."""
+    found = [int(match[1]) for label in _text(labels).tolist() if (match := _NUMBERED.match(label))]
+    return len(set(found)) == len(found) and found != sorted(found)
+
+
+def _respelled(found: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
+    """`found` as text, with a name such as `F1 (415nm)` for `F1`, or the reverse, spelled as is wanted."""
+    texts, names = _text(found).tolist(), _text(wanted).tolist()
+    full = set(names)
+    short = {_REMARK.sub("", name): name for name in names}
+    if len(short) < len(full) or found.dtype.kind in "fiu":
+        return np.array(texts)
+    return np.array(
+        [
+            text
+            if text in full
+            else short.get(text) or (cut if (cut := _REMARK.sub("", text)) in full else text)
+            for text in texts
+        ]
+    )
+
+
+def _distinctive(names: NDArray[Any]) -> NDArray[Any]:
+    """The names without the beginning and the ending that they all share."""
+    texts = _text(names).tolist()
+    start, end = (len(commonprefix([text[::way] for text in texts])) for way in (1, -1))  # noqa: RUF071
+    # A number is never cut, so that 10 and 20 do not pass for 1 and 2.
+    start -= len(texts[0][:start]) - len(texts[0][:start].rstrip(digits))
+    ending = texts[0][len(texts[0]) - end :].lstrip(digits)
+    return np.array([text.removesuffix(ending)[start:] for text in texts])
 
 
 def _numbers(labels: NDArray[Any]) -> NDArray[Any]:

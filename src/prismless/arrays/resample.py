@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from prismless.arrays.axis import NM_TIMES_PER_CM, SpectralAxis
 from prismless.arrays.labels import matching
-from prismless.arrays.types import Floats, finite_array
+from prismless.arrays.types import Flags, Floats, finite_array
 from prismless.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,13 +41,19 @@ def resample(
         source = SpectralAxis(source.expressed_as(target.kind), target.kind)
     order = slice(None, None, 1 if source.values[0] < source.values[-1] else -1)
     edges = source.edges[order]
-    if target.values.min() <= edges[0] or target.values.max() >= edges[-1]:
+    if not covered(source, target).all():
         raise InputError(f"the spectra have {source}, which does not cover the instrument's {target}")
     area = np.cumulative_sum((values * source.widths)[..., order], axis=-1, include_initial=True)
     limits = np.clip(target.edges, edges[0], edges[-1])
     # A monotone interpolant of the running area cannot ring below zero beside a sharp line.
     with np.errstate(over="ignore"):  # its slopes are harmonic means, and far tails are nearly zero
         return np.diff(PchipInterpolator(edges, area, axis=-1)(limits), axis=-1) / np.diff(limits)
+
+
+def covered(source: SpectralAxis, target: SpectralAxis) -> Flags:
+    """Which bands of `target` have their centres within the bands of `source`."""
+    edges = SpectralAxis(source.expressed_as(target.kind), target.kind).edges
+    return (edges.min() < target.values) & (target.values < edges.max())
 
 
 def by_band(frame: pd.DataFrame, axis: SpectralAxis, what: str) -> pd.DataFrame:

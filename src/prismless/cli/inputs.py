@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,22 +13,26 @@ import xarray as xr
 
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.labels import order_of
 from prismless.cli.options import Reading, Response
 from prismless.cli.terminal import note
 from prismless.datasets.catalog import CATALOG
-from prismless.errors import InputError, unknown_name, validating
-from prismless.files.file_checks import reading as naming
-from prismless.files.instrument import read_response
+from prismless.errors import InputError, listening, unknown_name, validating
+from prismless.files.exposure import EXPOSURE, dark_for, per_exposure
+from prismless.files.file_checks import naming
+from prismless.files.instrument import read_responses
 from prismless.files.library import holds_pairs, read_library, with_readings
-from prismless.files.measurements import read_measurements, without_channel_labels
+from prismless.files.measurements import file_means, in_order_of, read_raw, without_channel_labels
 from prismless.files.options import Options
+from prismless.files.sources import Source, described, files_in, listed
 from prismless.files.writers import check_outputs
 from prismless.instruments.instrument import BUILT_IN, Instrument
 from prismless.instruments.readings import channels_last, check_orders
 
-_ROLES = ("readings", "response", "spectra", "measurements", "dark", "background", "reference")
-_FOR_ALL_FILES = ("unit", "quantity", "decimal", "encoding")
+_ROLES = (
+    *("readings", "measurements", "scan", "dark", "background", "reference"),
+    *("response", "spectra", "library", "power", "references"),
+)
+_FOR_ALL_FILES = ("unit", "quantity", "decimal", "encoding", "exposure", "band_widths")
 _PLOTS = (".png", ".pdf", ".svg")
 
 
@@ -36,100 +41,168 @@ class Inputs:
 
     def __init__(self, reading: Reading, main: str, axis_for: str = "response") -> None:
         given = asdict(reading)
-        self._ignore_labels = given.pop("ignore_labels")
+        self._ignore_labels, several_axes = given.pop("ignore_labels"), given.pop("several_axes")
         self._reversed = False
-        self._first_labels: Any = None
+        self._first: xr.DataArray | None = None
+        self._dark: xr.DataArray | None = None
+        self._settings: dict[str, set[float]] = {}
         self._as_given: dict[str, xr.DataArray] = {}
-        self._options: dict[str, dict[str, str]] = {role: {} for role in _ROLES}
+        self._options: dict[str, dict[str, Any]] = {role: {"unit_is_shared": several_axes} for role in _ROLES}
         # Dark and reference readings come from the same software as the readings.
-        alike = (main, "dark", "background", "reference") if main == "readings" else (main,)
+        alike = (main, "dark", "background", "reference") if main in ("readings", "scan") else (main,)
         for name, values in given.items():
             for value in sorted(values or (), key=lambda value: value.partition("=")[0] in _ROLES):
                 role, equals, rest = value.partition("=")
                 if equals and role in _ROLES:
-                    self._options[role][name] = rest
+                    self._options[role] |= {name: rest} | (
+                        {"unit_is_shared": False} if name == "unit" else {}
+                    )
                     continue
                 for role in _ROLES if name in _FOR_ALL_FILES else (axis_for,) if name == "axis" else alike:
                     self._options[role][name] = value
 
     def options(self, role: str) -> Options:
-        values: dict[str, Any] = self._options[role]
         with validating("--"):
-            return Options(**values, ignore_labels=self._ignore_labels, role=role)
+            return Options(**self._options[role], ignore_labels=self._ignore_labels, role=role)
 
-    def check_apart(self, readings: Path, others: dict[str, Path | None]) -> None:
+    def check_apart(self, readings: Source, others: dict[str, Source | None]) -> None:
         """An option that picks the readings in a file must not pick them again as that file's dark."""
-        for role, path in others.items():
+        for role, source in others.items():
             picks = self._options[role].keys() & {"variable", "sheet", "column"}
-            if picks and path == readings and self._options[role] == self._options["readings"]:
+            same = source and [*map(Path, listed(source))] == [*map(Path, listed(readings))]
+            if picks and same and self._options[role] == self._options["readings"]:
                 flag = self.options(role).flag(min(picks), "NAME")
-                raise InputError(f"{path}: the {role} would be the readings themselves: give {flag}")
+                raise InputError(
+                    f"{described(readings)}: the {role} would be the readings themselves: give {flag}"
+                )
 
-    def instrument(self, device: Response, with_background: bool = True) -> Instrument:
-        """The response, with the offset; and with the dark frames or the background as its own."""
+    def instruments(self, device: Response, readings: Source | None = None) -> list[Instrument]:
+        """Each whole matrix of --response. The `readings` tell which way round a bare one is."""
         if device.response is None:
             raise InputError("give the instrument's matrix with --response")
-        if _is_name(device.response, BUILT_IN, "instrument"):
-            instrument = getattr(instruments, device.response)()
-        else:
-            instrument, self._reversed = read_response(device.response, self.options("response"))
-        note(f"{device.response}: {instrument.channels} channels, {instrument.axis}")
+        if name := _built_in(device.response, BUILT_IN, "instrument"):
+            return [getattr(instruments, name)()]
+        options, channels = self.options("response"), None
+        if options.axis and readings:
+            with suppress(InputError), listening(lambda text: None):
+                channels = read_raw(files_in(readings)[0], None, self.options("readings"), None).shape[-1]
+        found = read_responses(device.response, options, channels)
+        self._reversed = found[0][1]
+        return [instrument for instrument, _ in found]
+
+    def instrument(
+        self, device: Response, with_background: bool = True, readings: Source | None = None
+    ) -> Instrument:
+        """The response, with the offset; and with the dark frames or the background as its own."""
+        found, name = self.instruments(device, readings), described(device.response or "")
+        with naming(name):
+            instrument = found[0] if len(found) == 1 else instruments.combine(found)
+        note(f"{name}: {instrument.channels} channels, {instrument.axis}")
         if device.offset:
             instrument = instrument.replace(offset=True)
-        frames = self.background(device, instrument) if with_background else None
-        if frames is None:
-            return instrument
-        if device.background and frames.size > instrument.channels:
-            raise InputError(f"{device.background}: give one background here, or frames to average as --dark")
-        return instrument.replace(background=frames.mean(frames.dims[:-1]).values)
+        level = self.dark_level(device, instrument) if with_background else None
+        return instrument if level is None else instrument.replace(background=level)
 
-    def background(self, device: Response, instrument: Instrument) -> xr.DataArray | None:
+    def background(self, device: Response, instrument: Instrument | None) -> xr.DataArray | None:
+        """The dark frames or the background. Without an instrument, in the order of the first readings."""
         if device.dark and device.background:
             raise InputError("a dark reading is the background: give --dark or --background, not both")
-        path, role = (device.dark, "dark") if device.dark else (device.background, "background")
-        return None if path is None else self.readings(path, role, instrument, finite=True)
+        source, role = (device.dark, "dark") if device.dark else (device.background, "background")
+        if source and self._dark is None:
+            self._dark = self.readings(source, role, instrument, finite=True)
+        return self._dark
 
-    def readings(self, path: Path, role: str, instrument: Instrument, finite: bool = False) -> xr.DataArray:
-        """(..., channel), in the instrument's order. `finite` refuses NaN, unless they are an image."""
-        readings = read_measurements(path, instrument.channels, self.options(role), instrument.channel)
-        with naming(path):
-            self._as_given[str(path)] = readings
-            readings = self._like_the_first(channels_last(instrument, readings, "these readings"))
+    def dark_level(self, device: Response, instrument: Instrument | None) -> np.ndarray | None:
+        """(channel,) the mean of the dark frames, or the one background."""
+        frames = self.background(device, instrument)
+        if frames is not None and device.background and frames.size > frames.shape[-1]:
+            raise InputError(
+                f"{described(device.background)}: give one background here, or frames to average as --dark"
+            )
+        return None if frames is None else frames.mean(frames.dims[:-1]).fillna(0).values
+
+    def readings(
+        self, source: Source, role: str, instrument: Instrument | None, finite: bool = False
+    ) -> xr.DataArray:
+        """(..., channel), in the instrument's order. `finite` refuses NaN, unless they are an image.
+
+        Without an instrument, the first readings that were read give the channels, and keep their labels.
+        """
+        first, name = self._first, described(source)
+        channels = instrument.channels if instrument else None if first is None else first.shape[-1]
+        labels = instrument.channel if instrument else None if first is None else first["channel"].values
+        readings = read_raw(source, channels, self.options(role), labels, self._settings)
+        with naming(name):
+            if instrument is not None:
+                self._as_given[name] = readings
+                readings = channels_last(instrument, readings, "these readings")
+            # Files of readings can be matched with each other even where the response has no labels.
+            readings = readings if first is None else in_order_of(readings, first)
             if finite and readings.ndim <= 2:
                 for row, channel in np.argwhere(~np.isfinite(np.atleast_2d(readings)))[:1]:
                     raise InputError(f"reading {row + 1}, channel {channel + 1} is empty, NaN or infinite")
+        if first is None or "channel" not in first.coords:
+            self._first = readings
+        if instrument is None:
+            return readings
         check_orders(instrument, self._as_given)
         return without_channel_labels(readings)
 
-    def _like_the_first(self, readings: xr.DataArray) -> xr.DataArray:
-        """Files of readings can be matched with each other even where the response has no labels."""
-        if "channel" not in readings.coords:
-            return readings
-        if self._first_labels is None:
-            self._first_labels = readings["channel"].values
-            return readings
-        order = order_of(readings["channel"].values, self._first_labels)
-        return readings if order is None else readings.isel(channel=order)
+    def scan(self, source: Source, device: Response) -> xr.DataArray:
+        """(sample, channel), a row for each step. The frames in a step's own file are averaged."""
+        readings = self._at_unit_exposure(self.readings(source, "scan", None, finite=True), device, None)
+        with naming(described(source)):
+            return file_means(readings) if "file" in readings.coords else readings
 
-    def spectra(self, source: str, axis: SpectralAxis | None, seed: int = 0) -> xr.Dataset:
-        """Spectra on `axis`, or on their file's own."""
-        if axis is not None and _is_name(source, CATALOG, "dataset"):
-            return datasets.load(source, axis, seed=seed)
-        library = read_library(source, self.options("spectra"), axis, self._reversed)
-        note(f"{source}: {library.sizes['sample']:,} spectra")
+    def spectra(
+        self,
+        source: Source,
+        axis: SpectralAxis | None,
+        seed: int = 0,
+        role: str = "spectra",
+        partly: bool = False,
+    ) -> xr.Dataset:
+        """Spectra on `axis`, or on their file's own. `partly` accepts those that cover only part of it."""
+        if axis is not None and (name := _built_in(source, CATALOG, "dataset")):
+            return datasets.load(name, axis, seed=seed)
+        library = read_library(source, self.options(role), axis, self._reversed, partly)
+        note(
+            f"{described(source)}: {library.sizes['sample']:,} "
+            f"spectr{'a' if library.sizes['sample'] > 1 else 'um'}"
+        )
         return library
 
     def library(
-        self, source: str, instrument: Instrument, measurements: Path | None, seed: int = 0
+        self,
+        source: Source,
+        instrument: Instrument | None,
+        measurements: Source | None,
+        seed: int = 0,
+        device: Response | None = None,
     ) -> xr.Dataset:
-        """`spectrum`, and `measurement` too where there are real readings of those spectra."""
-        library = self.spectra(source, instrument.axis, seed)
-        if measurements is None and holds_pairs(Path(source)):
-            measurements = Path(source)
-        if measurements is None:
+        """`spectrum`, and `measurement` too where there are real readings of those spectra.
+
+        The readings keep the dark level, which is the instrument's or else that of `device`.
+        """
+        measurements = measurements or (source if holds_pairs(source) else None)
+        library = self.spectra(source, instrument.axis if instrument else None, seed, partly=not measurements)
+        if not measurements:
             return library
         readings = self.readings(measurements, "measurements", instrument, finite=True)
+        readings = self._at_unit_exposure(readings, device or Response(), instrument)
         return with_readings(library, instrument, readings, measurements)
+
+    def _at_unit_exposure(
+        self, readings: xr.DataArray, device: Response, instrument: Instrument | None
+    ) -> xr.DataArray:
+        """The readings that an exposure of 1 would give, on top of the mean dark level."""
+        if EXPOSURE not in readings.coords:
+            return readings
+        level = instrument.background if instrument else self.dark_level(device, None)
+        mean = xr.Variable("channel", np.zeros(readings.shape[-1]) if level is None else level)
+        own = None if self._dark is None else dark_for(self._dark, readings)
+        signal = per_exposure(readings, mean if own is None else own.variable)
+        return signal.copy(data=signal.data + mean.data)
 
 
 def check_files(
@@ -145,13 +218,16 @@ def check_files(
         if path is not None and path.suffix.lower() not in allowed:
             raise InputError(f"{path}: the name must end in {' or '.join(allowed)}")
     axes = [part for value in reading.axis or () for part in (value, value.partition("=")[2]) if part]
-    check_outputs([output, plot, *more], [*sources, *axes])
+    with listening(lambda text: None):  # Reading the files gives these warnings.
+        files = [file for source in sources if source for file in files_in(source)]
+    check_outputs([output, plot, *more], [*files, *axes])
 
 
-def _is_name(source: str, names: Iterable[str], kind: str) -> bool:
-    """Whether `source` is a built-in name. A file of that name comes first."""
-    if Path(source).is_file() or not source.isidentifier():
-        return False
-    if source not in names:
-        raise InputError(f"{source}: no such file, and {unknown_name(kind, source, names)}")
-    return True
+def _built_in(source: Source, names: Iterable[str], kind: str) -> str | None:
+    """The built-in name that `source` is, if any. A file or folder of that name comes first."""
+    name, *others = map(str, listed(source))
+    if others or Path(name).exists() or not name.isidentifier():
+        return None
+    if name not in names:
+        raise InputError(f"{name}: no such file, and {unknown_name(kind, name, names)}")
+    return name

@@ -12,6 +12,7 @@ import typer
 from prismless.cli.arguments import benchmark, calibrate, design, fit, reconstruct
 from prismless.cli.options import (
     READING_HELP,
+    Command,
     option,
 )
 from prismless.errors import InputError
@@ -54,7 +55,7 @@ for command in (
     benchmark.compare,
     fit.example,
 ):
-    app.command(epilog=READING_HELP if "unit" in command.__annotations__ else None)(command)
+    app.command(cls=Command, epilog=READING_HELP if "unit" in command.__annotations__ else None)(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -3,13 +3,21 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from prismless.cli.terminal import showing_warnings
+from prismless.errors import InputError
+
+# The options that name files with a spectral axis.
+_WITH_AXES = ("response", "spectra", "library", "power", "references")
 READING_HELP = (
+    "A PATH is a file, several files, a folder or a pattern. "
     "The options from --axis to --encoding say how to read a file. To aim one at a certain file, put that "
     "file's role before the value: --sheet response=Calibration --column spectra=2-9."
 )
@@ -17,6 +25,43 @@ READING_HELP = (
 
 def option(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, **settings)
+
+
+def paths(text: str, *names: str) -> Any:
+    """An option for a file, several files, a folder or a pattern."""
+    return option(text, *names, metavar="PATH")
+
+
+class Command(TyperCommand):
+    """Shows warnings as lines, and keeps the files that a shell made of a pattern with their option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = {name: each for each in self.params for name in each.opts if name.startswith("-")}
+        positional = [each for each in self.params if each.param_type_name == "argument"]
+        spread, missing, owner, ambiguous = [], sum(each.required for each in positional), None, None
+        words = iter(args)
+        for word in words:
+            if word == "--":
+                spread += [word, *words]
+            elif word.startswith("-") and word != "-":
+                found: Any = options.get(word.partition("=")[0])
+                owner = (
+                    word.partition("=")[0] if found and found.multiple and found.metavar == "PATH" else None
+                )
+                spread += [word, *islice(words, int(word in options and not found.is_flag))]
+            elif owner and missing <= 0 and owner != ambiguous:
+                spread += [owner, word]
+            elif owner and missing <= 0:
+                raise InputError(
+                    f"{word} may belong to {owner} or be an argument: put the arguments before the options"
+                )
+            else:
+                spread, missing, ambiguous = [*spread, word], missing - 1, owner
+        return super().parse_args(ctx, spread)
+
+    def invoke(self, ctx: Any) -> Any:
+        with showing_warnings():
+            return super().invoke(ctx)
 
 
 Each = list[str] | None
@@ -28,13 +73,19 @@ Seed = Annotated[int, option("Seeds every random choice.", min=0, metavar="N")]
 @dataclass(frozen=True)
 class Reading:
     axis: Annotated[
-        Each, option("Bands for a file that lacks them: 1550:1570, a file or a variable.", metavar="BANDS")
+        Each, option("Bands for a file that lacks them: 1550:1570nm, a file or a variable.", metavar="BANDS")
     ] = None
     unit: Annotated[Each, option("For an axis that states none: nm, um, cm-1 or um-1.", metavar="UNIT")] = (
         None
     )
     quantity: Annotated[
         Each, option("density or ratio, to convert spectra between nm and cm-1.", metavar="KIND")
+    ] = None
+    band_widths: Annotated[
+        Each, option("included or multiply, for a response on an uneven grid.", metavar="WAY")
+    ] = None
+    exposure: Annotated[
+        Each, option("Columns to divide readings by, such as exposure_ms,gain; or none.", metavar="COLUMNS")
     ] = None
     column: Annotated[Each, option("Columns to use, by name or number: 2, 2-37 or a,b.", metavar="LIST")] = (
         None
@@ -48,41 +99,32 @@ class Reading:
     labels: Annotated[Each, option("Whether the first column of numbers is labels.", metavar="yes|no")] = None
     skip: Annotated[Each, option("Lines to ignore at the top.", metavar="LINES")] = None
     decimal: Annotated[Each, option("point or comma, where a file leaves it open.", metavar="MARK")] = None
-    encoding: Annotated[
-        Each, option("Of text that is not UTF-8, such as utf-16 or cp1252.", metavar="NAME")
-    ] = None
+    encoding: Annotated[Each, option("Of text in a code page such as cp932 or cp1251.", metavar="NAME")] = (
+        None
+    )
     ignore_labels: Annotated[
         bool,
         option("Match channels by position, whatever their labels.", "--ignore-labels"),
     ] = False
+    # Not an option: whether the command line names several files with axes, which share --unit.
+    several_axes: bool = False
 
 
 @dataclass(frozen=True)
 class Response:
-    response: Annotated[
-        str | None, option("The response matrix: a file, or thin_film or sfpi.", metavar="FILE")
-    ] = None
+    response: Annotated[Each, paths("The response matrix, or thin_film or sfpi.")] = None
     offset: Annotated[
         bool,
         option("Each reading has an unknown constant in all channels.", "--offset"),
     ] = False
-    dark: Annotated[
-        Path | None, option("Readings without light, averaged and subtracted.", metavar="FILE")
-    ] = None
-    background: Annotated[
-        Path | None, option("A known background: one row, or one for each reading.", metavar="FILE")
-    ] = None
+    dark: Annotated[Each, paths("Readings without light, averaged and subtracted.")] = None
+    background: Annotated[Each, paths("A known background: one row, or one for each reading.")] = None
 
 
 @dataclass(frozen=True)
 class Fitting:
-    spectra: Annotated[
-        str | None, option("Example spectra: a file, or a dataset's name.", metavar="FILE")
-    ] = None
-    measurements: Annotated[
-        Path | None,
-        option("Real readings of the example spectra, to tune on.", "--measurements", metavar="FILE"),
-    ] = None
+    spectra: Annotated[Each, paths("Example spectra, or a dataset's name.")] = None
+    measurements: Annotated[Each, paths("Real readings of the example spectra.", "--measurements")] = None
     method: Annotated[
         str | None,
         option("See `prismless methods`.", "--method", "-m", metavar="NAME", show_default="auto"),
@@ -102,7 +144,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     groups: dict[str, Any] = {
         name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
     }
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    fields = {
+        name: {
+            key: each for key, each in inspect.signature(group).parameters.items() if key != "several_axes"
+        }
+        for name, group in groups.items()
+    }
     flat = [
         parameter.replace(kind=parameter.KEYWORD_ONLY)
         for name in own
@@ -111,7 +158,10 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def grouped(**values: Any) -> None:
+        several = sum(bool(values.get(name)) for name in _WITH_AXES) > 1
         built = {name: groups[name](**{key: values.pop(key) for key in fields[name]}) for name in groups}
+        if "reading" in built:
+            built["reading"] = replace(built["reading"], several_axes=several)
         command(**values, **built)
 
     grouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]

@@ -4,9 +4,25 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from prismless.errors import listening
+
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+@contextmanager
+def showing_warnings() -> Iterator[None]:
+    """Each warning about an input as one line, once."""
+    shown: list[str] = []
+
+    def show(text: str) -> None:
+        if not any(line.endswith(text) for line in shown[-100:]):
+            shown.append(text)
+            note(f"warning: {' '.join(text.splitlines())}")
+
+    with listening(show):
+        yield
 
 
 @contextmanager

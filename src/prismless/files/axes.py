@@ -1,111 +1,138 @@
-"""Finding a file's spectral axis and its unit."""
-
-from __future__ import annotations
+"""A file's spectral axis: its unit, its order, and whether the user's options agree with it."""
 
 import re
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
-import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis, parse_unit
-from prismless.arrays.labels import counts
-from prismless.arrays.types import Floats, finite_array
-from prismless.errors import InputError
-from prismless.files.file_checks import check_loadable, reading
-from prismless.files.formats import axis_variables, open_file
-from prismless.files.layout import Labels
-from prismless.files.names import axis_kind, band_in, names_axis, other_unit_in, unit_in
-from prismless.files.options import DEFAULTS, Options
-from prismless.files.table import Table, monotonic
+from prismless.arrays.types import Floats
+from prismless.errors import InputError, brief, warn
+from prismless.files.options import Options
+from prismless.files.tables.names import meaning, names_axis, other_unit_in, unit_in
 
-_RANGE = re.compile(r"(\d*\.?\d+(?:e-?\d+)?):(\d*\.?\d+(?:e-?\d+)?)(?::(\d{1,7}))?")
 _UNITS = {"nm": "wavelength", "um": "wavelength", "cm-1": "wavenumber", "um-1": "wavenumber"}
 _IN_NM = {"å": 0.1, "angstrom": 0.1, "angstroms": 0.1, "mm": 1e6, "m": 1e9}
 # Where a wavelength or a wavenumber has only one usual unit. From 3000 up, a wavelength may be in Å.
 _USUAL_RANGES = {"nm": (100, 3000), "um": (0.1, 30), "cm-1": (100, 1e5)}
+# What silicon detectors see. Infrared spectra in cm-1 reach further.
+_SILICON_NM = (150, 1200)
 
 
-def given_axis(content: Table | xr.Dataset, options: Options) -> tuple[Floats | slice | None, str]:
-    """The `axis` option as values, or as a slice of a range whose length is open; and its title."""
-    if options.axis is None:
-        return None, ""
-    if span := _RANGE.fullmatch(options.axis):
-        start, stop = float(span[1]), float(span[2])
-        return np.linspace(start, stop, int(span[3])) if span[3] else slice(start, stop), ""
-    if isinstance(content, xr.Dataset) and options.axis in content.variables:
-        return variable_axis(content, options.axis)
-    if not Path(options.axis).is_file():
-        raise InputError(f"--axis {options.axis} is not START:STOP, START:STOP:COUNT, a file or a variable")
-    with reading(options.axis) as path:
-        listed = open_file(path, DEFAULTS)
-        if isinstance(listed, xr.Dataset):
-            return variable_axis(listed, str(next(iter(axis_variables(listed) or listed), "")))
-        if len(listed.values) == 1:
-            listed = listed.flipped
-        title = listed.columns.names[0] if listed.columns.names else ""
-        if listed.values.shape[1] > 1 and not names_axis(title):
-            raise InputError("an axis file must hold one row or column, or a column called wavelength")
-        return listed.values[:, 0], title
+@dataclass(frozen=True)
+class Given:
+    """The `axis` option: values, or a range whose length is open."""
+
+    values: Floats | slice | None = None
+    title: str = ""
 
 
-def variable_axis(dataset: xr.Dataset, name: str) -> tuple[Floats, str]:
-    if name not in dataset.variables or dataset[name].squeeze().ndim != 1:
-        raise InputError("the axis must be one list of numbers")
-    check_loadable([dataset[name].shape])
-    return finite_array(dataset[name].squeeze(), name), dataset[name].attrs.get("units") or name
+def agrees(own: Floats, given: Floats | slice) -> bool:
+    """Whether two axes are the same to within half a step, in either direction."""
+    ordered, tolerance = np.sort(own), np.ptp(own) / max(len(own) - 1, 1) / 2
+    if isinstance(given, slice):
+        ordered, given = ordered[[0, -1]], np.array([given.start, given.stop])
+    return ordered.shape == given.shape and bool(np.abs(ordered - np.sort(given)).max() <= tolerance)
 
 
-def own_axis(labels: Labels) -> tuple[Floats | None, str]:
-    """Labels as band positions, if they can be: column numbers cannot."""
-    if labels.values is None:
-        return None, ""
-    if not labels.numeric:
-        bands = [band_in(name) for name in labels.values]
-        return (None, "") if None in bands else (np.array(bands), str(labels.values[0]))
-    if counts(labels.values):
-        return None, ""
-    return labels.values, labels.title
-
-
-def resolved_axis(
-    values: Floats | slice | None, title: str, bands: int, options: Options, grid: SpectralAxis | None
-) -> SpectralAxis:
-    if values is None:
-        if grid is not None and len(grid) == bands:
-            return grid
-        raise InputError(f"its {bands} bands have no axis: give {options.flag('axis', 'START:STOP', 'FILE')}")
-    if isinstance(values, slice):
-        values = np.linspace(values.start, values.stop, bands)
+def chosen_axis(
+    own: Floats | None, title: str, given: Given, bands: int, options: Options, settles: str
+) -> tuple[Floats | None, str]:
+    """The file's own bands or the option's. The option `settles` says that the file's are mere labels."""
+    if given.values is None:
+        return own, title
+    values = given.values
+    values = np.linspace(values.start, values.stop, bands) if isinstance(values, slice) else values
+    if own is not None and agrees(own, given.values):
+        return own, title if unit_in(title) or other_unit_in(title) else given.title or title
+    if own is not None:
+        mirrored = (own[0] < own[-1]) != (values[0] < values[-1])
+        pixels = not names_axis(title) and bool(np.all(np.diff(own) == 1)) and own.max() < values.min()
+        if mirrored or not (getattr(options, settles) or pixels):
+            keep = "" if mirrored else f", or give {options.flag(settles, 'yes')} to replace the file's"
+            raise InputError(
+                f"its own axis, {own[0]:g} to {own[-1]:g}, contradicts --axis {options.axis}: drop the "
+                f"option{keep}"
+            )
     if len(values) != bands:
         raise InputError(f"it has {bands} bands, but the axis has {len(values)}")
-    if options.axis and options.unit:
-        title = options.unit
-    own = title if parse_unit(title) else unit_in(title)
+    return values, given.title
+
+
+def in_units(values: Floats, title: str, options: Options, grid: SpectralAxis | None) -> SpectralAxis:
+    """The axis in the unit that its title states, that the user gives, or that alone is left."""
+    if re.search("raman|shift", title, re.I) or values.min() <= 0:
+        raise InputError(
+            f"its axis, {values[0]:g} to {values[-1]:g}, must be absolute and positive, which Raman "
+            "shifts are not"
+        )
+    own, kind = title if parse_unit(title) else unit_in(title), meaning(title) if names_axis(title) else None
     if own is None and (other := other_unit_in(title)):
         if other not in _IN_NM:
             raise InputError(f"its axis, {title!r}, is not a wavelength or a wavenumber: convert it to one")
         values, own = values * _IN_NM[other], "nm"
     told = options.unit
-    if told and (parsed := parse_unit(told)) and axis_kind(title) not in (None, parsed[0]):
-        told = None  # It was meant for another file.
-    unit = own or told or (None if re.search(r"[(\[]", title) else only_unit(values, axis_kind(title), grid))
+    if (
+        told
+        and (parsed := parse_unit(told))
+        and (parse_unit(own) != parsed if own else kind not in (None, parsed[0]))
+    ):
+        if not options.unit_is_shared:
+            raise InputError(f"its axis is {title!r}, which contradicts --unit {told}: drop the option")
+        told = None
+    unit = own or told or only_unit(values, kind, grid)
+    if (
+        unit is None
+        and grid is None
+        and kind is None
+        and _SILICON_NM[0] <= values.min()
+        and values.max() <= _SILICON_NM[1]
+    ):
+        warn(f"took the axis, {values[0]:g} to {values[-1]:g}, to be in nm; --unit states another")
+        unit = "nm"
     if unit is None:
         raise InputError(
-            f"the axis, {values[0]:g} to {values[-1]:g}, states no unit: "
-            f"give {options.flag('unit', 'nm')} (or um, cm-1, um-1)"
+            f"the axis, {values[0]:g} to {values[-1]:g}, states no unit: give {options.flag('unit', 'nm')} "
+            f"(or um, cm-1, um-1){'' if title or options.axis else ', or --axis if those numbers are data'}"
         )
     return SpectralAxis.in_units(values, unit)
 
 
 def only_unit(values: Floats, kind: str | None, grid: SpectralAxis | None) -> str | None:
     """The one unit in which the axis reaches the middle of `grid`, or else lies in a usual range."""
-    units = [unit for unit in _UNITS if kind in (None, _UNITS[unit])]
-    if grid is not None and monotonic(values) and values.min() > 0:
-        spans = {unit: SpectralAxis.in_units(values, unit).nm for unit in units}
-        units = [unit for unit, nm in spans.items() if nm.min() < np.median(grid.nm) < nm.max()]
-        return units[0] if len(units) == 1 else None
-    for unit, (low, high) in _USUAL_RANGES.items():
-        if kind == _UNITS[unit] and low <= values.min() and values.max() <= high:
-            return unit
-    return None
+    units, ends = [unit for unit in _UNITS if kind in (None, _UNITS[unit])], [values.min(), values.max()]
+    if grid is not None and 0 < ends[0] < ends[1]:
+        spans = {unit: SpectralAxis.in_units(ends, unit).nm for unit in units}
+        if (
+            len(reaching := [unit for unit, nm in spans.items() if nm.min() < np.median(grid.nm) < nm.max()])
+            == 1
+        ):
+            return reaching[0]
+    return next(
+        (
+            unit
+            for unit, (low, high) in _USUAL_RANGES.items()
+            if kind == _UNITS[unit] and low <= ends[0] and ends[1] <= high
+        ),
+        None,
+    )
+
+
+def in_order(axis: Floats, values: Floats, places: list[str]) -> tuple[Floats, Floats]:
+    """With repeated bands averaged, and without those where a second detector overlaps the first."""
+    rising = axis * (1 if np.median(np.sign(np.diff(axis))) >= 0 else -1)
+    reached = np.maximum.accumulate(rising)
+    if (new := np.diff(reached, prepend=-np.inf) > 0).all():
+        return axis, values
+    if (reached - rising).max() >= np.ptp(axis) / 2:
+        at = np.argmax(reached - rising)
+        raise InputError(
+            f"{places[at]}: the axis steps back to {axis[at]:g}; sort it, or give each scan its own column"
+        )
+    band = np.searchsorted(rising[new], rising)
+    same, sums = rising[new][band] == rising, np.zeros((new.sum(), len(values)))
+    np.add.at(sums, band[same], values.T[same])
+    for which, what in ((same & ~new, "averaged repeated bands"), (~same, "left out an overlap of the axis")):
+        if which.any():
+            warn(f"{what} at {brief(np.array(places)[which], 4)}")
+    return axis[new], sums.T / np.bincount(band[same])

@@ -1,7 +1,7 @@
 """Reading rows of numbers over a spectral axis, which responses and spectra have in common."""
 
-from __future__ import annotations
-
+import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,44 +9,131 @@ import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats, finite_array
-from prismless.errors import InputError
-from prismless.files.axes import given_axis, own_axis, resolved_axis, variable_axis
-from prismless.files.band_layout import choose_layout
-from prismless.files.file_checks import check_loadable
-from prismless.files.formats import axis_variables, has_dimensions, pick
-from prismless.files.names import names_axis
-from prismless.files.options import Options
-from prismless.files.table import Table
+from prismless.errors import InputError, warn
+from prismless.files.axes import Given, chosen_axis, in_order, in_units
+from prismless.files.file_checks import check_loadable, reading
+from prismless.files.formats.netcdf import valid
+from prismless.files.formats.opening import axis_variables, has_dimensions, open_file, pick
+from prismless.files.options import DEFAULTS, Options
+from prismless.files.tables.bands import band_layouts, own_axis
+from prismless.files.tables.layout import Layout
+from prismless.files.tables.names import names_axis
+from prismless.files.tables.table import Table
+
+_RANGE = re.compile(r"(\d*\.?\d+(?:e-?\d+)?):(\d*\.?\d+(?:e-?\d+)?)(?::(\d{1,7}))? ?(nm|[uµ]m|[cuµ]m-1)?")
+_RATIO = re.compile(r"transmi|reflect|absorbance|% ?[TR]\b", re.I)
+_POWER = re.compile(r"[(\[]([munµμk]?(?:W|mol)\b[^)\]]{0,30})[)\]]")
 
 
 def over_bands(
-    content: Table | xr.Dataset, kind: str, options: Options, grid: SpectralAxis | None = None
-) -> xr.DataArray:
-    """The file's `kind` as (row, band), in the file's order. A file with no axis is taken to be on `grid`."""
-    given, title = given_axis(content, options)
-    attrs = {}
+    content: Table | xr.Dataset,
+    kind: str,
+    options: Options,
+    grid: SpectralAxis | None = None,
+    channels: int | None = None,
+) -> list[xr.DataArray]:
+    """The file's `kind` as (row, band), once for each axis. A file with no axis is taken to be on `grid`."""
+    given, attrs = _given_axis(content, options), {}
     if isinstance(content, xr.Dataset):
-        array = pick(content, kind, options)
-        check_loadable([array.shape])
-        if has_dimensions(array) and (found := _band_dimension(content, array)):
-            return _from_labelled(array, *found, given, title, options, grid)
+        blocks = content.attrs.get("blocks") if options.variable is None else None
+        arrays = [content[name] for name in blocks] if blocks else [pick(content, kind, options)]
+        check_loadable(array.shape for array in arrays)
+        array = arrays[0]
+        if has_dimensions(array) and _band_dimension(content, array):
+            return [_from_labelled(content, valid(each), given, options, grid) for each in arrays]
         if array.ndim > 2:
             raise InputError(f"{array.name} has shape {array.shape}, but must have one or two dimensions")
-        if given is None and len(own := axis_variables(content)) == 1 and own[0] != array.name:
-            given, title = variable_axis(content, own[0])
-        content, attrs = Table.of_array(array.values, options), array.attrs
-    layout = choose_layout(content, kind, given, options, grid)
-    layout.refuse_non_finite()
-    listed, own_title = own_axis(layout.across)
-    axis = resolved_axis(
-        listed if given is None else given, title or own_title, layout.values.shape[1], options, grid
+        if given.values is None and len(own := axis_variables(content)) == 1 and own[0] != array.name:
+            given = _variable_axis(content, own[0])
+        content, attrs = Table.of_array(valid(array).values), array.attrs
+    layouts = band_layouts(content, kind, given, options, grid, channels)
+    if remarks := dict.fromkeys(remark for layout in layouts for remark in layout.table.remarks):
+        warn("; ".join(remarks))
+    return [_from_table(layout, kind, given, options, grid).assign_attrs(attrs) for layout in layouts]
+
+
+def _from_table(
+    layout: Layout, kind: str, given: Given, options: Options, grid: SpectralAxis | None
+) -> xr.DataArray:
+    table, attrs = layout.table, {}
+    table.refuse_gaps()
+    values, bands = table.values, table.columns
+    # Analysers that state no unit write dBm, and no light is far below zero in nearly every band.
+    if (
+        kind == "spectrum"
+        and len(bands.places) >= 8
+        and values.min() > -300
+        and (np.quantile(values, 0.9, axis=1) < -3).all()
+    ):
+        warn("its values are nearly all negative, so they were read as decibels")
+        values = 10 ** (values / 10)
+    own = chosen_axis(
+        *own_axis(table), given, len(bands.places), options, "header" if layout.layout == "rows" else "labels"
     )
-    coords: dict[str, Any] = dict(axis.coords())
-    if layout.down.values is not None:
-        coords["row"] = layout.down.values
-    if groups := layout.down.side.groups:
-        coords["group"] = ("row", groups[-len(layout.values) :])
-    return xr.DataArray(np.array(layout.values, dtype=float), coords, ("row", "band"), attrs=attrs)
+    headings = [f"{name} {table.stated.get('y', '')}" for name in table.rows.headings]
+    for key, value, pattern in (
+        ("quantity", "ratio", _RATIO),
+        ("units", "%", "%|[Pp]ercent"),
+        ("units", "mW", "(?i)dBm"),
+    ):
+        if all(re.search(pattern, heading) for heading in headings):
+            attrs[key] = value
+    if len(units := {"".join(_POWER.findall(heading)) for heading in headings}) == 1 and all(units):
+        attrs["units"] = units.pop()
+    labels = {"row": table.rows.labels, "group": table.rows.groups}
+    coords = {name: ("row", each) for name, each in labels.items() if each is not None}
+    return _on_axis(
+        values, *own, [f"{bands.word} {place}" for place in bands.places], options, grid, coords, attrs
+    )
+
+
+def _from_labelled(
+    dataset: xr.Dataset, array: xr.DataArray, given: Given, options: Options, grid: SpectralAxis | None
+) -> xr.DataArray:
+    band, coordinate = _band_dimension(dataset, array) or ("band", None)
+    own, title = (
+        (None, "")
+        if coordinate is None
+        else (
+            finite_array(coordinate, "the axis"),
+            str(coordinate.attrs.get("units") or coordinate.attrs.get("long_name", coordinate.name)),
+        )
+    )
+    own, title = chosen_axis(own, title, given, array.sizes[band], options, "header")
+    array, places = array.transpose(..., band), np.arange(array.sizes[band]) + 1
+    if "bad" in array.coords and own is not None:
+        good = ~array["bad"].values
+        array, own, places = array[..., good], own[good], places[good]
+    sources = {"row": array.dims[0], "group": "group"} if array.ndim == 2 else {}
+    coords = {
+        name: ("row", array[source].values)
+        for name, source in sources.items()
+        if source in array.coords and array[source].dims == array.dims[:1]
+    }
+    values = finite_array(array.values, str(array.name)).reshape(-1, array.shape[-1])
+    return _on_axis(
+        values, own, title, [f"band {place}" for place in places], options, grid, coords, array.attrs
+    )
+
+
+def _on_axis(
+    values: Floats,
+    own: Floats | None,
+    title: str,
+    places: list[str],
+    options: Options,
+    grid: SpectralAxis | None,
+    coords: dict[str, Any],
+    attrs: dict[Any, Any],
+) -> xr.DataArray:
+    if own is not None and len(own) > 1:
+        own, values = in_order(own, values, places)
+        grid = in_units(own, title, options, grid)
+    elif grid is None or len(grid) != len(places):
+        raise InputError(
+            f"its {len(places)} bands have no axis: give {options.flag('axis', 'START:STOP', 'FILE')}"
+        )
+    return xr.DataArray(np.array(values, dtype=float), coords | grid.coords(), ("row", "band"), attrs=attrs)
 
 
 def _band_dimension(dataset: xr.Dataset, array: xr.DataArray) -> tuple[str, xr.DataArray | None] | None:
@@ -60,24 +147,30 @@ def _band_dimension(dataset: xr.Dataset, array: xr.DataArray) -> tuple[str, xr.D
     return next(((str(name), None) for name in array.dims if name == "band" or names_axis(str(name))), None)
 
 
-def _from_labelled(
-    array: xr.DataArray,
-    band: str,
-    coordinate: xr.DataArray | None,
-    given: Floats | slice | None,
-    title: str,
-    options: Options,
-    grid: SpectralAxis | None,
-) -> xr.DataArray:
-    if coordinate is not None:
-        given = coordinate.values if given is None else given
-        title = title or str(coordinate.attrs.get("units") or coordinate.name)
-    axis = resolved_axis(given, title, array.sizes[band], options, grid)
-    array = array.transpose(..., band)
-    coords: dict[str, Any] = dict(axis.coords())
-    if array.ndim == 2:
-        for name, source in (("row", array.dims[0]), ("group", "group")):
-            if source in array.coords and array[source].dims == array.dims[:1]:
-                coords[name] = ("row", array[source].values)
-    values = finite_array(array.values, str(array.name)).reshape(-1, len(axis))
-    return xr.DataArray(values, coords, ("row", "band"), attrs=array.attrs)
+def _given_axis(content: Table | xr.Dataset, options: Options) -> Given:
+    if options.axis is None:
+        return Given()
+    if span := _RANGE.fullmatch(options.axis):
+        start, stop = float(span[1]), float(span[2])
+        return Given(
+            np.linspace(start, stop, max(int(span[3]), 2)) if span[3] else slice(start, stop), span[4] or ""
+        )
+    if isinstance(content, xr.Dataset) and options.axis in content.variables:
+        return _variable_axis(content, options.axis)
+    if not Path(options.axis).is_file():
+        raise InputError(f"--axis {options.axis} is not START:STOP, START:STOP:COUNT, a file or a variable")
+    with reading(options.axis) as path:
+        listed = open_file(path, DEFAULTS)
+        if isinstance(listed, xr.Dataset):
+            return _variable_axis(listed, str(next(iter(axis_variables(listed) or listed), "")))
+        listed = listed.flipped if len(listed.values) == 1 else listed
+        if listed.values.shape[1] > 1 and not names_axis(listed.columns.headings[0]):
+            raise InputError("an axis file must hold one row or column, or a column called wavelength")
+        return Given(finite_array(listed.values[:, 0], "the axis"), listed.columns.headings[0])
+
+
+def _variable_axis(dataset: xr.Dataset, name: str) -> Given:
+    if name not in dataset.variables or dataset[name].squeeze().ndim != 1:
+        raise InputError("the axis must be one list of numbers")
+    check_loadable([dataset[name].shape])
+    return Given(finite_array(dataset[name].squeeze(), name), dataset[name].attrs.get("units") or name)

@@ -6,11 +6,24 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from prismless.arrays.netcdf import PathLike
-from prismless.errors import InputError
+from prismless.errors import InputError, listening, warn
 
 MAX_TEXT_BYTES = 256 * 2**20
 MAX_TABLE_CELLS = 30_000_000
 MAX_LOADED_VALUES = 250_000_000
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Any InputError or warning from the block begins with `source`."""
+    heard: list[str] = []
+    try:
+        with listening(heard.append):
+            yield
+    except InputError as error:
+        raise InputError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from None
+    for text in dict.fromkeys(heard):
+        warn(f"{source}: {text}")
 
 
 @contextmanager
@@ -32,13 +45,15 @@ def reading(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def parsing(kind: str) -> Iterator[None]:
-    """Around a library's parser, which may raise anything at all for a damaged file."""
+def parsing(kind: str, *expected: type[Exception]) -> Iterator[None]:
+    """Around a parser that raises the `expected` errors for a damaged file. A library's may raise any."""
     try:
         yield
     except (InputError, PermissionError):
         raise
     except Exception as error:
+        if expected and not isinstance(error, expected):
+            raise
         cause = " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"not a readable {kind} file, or a truncated one ({cause})") from None
 

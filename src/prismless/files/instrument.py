@@ -1,39 +1,111 @@
-"""Reading a response matrix."""
+"""Reading a response matrix: from one file, from a file for each channel, or from repeated calibrations."""
+
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from prismless.arrays.netcdf import PathLike
+from prismless import instruments
+from prismless.arrays.axis import SpectralAxis, axis_of
+from prismless.arrays.labels import as_labels
+from prismless.errors import InputError
 from prismless.files.bands import over_bands
-from prismless.files.file_checks import check_loadable, reading
-from prismless.files.formats import open_file
+from prismless.files.file_checks import check_loadable, naming
+from prismless.files.formats.opening import open_file
+from prismless.files.joining import joined
 from prismless.files.options import DEFAULTS, Options
+from prismless.files.sources import Source, described, read_each
 from prismless.instruments.instrument import Instrument
 
+# Below this spread of band widths, leaving them out tilts a spectrum less than a matrix's usual error.
+_EVEN = 1.02
 
-def read_instrument(path: PathLike, options: Options = DEFAULTS) -> Instrument:
-    """The instrument in a file, on a rising axis. One that prismless saved is returned as it was."""
+
+def read_instrument(path: Source, options: Options = DEFAULTS) -> Instrument:
+    """The instrument in a file, on a rising axis. One that prismless saved is returned as it was.
+
+    Several files are its channels if each holds one curve, and otherwise repeated calibrations.
+    """
     return read_response(path, options)[0]
 
 
-def read_response(path: PathLike, options: Options = DEFAULTS) -> tuple[Instrument, bool]:
+def read_response(
+    path: Source, options: Options = DEFAULTS, channels: int | None = None
+) -> tuple[Instrument, bool]:
     """The instrument, and whether the file lists its bands the other way round."""
-    with reading(path) as file:
+    found = read_responses(path, options, channels)
+    with naming(described(path)):
+        return (
+            found[0] if len(found) == 1 else (instruments.combine([each for each, _ in found]), found[0][1])
+        )
+
+
+def read_responses(
+    path: Source, options: Options, channels: int | None = None
+) -> list[tuple[Instrument, bool]]:
+    """Each whole matrix. The readings' number of `channels` tells which way round a bare one is."""
+
+    def read(file: Path, options: Options) -> tuple[xr.Dataset, list[xr.DataArray]]:
         content = open_file(file, options)
         known = content if isinstance(content, xr.Dataset) and "response" in content else xr.Dataset()
         check_loadable(variable.shape for variable in known.values())
         if "prismless_format" in known.attrs and not (options.variable or options.axis):
             with known:
-                return Instrument.from_dataset(known.load()), False
-        response = over_bands(content, "response", options).rename(row="channel")
-        instrument = Instrument(
-            response,
-            background=known.get("background"),
-            offset=bool(known.attrs.get("offset", 0)),
-            noise_covariance=known.get("noise_covariance"),
+                return known.load(), []
+        return known, over_bands(content, "response", options, channels=channels)
+
+    files = read_each(path, options, read)
+    curves = [sum(map(len, parts)) == 1 for _, parts in files.values()]
+    with naming(described(path)):
+        if len(files) > 1 and all(curves):
+            return [_instrument(xr.Dataset(), {stem: parts for stem, (_, parts) in files.items()}, options)]
+        if len(files) > 1 and any(curves):
+            raise InputError(
+                f"{list(files)[curves.index(True)]} holds one channel but "
+                f"{list(files)[curves.index(False)]} several: give a file for each channel, or whole matrices"
+            )
+        return [
+            _instrument(known, {stem: parts}, options) if parts else (Instrument.from_dataset(known), False)
+            for stem, (known, parts) in files.items()
+        ]
+
+
+def _instrument(
+    known: xr.Dataset, files: dict[str, list[xr.DataArray]], options: Options
+) -> tuple[Instrument, bool]:
+    response = joined(files, options).rename(row="channel")
+    if "channel" in response.coords:
+        response["channel"] = as_labels(response["channel"].values)
+    axis = axis_of(response)
+    if options.band_widths is None and "prismless_format" not in known.attrs and _is_uneven(axis):
+        raise InputError(
+            f"its bands are {axis.widths.min():.3g} to {axis.widths.max():.3g} {axis.units} wide. Give "
+            f"{options.flag('band_widths', 'multiply')} if it holds responsivities or transmittances, "
+            "such as "
+            f"from a data sheet or a laser scan, or {options.flag('band_widths', 'included')} if the "
+            "widths are in it"
         )
-    axis = instrument.axis
+    instrument = Instrument(
+        response * (axis.widths if options.band_widths == "multiply" else 1),
+        background=known.get("background"),
+        offset=bool(known.attrs.get("offset", 0)),
+        noise_covariance=known.get("noise_covariance"),
+    )
     if axis.values[0] < axis.values[-1]:
         return instrument, False
     # Seeded examples and networks are not symmetric in the bands, so one order gives one result.
     return instrument.replace(response=np.fliplr(instrument.response), **{axis.kind: axis.values[::-1]}), True
+
+
+def _is_uneven(axis: SpectralAxis) -> bool:
+    """Whether the bands differ in width by more than the rounding of an even grid explains."""
+    rounding = next(
+        (
+            10.0**-digits
+            for digits in range(7)
+            if np.allclose(axis.values.round(digits), axis.values, 0, 1e-9)
+        ),
+        0,
+    )
+    even = np.linspace(axis.values[0], axis.values[-1], len(axis))
+    return bool(axis.widths.max() > _EVEN * axis.widths.min() and np.abs(axis.values - even).max() > rounding)

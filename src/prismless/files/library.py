@@ -2,35 +2,70 @@
 
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.netcdf import PathLike
-from prismless.files.file_checks import reading
-from prismless.files.formats import NETCDF, open_file
+from prismless.arrays.labels import comparable, paired_by_name, pairing
+from prismless.arrays.types import finite_array
+from prismless.errors import InputError, warn
+from prismless.files.file_checks import naming
+from prismless.files.formats import NETCDF
+from prismless.files.formats.opening import open_file
+from prismless.files.measurements import file_means
 from prismless.files.options import DEFAULTS, Options
+from prismless.files.sources import Source, described, listed
 from prismless.files.spectra import read_spectra
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.pairs import paired_readings
+from prismless.instruments.readings import channels_last
 
 
-def read_library(path: PathLike, options: Options, axis: SpectralAxis | None, turned: bool) -> xr.Dataset:
+def read_library(
+    path: Source, options: Options, axis: SpectralAxis | None, turned: bool, partly: bool = False
+) -> xr.Dataset:
     """Spectra on `axis`. Those without one follow the response's file, which may be `turned` round."""
     turn = slice(None, None, -1 if turned else 1)
     grid = None if axis is None else SpectralAxis(axis.values[turn], axis.kind)
-    return read_spectra(path, options, grid).isel(band=turn)
+    return read_spectra(path, options, grid, partly).isel(band=turn)
 
 
-def holds_pairs(path: Path) -> bool:
-    return path.suffix.lower() in NETCDF and "measurement" in getattr(
-        open_file(path, DEFAULTS), "data_vars", ()
+def holds_pairs(source: Source) -> bool:
+    return all(
+        path.suffix.lower() in NETCDF
+        and path.is_file()
+        and "measurement" in getattr(open_file(path, DEFAULTS), "data_vars", ())
+        for path in map(Path, listed(source))
     )
 
 
 def with_readings(
-    library: xr.Dataset, instrument: Instrument, readings: xr.DataArray, path: PathLike
+    library: xr.Dataset, instrument: Instrument | None, readings: xr.DataArray, path: Source
 ) -> xr.Dataset:
-    """The library with the `readings` of the file `path`, matched by the names of channels and samples."""
-    with reading(path):
-        rows = paired_readings(instrument, library, readings, library.sizes["sample"])
-    return library.assign(measurement=(("sample", "channel"), rows))
+    """The library with the `readings` of `path`, matched by the names of channels and samples.
+
+    Where there is a file of readings for each spectrum, its frames are averaged.
+    """
+    count, files = (
+        library.sizes["sample"],
+        len(np.unique(readings["file"])) if "file" in readings.coords else 1,
+    )
+    with naming(described(path)):
+        readings = readings if instrument is None else channels_last(instrument, readings)
+        if files == count and readings.size > count * readings.shape[-1]:
+            readings = file_means(readings)
+        rows = finite_array(readings, "measurements").reshape(-1, readings.shape[-1])
+        if len(rows) != count:
+            raise InputError(f"there are {len(rows)} measurements for {count} spectra")
+        if readings.ndim == 2 and readings.dims[0] in readings.coords and "sample" in library.coords:
+            found, wanted = readings[readings.dims[0]].values, library["sample"].values
+            order = pairing(found, wanted, "the measurements")
+            if count > 1 and comparable(found, wanted) and paired_by_name(found, wanted) is None:
+                warn(
+                    f"the names differ, so the pairs follow their order: {found[0]} with {wanted[0]}, and "
+                    "so on"
+                )
+            rows = rows[order]
+    labels = (
+        {"channel": readings["channel"].values} if instrument is None and "channel" in readings.coords else {}
+    )
+    return library.assign(measurement=(("sample", "channel"), rows)).assign_coords(labels)

@@ -1,111 +1,200 @@
 """Reading an instrument's readings, from one to a cube of them."""
 
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from prismless.arrays.labels import among, counts, order_of
-from prismless.arrays.netcdf import PathLike
-from prismless.errors import InputError
-from prismless.files.cubes import in_blocks
-from prismless.files.file_checks import MAX_TABLE_CELLS, reading
-from prismless.files.formats import has_dimensions, open_file, pick
-from prismless.files.layout import Layout, layouts, only
+from prismless.arrays.labels import as_labels, matching
+from prismless.arrays.types import real_array
+from prismless.errors import InputError, warn
+from prismless.files import cubes
+from prismless.files.exposure import EXPOSURE, SETTING, per_exposure, with_exposure
+from prismless.files.file_checks import MAX_TABLE_CELLS, naming
+from prismless.files.formats.netcdf import valid
+from prismless.files.formats.opening import has_dimensions, open_file, pick
 from prismless.files.options import DEFAULTS, Options
-from prismless.files.table import Table
+from prismless.files.sources import Source, described, read_each, row_names
+from prismless.files.tables.channels import channel_table
+from prismless.files.tables.names import meaning
+from prismless.files.tables.table import Table
 from prismless.instruments.readings import channel_dimensions
 
 
 def read_measurements(
-    path: PathLike, channels: int, options: Options = DEFAULTS, labels: NDArray[Any] | None = None
+    path: Source,
+    channels: int | None = None,
+    options: Options = DEFAULTS,
+    labels: NDArray[Any] | None = None,
+    dark: ArrayLike | None = None,
 ) -> xr.DataArray:
     """Readings (..., channel) of an instrument with that many channels. Large ones are a lazy dask array.
 
     Empty cells become NaN, which flags those readings later and spares the others. The instrument's channel
-    `labels` help to find the readings in a table that is square or has spare columns.
+    `labels` help to find the readings in a table that is square or has spare columns. `dark` (channel,) is
+    subtracted, in the file's order of channels, before the readings are divided by `options.exposure`.
     """
-    with reading(path) as file:
-        readings = _read(file, channels, options, None if options.ignore_labels else labels)
-    return without_channel_labels(readings) if options.ignore_labels else readings
+    readings = read_raw(path, channels, options, labels)
+    if dark is None:
+        return per_exposure(readings) if EXPOSURE in readings.coords else readings
+    if np.shape(dark) != readings.shape[-1:]:
+        raise InputError(f"dark has shape {np.shape(dark)}, but there are {readings.shape[-1]} channels")
+    return per_exposure(readings, xr.Variable("channel", real_array(dark, "dark")))
+
+
+def read_raw(
+    path: Source,
+    channels: int | None,
+    options: Options,
+    labels: NDArray[Any] | None,
+    seen: dict[str, set[float]] | None = None,
+) -> xr.DataArray:
+    """The readings as they are, with coordinates for their exposure and, among several, their `file`."""
+    known = None if options.ignore_labels else labels
+    files = read_each(path, options, lambda file, options: _read(file, channels, options, known))
+    if options.ignore_labels:
+        files = {stem: without_channel_labels(readings) for stem, readings in files.items()}
+    with naming(described(path)):
+        return with_exposure(_joined(files) if len(files) > 1 else files.popitem()[1], options, seen)
 
 
 def without_channel_labels(readings: xr.DataArray) -> xr.DataArray:
-    return readings.drop_vars([name for name in readings.coords if "channel" in readings[name].dims])
+    return readings.drop_vars(
+        [name for name in readings.coords if "channel" in readings[name].dims and name != "bad"]
+    )
 
 
-def _read(file: Path, channels: int, options: Options, labels: NDArray[Any] | None) -> xr.DataArray:
+def in_order_of(readings: xr.DataArray, first: xr.DataArray) -> xr.DataArray:
+    """The readings with their channels in the order of an earlier file's, if both label them."""
+    if "channel" not in readings.coords or "channel" not in first.coords:
+        return readings
+    complaint = (
+        "its channels are not named as those of the first readings; --ignore-labels matches them by position"
+    )
+    order = matching(readings["channel"].values, first["channel"].values, complaint)
+    return readings if (np.diff(order) > 0).all() else readings.isel(channel=order)
+
+
+def file_means(readings: xr.DataArray) -> xr.DataArray:
+    """The mean of each file's frames, as (sample, channel). A frame of zeros is a buffer's unfilled row."""
+    rows = readings.values.reshape(-1, readings.shape[-1])
+    owners = (
+        readings["file"]
+        .variable.set_dims(dict(zip(readings.dims[:-1], readings.shape, strict=False)))
+        .values.ravel()
+        if "file" in readings.coords
+        else np.full(len(rows), "")
+    )
+    stems, means, unfilled = list(dict.fromkeys(owners.tolist())), [], 0
+    for stem in stems:
+        frames = rows[owners == stem]
+        filled = frames.any(axis=1) | (not frames.any())
+        means.append(frames[filled].mean(axis=0))
+        unfilled += int(np.sum(~filled))
+    if len(rows) > len(stems):
+        warn(f"averaged the frames in each file{f', without {unfilled:,} of zeros' * bool(unfilled)}")
+    coords = {name: readings[name] for name in ("channel",) if name in readings.coords}
+    return xr.DataArray(
+        np.array(means),
+        coords | ({"sample": stems} if stems[0] else {}),
+        ("sample", "channel"),
+        attrs=readings.attrs,
+    )
+
+
+def _read(file: Path, channels: int | None, options: Options, labels: NDArray[Any] | None) -> xr.DataArray:
     content = open_file(file, options)
     if isinstance(content, Table):
         return _from_table(content, channels, options, labels)
     array = pick(content, "measurement", options)
+    settings = {
+        str(name): each
+        for name, each in content.variables.items()
+        if each.dtype.kind in "fiu" and (meaning(str(name)) == "exposure" or name in options.exposure_names)
+    }
     if not has_dimensions(array):
-        if array.ndim <= 2 and array.size <= MAX_TABLE_CELLS:
-            return _from_table(Table.of_array(array.values, options), channels, options, labels)
-        array = _with_usual_dimensions(array, channels, options)
+        large = array.size > MAX_TABLE_CELLS or (
+            channels in array.shape
+            and array.size > cubes.BLOCK_PIXELS * (channels or 0)
+            and not options.column
+        )
+        if array.ndim <= 2 and not large:
+            array = _from_table(Table.of_array(array.values), channels, options, labels)
+        else:
+            array = _with_usual_dimensions(array, channels, options)
+        settings = {
+            name: xr.Variable("sample", each.values.ravel())
+            for name, each in settings.items()
+            if each.size == array.sizes.get("sample")
+        }
+    elif options.column or options.sheet:
+        raise InputError("--column and --sheet are for tables, and this file names its arrays and dimensions")
     channel = _channel_dimension(array, channels, options)
     array = array.rename({channel: "channel"}) if channel != "channel" else array
-    readings = in_blocks(array).transpose(..., "channel")
+    readings = valid(cubes.in_blocks(array)).transpose(..., "channel")
+    readings = readings.assign_coords(
+        {
+            SETTING + name: each.compute()
+            for name, each in settings.items()
+            if set(each.dims) <= set(readings.dims[:-1])
+        }
+    )
     # Single precision holds camera counts exactly, and halves a cube's memory and file.
-    return readings.astype(np.float32) if readings.dtype.itemsize <= 2 else readings
+    return readings.astype(np.float32) if array.dtype.itemsize <= 2 else readings
 
 
-def _from_table(table: Table, channels: int, options: Options, known: NDArray[Any] | None) -> xr.DataArray:
-    every = list(layouts(table, options))
-    fitting = [] if known is None or counts(known) else _headed_by(known, table, options)
-    fitting = fitting or [layout for layout in every if layout.values.shape[1] == channels]
-    if not fitting:
-        shape = min((layout.values.shape for layout in every[:1]), default=table.values.shape)
-        size = " x ".join(map(str, shape[:: -1 if options.layout == "columns" else 1]))
-        raise InputError(
-            f"its {size} table of data does not fit an instrument with {channels} channels; "
-            f"{options.flag('column', 'NUMBERS')} picks columns, and {options.flag('header', 'yes')} or "
-            f"{options.flag('labels', 'yes')} sets the first row or column aside"
-        )
-    layout = only(fitting, "reading", options)
-    labels = {"sample": layout.down.values, "channel": layout.across.values}
-    coords = {name: _whole(values) for name, values in labels.items() if values is not None}
-    return xr.DataArray(np.array(layout.values, dtype=float), coords, ("sample", "channel"))
+def _from_table(
+    table: Table, channels: int | None, options: Options, known: NDArray[Any] | None
+) -> xr.DataArray:
+    table, settings = channel_table(table, channels, options, known)
+    for remark in table.remarks:
+        warn(remark)
+    sides = {"sample": table.rows.labels, "channel": table.columns.labels}
+    coords: dict[str, Any] = {name: as_labels(labels) for name, labels in sides.items() if labels is not None}
+    coords |= {SETTING + name: ("sample", values) for name, values in settings.items()}
+    return xr.DataArray(np.array(table.values, dtype=float), coords, ("sample", "channel"))
 
 
-def _headed_by(known: NDArray[Any], table: Table, options: Options) -> list[Layout]:
-    """The layouts that have the instrument's own labels, without any columns under other names."""
-    ways = {"header": "rows", "labels": "columns"}
-    told = [
-        options.model_copy(update={name: True, "layout": way})
-        for name, way in ways.items()
-        if getattr(options, name) is None and options.layout in (None, way)
-    ]
-    found = []
-    for layout in chain(layouts(table, options), *(layouts(table, each) for each in told)):
-        if (labels := layout.across.values) is None:
-            continue
-        kept = np.ones(len(labels), bool) if layout.across.numeric else among(labels, known)
-        if order_of(labels[kept], known) is not None:
-            across = replace(layout.across, values=labels[kept])
-            found.append(replace(layout, values=layout.values[:, kept], across=across))
-    return found
+def _joined(files: dict[str, xr.DataArray]) -> xr.DataArray:
+    """Tables one after another, or images along `file`, with their channels in the order of the first."""
+    (first_stem, first), parts = next(iter(files.items())), []
+    for stem, part in files.items():
+        if part.shape[-1] != first.shape[-1] or (
+            max(part.ndim, first.ndim) > 2 and part.sizes != first.sizes
+        ):
+            raise InputError(f"{stem} has shape {part.shape}, but {first_stem} has {first.shape}")
+        with naming(stem):
+            part = in_order_of(part, first)
+        if odd := {name for name in {*part.coords} ^ {*first.coords} if str(name).startswith(SETTING)}:
+            raise InputError(f"only one of {first_stem} and {stem} has the {odd.pop()}")
+        part = without_channel_labels(part)
+        if part.ndim <= 2:
+            part = part.expand_dims("sample") if part.ndim == 1 else part.rename({part.dims[0]: "sample"})
+            labels = part["sample"].values.tolist() if "sample" in part.coords else None
+            part = part.assign_coords(
+                sample=row_names(stem, labels, len(part)), file=("sample", [stem] * len(part))
+            )
+        parts.append(part if part.ndim <= 2 else part.expand_dims(file=[stem]))
+    shared = set.intersection(*({*part.coords} for part in parts))
+    parts = [part.drop_vars({*part.coords} - shared) for part in parts]
+    readings = xr.concat(parts, parts[0].dims[0], coords="different", compat="equals", join="override")
+    return readings.assign_coords(channel=first["channel"].values) if "channel" in first.coords else readings
 
 
-def _whole(labels: np.ndarray) -> np.ndarray:
-    exact = labels.dtype.kind == "f" and np.all(np.abs(labels) < 2**53) and not np.any(labels % 1)
-    return labels.astype(int) if exact else labels
-
-
-def _with_usual_dimensions(array: xr.DataArray, channels: int, options: Options) -> xr.DataArray:
+def _with_usual_dimensions(array: xr.DataArray, channels: int | None, options: Options) -> xr.DataArray:
     channel = _channel_dimension(array, channels, options)
     others = [name for name in array.dims if name != channel]
     usual = {1: ["sample"], 2: ["y", "x"]}.get(len(others)) or [f"dim_{n}" for n in range(len(others))]
     return array.rename({channel: "channel", **dict(zip(others, usual, strict=True))})
 
 
-def _channel_dimension(array: xr.DataArray, channels: int, options: Options) -> str:
+def _channel_dimension(array: xr.DataArray, channels: int | None, options: Options) -> str:
     told = {"rows": array.dims[-1:], "columns": array.dims[:1], None: array.dims}[options.layout]
     dims = ["channel"] if "channel" in array.dims else told
+    if channels is None:
+        return str(dims[-1])
     fitting = channel_dimensions({name: array.sizes[name] for name in dims}, channels)
     if not fitting:
         raise InputError(f"its shape {array.shape} does not fit an instrument with {channels} channels")

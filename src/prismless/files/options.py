@@ -1,8 +1,9 @@
 """What a user can say about a file that the file does not say itself."""
 
+import codecs
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
 
 _ROLE_WORDS = {
     "dark": ("dark",),
@@ -14,9 +15,11 @@ _ROLE_WORDS = {
 class Options(BaseModel):
     """How to read one file. Each field is the command-line option of the same name.
 
-    axis: the bands, as START:STOP, START:STOP:COUNT, a file or a variable. It replaces the file's own.
+    axis: the bands, as START:STOP, START:STOP:COUNT, a file or a variable, for a file that has none.
     unit: nm, um, cm-1 or um-1, for an axis that states none.
     quantity: whether spectra take the Jacobian between nm and cm-1 (density) or not (ratio).
+    band_widths: whether a response on an uneven grid has them included, or is to be multiplied by them.
+    exposure: the columns that readings are divided by, separated by commas; or `none`.
     column: names, numbers from 1 or ranges such as 2-37, separated by commas.
     sheet: a workbook's sheet, by name or by number from 1.
     variable: the array in a netCDF, .npz or .mat file.
@@ -25,6 +28,7 @@ class Options(BaseModel):
     skip: lines to ignore at the top.
     ignore_labels: match the channels of readings by position, whatever their labels.
     role: what the command line calls this file, so that messages can spell out the option.
+    unit_is_shared: `unit` was given for several files, so one that states its own does not contradict it.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
@@ -32,6 +36,8 @@ class Options(BaseModel):
     axis: str | None = None
     unit: str | None = None
     quantity: Literal["density", "ratio"] | None = None
+    band_widths: Literal["included", "multiply"] | None = None
+    exposure: str | None = None
     column: str | None = None
     sheet: str | None = None
     variable: str | None = None
@@ -40,9 +46,26 @@ class Options(BaseModel):
     labels: bool | None = None
     skip: NonNegativeInt = 0
     decimal: Literal["point", "comma"] | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     ignore_labels: bool = False
     role: str | None = Field(default=None, exclude=True)
+    unit_is_shared: bool = Field(default=False, exclude=True)
+
+    @field_validator("encoding")
+    @classmethod
+    def _python_name(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name.removesuffix("-sig")
+        except LookupError:
+            raise ValueError("no such encoding") from None
+
+    @property
+    def exposure_names(self) -> list[str]:
+        return (
+            []
+            if self.exposure in (None, "none")
+            else [name.strip() for name in str(self.exposure).split(",")]
+        )
 
     def is_role(self, name: str) -> bool:
         """Whether an array or a sheet is named for this file's role, as `dark_frames` is for `--dark`."""
@@ -52,7 +75,7 @@ class Options(BaseModel):
     def flag(self, name: str, *values: str) -> str:
         """The option as it is typed, once for each of `values`."""
         prefix = f"{self.role}=" if self.role else ""
-        return " or ".join(f"--{name} {prefix}{value}" for value in values)
+        return " or ".join(f"--{name.replace('_', '-')} {prefix}{value}" for value in values)
 
 
 DEFAULTS = Options()

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+FLAGS = ("converged", "misfit", "saturated")
+_LONG_NAMES = {
+    "lower": "lower bound of the 95% interval",
+    "upper": "upper bound of the 95% interval",
+    "saturated": "number of saturated channels",
+}
+
 
 def as_text(name: object) -> str:
     """`name` as a CSV cell that a spreadsheet will not run as a formula."""
@@ -37,8 +44,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[PathLike | No
         taken[output.resolve()] = "another output"
 
 
-def check_fits_csv(result: xr.Dataset, path: PathLike) -> None:
-    if result["spectrum"].size > MAX_TABLE_CELLS:
+def check_fits_csv(cells: int, path: PathLike) -> None:
+    if Path(path).suffix.lower() == ".csv" and cells > MAX_TABLE_CELLS:
         raise InputError(f"{path}: the result is over the limit of {MAX_TABLE_CELLS:,} cells; write .nc")
 
 
@@ -46,11 +53,21 @@ def write_result(result: xr.Dataset, path: PathLike, intervals: bool = False) ->
     """Everything as netCDF, block by block if it is lazy; or the spectra as the columns of a CSV file."""
     suffix = Path(path).suffix.lower()
     if suffix == ".csv":
-        write_table(_spectra_table(result, path, intervals), path)
+        table, flags = _spectra_table(result, path, intervals), flags_path(path)
+        if flags.exists() and not flags.read_bytes().startswith(b"spectrum,converged"):
+            raise InputError(f"{flags} is where the flags of {path} go, and it holds something else")
+        write_table(table, path)
+        flagged = _flags_table(result)
+        write_table(flagged, flags) if len(flagged) else flags.unlink(missing_ok=True)
     elif suffix == ".nc":
-        write_netcdf(result, path)
+        write_netcdf(_described(result), path)
     else:
         raise InputError(f"{path}: the output must end in .nc or .csv")
+
+
+def flags_path(path: PathLike) -> Path:
+    """The file beside a CSV result that lists its flagged spectra. Its own layout has no room."""
+    return Path(path).with_suffix(".flags.csv")
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
@@ -67,13 +84,34 @@ def sample_names(array: xr.DataArray) -> list[str]:
     return [" ".join(map(str, labels)) or "spectrum" for labels in product(*parts)]
 
 
+def _described(result: xr.Dataset) -> xr.Dataset:
+    """With the attributes that the CF conventions ask for."""
+    result = result.copy()
+    for name, variable in result.variables.items():
+        variable.attrs = {
+            "long_name": _LONG_NAMES.get(str(name), str(name).replace("_", " "))
+        } | variable.attrs
+    history = f"Reconstructed by prismless with {result.attrs.get('method')}"
+    return result.assign_attrs(
+        {"title": "Reconstructed spectra", "history": history} | result.attrs, Conventions="CF-1.11"
+    )
+
+
+def _flags_table(result: xr.Dataset) -> pd.DataFrame:
+    import pandas as pd
+
+    flags = {name: result[name].values.ravel().astype(int) for name in FLAGS if name in result}
+    table = pd.DataFrame({"spectrum": [*map(as_text, sample_names(result["converged"]))], **flags})
+    return table[(table["converged"] == 0) | table.iloc[:, 2:].any(axis=1)]
+
+
 def _spectra_table(result: xr.Dataset, path: PathLike, intervals: bool) -> pd.DataFrame:
     import pandas as pd
 
     if intervals and "lower" not in result:
         raise InputError(f"{result.attrs.get('method')} gives no intervals")
     parts = {"spectrum": ""} | ({"lower": " lower", "upper": " upper"} if intervals else {})
-    check_fits_csv(result, path)
+    check_fits_csv(result["spectrum"].size, path)
     axis = axis_of(result)
     values = np.stack([result[part].values.reshape(-1, len(axis)) for part in parts], axis=1)
     names = [name + ending for name in sample_names(result["converged"]) for ending in parts.values()]

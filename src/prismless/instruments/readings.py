@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from prismless.arrays.labels import comparable, counts, order_of
+from prismless.arrays.labels import comparable, counts, order_of, shuffled
 from prismless.arrays.types import real_array
-from prismless.errors import InputError
+from prismless.errors import InputError, brief, warn
 from prismless.instruments.instrument import Instrument
 
 
@@ -22,14 +22,13 @@ def channels_last(instrument: Instrument, measurements: Any, what: str = "measur
 def check_orders(instrument: Instrument, arrays: dict[str, Any]) -> None:
     """Beside an array whose labels are out of order, one without labels may be in either order."""
     orders = {
-        what: _order(instrument, with_channels(instrument, array, what), what)
-        for what, array in arrays.items()
+        what: _order(instrument, with_channels(instrument, array, what)) for what, array in arrays.items()
     }
-    shuffled = [what for what, order in orders.items() if order is not None and (np.diff(order) < 0).any()]
+    mixed = [what for what, order in orders.items() if order is not None and (np.diff(order) < 0).any()]
     bare = [what for what, order in orders.items() if order is None]
-    if shuffled and bare:
+    if mixed and bare:
         raise InputError(
-            f"the channels of {shuffled[0]} are not in the instrument's order: label those of {bare[0]} too"
+            f"the channels of {mixed[0]} are not in the instrument's order: label those of {bare[0]} too"
         )
 
 
@@ -82,25 +81,38 @@ def _as_labelled(measurements: Any, what: str) -> xr.DataArray:
 
 
 def in_channel_order(instrument: Instrument, readings: xr.DataArray, what: str) -> xr.DataArray:
-    order = _order(instrument, readings, what)
+    order: NDArray[np.intp] | None
+    if "channel" in readings.coords:
+        order = channel_order(readings["channel"].values, instrument.channel, what)
+    else:
+        order = _order(instrument, readings)
     return readings if order is None or (np.diff(order) > 0).all() else readings.isel(channel=order)
 
 
-def _order(instrument: Instrument, readings: xr.DataArray, what: str) -> NDArray[np.intp] | None:
+def channel_order(labels: NDArray[Any], wanted: NDArray[Any], what: str) -> NDArray[np.intp]:
+    """The indices that put channels in the instrument's order, or else leave them as they are."""
+    if (order := order_of(labels, wanted)) is not None:
+        return order
+    if comparable(labels, wanted):
+        raise InputError(
+            f"{what} may be another instrument's: their channels are {brief(labels)}, not "
+            f"{brief(wanted)}. To match by position, drop the labels (--ignore-labels)"
+        )
+    if shuffled(labels):
+        raise InputError(
+            f"{what} list their channels as {brief(labels)}, and the matrix does not name its own: name "
+            "them there, or match by position (--ignore-labels)"
+        )
+    if labels.dtype.kind not in "fiu":
+        warn(f"the matrix does not name its channels, so they were matched by position: {brief(labels)}")
+    return np.arange(len(labels))
+
+
+def _order(instrument: Instrument, readings: xr.DataArray) -> NDArray[np.intp] | None:
     """The indices that put `readings` in the order of the instrument's channels, if their labels show it."""
-    names = [name for name in readings.coords if readings[name].dims == ("channel",)]
-    for name in ["channel"] if "channel" in names else names:
-        labels = readings[name].values
-        order = order_of(labels, instrument.channel)
-        if order is not None:
-            return order
-        if name == "channel" and comparable(labels, instrument.channel):
-            raise InputError(
-                f"{what} may be another instrument's: their channels are {_span(labels)}, not "
-                f"{_span(instrument.channel)}. To match by position, drop the labels (--ignore-labels)"
-            )
-    return None
-
-
-def _span(labels: NDArray[Any]) -> str:
-    return ", ".join(map(str, labels if len(labels) < 5 else [*labels[:2], "...", labels[-1]]))
+    names = [name for name in readings.coords if readings[name].dims == ("channel",) and name != "bad"]
+    orders = (
+        order_of(readings[name].values, instrument.channel)
+        for name in (["channel"] if "channel" in names else names)
+    )
+    return next((order for order in orders if order is not None), None)

@@ -1,15 +1,16 @@
-"""Raw readings: the dark signal, saturated channels, and the ratio to a reference."""
+"""Raw readings: the dark signal, the exposure, saturated channels, and the ratio to a reference."""
 
 import numpy as np
 import xarray as xr
 
-from prismless.errors import InputError
+from prismless.errors import InputError, warn
+from prismless.files.exposure import EXPOSURE, dark_for, per_exposure
 from prismless.instruments.readings import channels_last
 from prismless.methods.contract import Progress, no_progress
 from prismless.model.model import Model
+from prismless.model.ratios import check_lit, lamp_error, ratio
 
-# Where the reference is fainter than this fraction of its peak, a ratio is mostly reconstruction error.
-FAINTEST_REFERENCE = 0.01
+_FULL_SCALES = [2**bits - 1 for bits in (8, 10, 12, 14, 15, 16, 18, 20, 24)]
 
 
 def reconstruct_raw(
@@ -18,37 +19,86 @@ def reconstruct_raw(
     *,
     background: xr.DataArray | None = None,
     reference: xr.DataArray | None = None,
+    reference_background: xr.DataArray | None = None,
     saturation: float | None = None,
     noise_std: float | None = None,
+    draws: int = 0,
     progress: Progress = no_progress,
 ) -> xr.Dataset:
     """Spectra for `readings`, or their ratio to the spectrum of `reference`.
 
     A channel sums lamp times sample over many bands, so dividing channel by channel does not remove the
-    lamp. Both spectra are reconstructed, and divided band by band.
+    lamp. Both spectra are reconstructed, and divided band by band. `reference_background` is for a reference
+    whose exposure has a dark level of its own.
     """
-
-    def spectra(raw: xr.DataArray, dark: xr.DataArray | None) -> xr.Dataset:
-        raw = channels_last(model.instrument, raw)
-        mask = None if saturation is None else raw >= saturation
-        result = model.reconstruct(raw, noise_std, dark, mask=mask, progress=progress)
-        return (
-            result
-            if mask is None
-            else result.assign(saturated=mask.variable.sum("channel", keep_attrs=False))
-        )
-
-    result = spectra(readings, background)
+    readings = channels_last(model.instrument, readings)
+    dark = (
+        xr.DataArray(model.instrument.background, dims="channel")
+        if background is None
+        else channels_last(model.instrument, background, "the background")
+    )
+    if reference is not None:
+        reference = channels_last(model.instrument, reference, "reference readings")
+        saturation = _clipping_of(reference) if saturation is None else saturation
+    mask = None if saturation is None else (readings >= saturation).variable
     if reference is None:
-        return result
-    reference = channels_last(model.instrument, reference, "reference readings")
-    if saturation is not None:
-        # One saturated frame spoils that channel's mean.
-        reference = reference.where(reference < saturation, np.inf)
-    reference = frame_mean(reference, readings)
-    if background is not None:
-        background = background.mean([name for name in background.dims if name not in reference.dims])
-    return _ratio(result, spectra(reference, background))
+        return _spectra(model, readings, dark, mask, noise_std, draws, progress)
+    clipped = None
+    if mask is not None:
+        # One saturated frame spoils that channel's mean. Left out of both spectra, it distorts them alike.
+        clipped = frame_mean(reference >= saturation, readings).variable > 0
+        mask = mask | clipped
+    if reference_background is None:
+        reference_background = dark.mean(
+            [name for name in dark.dims if name not in frame_mean(reference, readings).dims]
+        )
+    if EXPOSURE in reference.coords:
+        noise_std_of_lamp = noise_std and noise_std / float(reference[EXPOSURE].min())
+        reference, reference_background = (
+            per_exposure(reference, reference_background.variable),
+            xr.DataArray(0.0),
+        )
+    else:
+        noise_std_of_lamp = noise_std
+    signal = per_exposure(frame_mean(reference, readings), reference_background.variable)
+    check_lit(signal, per_exposure(readings, dark.variable))
+    lamp = _spectra(model, signal, xr.DataArray(0.0), clipped, noise_std_of_lamp, draws, progress)
+    error = lamp_error(model, lamp, signal, reference, clipped, noise_std_of_lamp)
+    return ratio(_spectra(model, readings, dark, mask, noise_std, draws, progress), lamp, error)
+
+
+def _spectra(
+    model: Model,
+    raw: xr.DataArray,
+    dark: xr.DataArray,
+    mask: xr.Variable | None,
+    noise_std: float | None,
+    draws: int,
+    progress: Progress,
+) -> xr.Dataset:
+    std: xr.DataArray | float | None = noise_std
+    if EXPOSURE in raw.coords:
+        std = noise_std and noise_std / raw[EXPOSURE].fillna(1)
+        raw, dark = per_exposure(raw, dark.variable), xr.DataArray(0.0)
+    # The readings are in the instrument's order, so their labels have no more to say.
+    raw = raw.drop_vars("channel", errors="ignore")
+    dark = dark.drop_vars("channel", errors="ignore")
+    ignored = None if mask is None else xr.DataArray(mask)
+    result = model.reconstruct(raw, std, dark, mask=ignored, draws=draws, progress=progress)
+    return result if mask is None else result.assign(saturated=mask.sum("channel", keep_attrs=False))
+
+
+def _clipping_of(reference: xr.DataArray) -> float | None:
+    """The largest value of a reference, if two channels stop there or it is a converter's full scale."""
+    peaks = reference.max(reference.dims[:-1]).values
+    level = float(np.fmax.reduce(peaks))
+    if level not in _FULL_SCALES and (np.sum(peaks == level) < 2 or level <= 0 or (peaks == level).all()):
+        return None
+    warn(
+        f"the reference stops at {level:g}, so channels that reach it count as saturated; --saturation "
+        "inf keeps them"
+    )
+    return level
 
 
 def frame_mean(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
@@ -62,6 +112,12 @@ def frame_mean(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
     if kept == ["channel"]:
         raise InputError(f"frames of shape {frames.shape} do not fit readings of shape {readings.shape}")
     return frames.mean([name for name in frames.dims if name not in kept], skipna=False)
+
+
+def dark_level(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
+    """The mean of the dark frames: for each reading, of those with its exposure."""
+    own = dark_for(frames, readings)
+    return frame_mean(frames, readings) if own is None else own
 
 
 def one_each(background: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
@@ -89,18 +145,3 @@ def _named_like(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
         return frames
     repeats = [f"repeat_{index}" for index in range(frames.ndim - readings.ndim)]
     return xr.DataArray(frames.data, dims=(*repeats, *readings.dims))
-
-
-def _ratio(result: xr.Dataset, reference: xr.Dataset) -> xr.Dataset:
-    lamp = reference["spectrum"].variable
-    if lamp.ndim == 1 and not (lamp > 0).any():
-        raise InputError("the reference has no usable signal: it is dark, saturated or not finite")
-    lamp = lamp.where(lamp > FAINTEST_REFERENCE * lamp.max("band", skipna=False).clip(min=0))
-    ratio = result[[name for name in ("converged", "misfit", "saturated") if name in result]]
-    for name in ("spectrum", "lower", "upper"):
-        if name in result:
-            ratio[name] = (
-                (result[name] / lamp).drop_attrs(deep=False).assign_attrs(units="1", quantity="ratio")
-            )
-    ratio["converged"] = ratio["converged"] & reference["converged"].variable
-    return ratio

@@ -5,12 +5,17 @@ from typing import Annotated
 
 import typer
 
-from prismless.cli.options import Fitting, Plot, Reading, Response, option, with_groups
+from prismless.cli.options import Each, Fitting, Plot, Reading, Response, option, paths, with_groups
 
 
 @with_groups
 def reconstruct(
-    readings: Annotated[Path, typer.Argument(metavar="MEASUREMENTS", help="A table or a cube of readings.")],
+    readings: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MEASUREMENTS...", help="Tables, logs or cubes of readings; or a folder or a pattern."
+        ),
+    ],
     output: Annotated[Path, option("The spectra: .nc or .csv.", "--output", "-o", metavar="FILE")],
     *,
     instrument: Response,
@@ -23,8 +28,7 @@ def reconstruct(
         str | None, option("A dask.distributed scheduler, for cubes.", metavar="ADDRESS")
     ] = None,
     reference: Annotated[
-        Path | None,
-        option("Readings of the lamp or a white tile. Spectra are divided by its spectrum.", metavar="FILE"),
+        Each, paths("Readings of the lamp or a white tile. Spectra are divided by its spectrum.")
     ] = None,
     saturation: Annotated[
         float | None, option("Ignore channels that read this or more.", metavar="LEVEL")

@@ -1,6 +1,7 @@
 """`prismless fit`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ def run(output: Path, device: Response, fitting: Fitting, reading: Reading) -> N
     check_files(output, (".nc",), None, fitting_files(device, fitting), reading)
     inputs = Inputs(reading, "spectra" if fitting.spectra else "response")
     with progress_bars() as progress:
-        fitted(inputs, inputs.instrument(device), fitting, progress).save(output)
+        instrument = inputs.instrument(device, readings=fitting.measurements) if device.response else None
+        fitted(inputs, instrument, fitting, progress, device).save(output)
     note(f"wrote {output}")
 
 
@@ -27,27 +29,39 @@ def fitting_files(device: Response, fitting: Fitting) -> list[Any]:
     return [device.response, device.dark, device.background, fitting.spectra, fitting.measurements]
 
 
-def fitted(inputs: Inputs, instrument: Instrument, fitting: Fitting, progress: Progress) -> Model:
+def fitted(
+    inputs: Inputs, instrument: Instrument | None, fitting: Fitting, progress: Progress, device: Response
+) -> Model:
+    """Without an instrument, the model is learned from the pairs alone."""
     name, settings = registry.resolve(fitting.method or "auto"), _settings(fitting.settings or [])
     if registry.create(name, **settings).needs_spectra and fitting.spectra is None:
         raise InputError(f"{name} needs example spectra: give --spectra")
     if fitting.spectra is None and fitting.measurements is not None:
         raise InputError("--measurements are readings of the example spectra: give --spectra too")
     library = fitting.spectra and inputs.library(
-        fitting.spectra, instrument, fitting.measurements, fitting.seed
+        fitting.spectra, instrument, fitting.measurements, fitting.seed, device
     )
     spectra, measurements = (library, library.get("measurement")) if library else (None, None)
-    return fitter.fit(
+    if instrument is None and (measurements is None or device.offset):
+        raise InputError(
+            "give the matrix with --response"
+            + (", or pairs with --spectra and --measurements" * (measurements is None))
+        )
+    dark = inputs.dark_level(device, None) if instrument is None else None
+    model = fitter.fit(
         fitting.method or name,
         instrument,
         spectra,
-        measurements,
+        measurements if dark is None else measurements - dark,
         fitting.snr_db,
         fitting.seed,
         device=fitting.device,
         progress=progress,
         **settings,
     )
+    if dark is None:
+        return model
+    return replace(model, instrument=model.instrument.replace(background=model.instrument.background + dark))
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:

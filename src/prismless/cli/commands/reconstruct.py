@@ -12,9 +12,11 @@ from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Fitting, Reading, Response
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
-from prismless.files.file_checks import reading as naming
-from prismless.files.writers import check_fits_csv, sample_names, write_result
-from prismless.model.corrections import clipping_level, frame_mean, one_each, reconstruct_raw
+from prismless.files.exposure import dark_for
+from prismless.files.file_checks import naming
+from prismless.files.sources import described
+from prismless.files.writers import FLAGS, check_fits_csv, flags_path, sample_names, write_result
+from prismless.model.corrections import clipping_level, dark_level, one_each, reconstruct_raw
 from prismless.model.model import Model, load
 from prismless.model.scheduling import computing
 
@@ -23,9 +25,9 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class Files:
-    readings: Path
+    readings: list[str]
     model: Path | None
-    reference: Path | None
+    reference: list[str] | None
     output: Path
     plot: Path | None
 
@@ -45,40 +47,54 @@ def run(
     inputs = Inputs(reading, "readings")
     beside = {"dark": device.dark, "background": device.background, "reference": files.reference}
     inputs.check_apart(files.readings, beside)
+    if files.model is None and device.response is None and fitting.spectra is None:
+        raise InputError("give --response, a fitted --model, or pairs as --spectra and --measurements")
     model = None if files.model is None else _saved(files.model, inputs, device, fitting)
     if model is None and device.response is None:
-        raise InputError("give the instrument's matrix with --response, or a fitted model with --model")
-    instrument = inputs.instrument(device, with_background=False) if model is None else model.instrument
+        with progress_bars() as progress:
+            model = fitted(inputs, None, fitting, progress, device)
+    instrument = inputs.instrument(device, False, files.readings) if model is None else model.instrument
     readings = inputs.readings(files.readings, "readings", instrument)
+    check_fits_csv(readings.size // instrument.channels * instrument.bands, files.output)
     if saturation is None and not readings.chunks and (level := clipping_level(readings)):
         note(f"warning: many readings stop at {level:g}; if that is the limit, give --saturation {level:g}")
-    background = inputs.background(device, instrument)
-    if background is not None:
-        with naming(device.dark or str(device.background)):
-            background = (frame_mean if device.dark else one_each)(background, readings)
-    reference = None
+    frames, background, reference, reference_background = (
+        inputs.background(device, instrument),
+        None,
+        None,
+        None,
+    )
     if files.reference is not None:
         reference = inputs.readings(files.reference, "reference", instrument, finite=True)
+    if frames is not None:
+        with naming(described(device.dark or device.background or "")):
+            background = (dark_level if device.dark else one_each)(frames, readings)
+            reference_background = (
+                None if reference is None or not device.dark else dark_for(frames, reference)
+            )
     with progress_bars() as progress, computing(scheduler, bool(readings.chunks), progress):
         if model is None:
-            if background is not None:
-                instrument = instrument.replace(background=background.mean(background.dims[:-1]).values)
-            model = fitted(inputs, instrument, fitting, progress)
+            if frames is not None:
+                instrument = instrument.replace(background=frames.mean(frames.dims[:-1]).fillna(0).values)
+            model = fitted(inputs, instrument, fitting, progress, device)
         result = reconstruct_raw(
             model,
             readings,
             background=background,
             reference=reference,
+            reference_background=reference_background,
             saturation=saturation,
             noise_std=noise_std,
             progress=progress,
         )
         if files.output.suffix.lower() == ".csv":
-            check_fits_csv(result, files.output)
             result = result.compute()
         if not result["spectrum"].chunks and result["spectrum"].isnull().all():
-            raise InputError(f"{files.readings}: no reading is usable; each is saturated or not finite")
-        write_result(result.assign_attrs(source=files.readings.name), files.output, intervals)
+            raise InputError(
+                f"{described(files.readings)}: no reading is usable; each is saturated or not finite"
+            )
+        source = described([Path(name).name for name in files.readings])
+        write_result(result.assign_attrs(source=source), files.output, intervals)
         # A cube's flags and plot come from its file, so that it is computed once.
         with open_netcdf(files.output) if files.output.suffix.lower() == ".nc" else result as written:
             _report(written, files)
@@ -93,12 +109,14 @@ def _saved(path: Path, inputs: Inputs, device: Response, fitting: Fitting) -> Mo
     if device.response is not None and not model.instrument.matches(
         inputs.instrument(device, with_background=False)
     ):
-        raise InputError(f"{path}: the model was made for another instrument than {device.response}")
+        raise InputError(
+            f"{path}: the model was made for another instrument than {described(device.response)}"
+        )
     return model
 
 
 def _report(result: xr.Dataset, files: Files) -> None:
-    flags = result[[name for name in ("converged", "misfit", "saturated") if name in result]].compute()
+    flags = result[[name for name in FLAGS if name in result]].compute()
     total, bands = flags["converged"].size, result.sizes["band"]
     noun = "spectrum" if total == 1 else "spectra"
     note(f"wrote {files.output}: {total:,} {noun} of {bands} bands, by {result.attrs['method']}")
@@ -111,6 +129,8 @@ def _report(result: xr.Dataset, files: Files) -> None:
             names = np.array(sample_names(flagged))[flagged.values.ravel()] if flagged.ndim < 2 else []
             listed = ", ".join([*names[:_MOST_NAMED], *["..."] * (len(names) > _MOST_NAMED)])
             note(f"warning: {count:,} of {total:,} {noun} {meaning}{': ' if listed else ''}{listed}")
+    if files.output.suffix.lower() == ".csv" and flags_path(files.output).exists():
+        note(f"wrote {flags_path(files.output)}")
     if files.plot is not None:
         from prismless.report import plots
 

@@ -1,0 +1,3 @@
+"""Decoding each file format, into cells or into arrays."""
+
+NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")

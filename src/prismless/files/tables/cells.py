@@ -1,0 +1,102 @@
+"""A grid of cells, each read as a number where it is one."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.types import Flags, Floats
+from prismless.errors import InputError
+from prismless.files.file_checks import MAX_TABLE_CELLS, check_size
+from prismless.files.options import Options
+
+# Instruments and libraries mark a missing value by one as large as -1.23e34 or 9.9e37.
+LARGEST = 1e30
+_MISSING = re.compile(
+    r"n/?a|null|none|over(flow|range)?|ovf|sat(urated)?|-+|\?+|\*+|##+|#[a-z/0]+[!?]|#n/?[av]|-?1\.#[a-z]+\d*",
+    re.I,
+)
+_THOUSANDS = {"point": ", '’\xa0\u202f", "comma": ". '’\xa0\u202f"}
+_WRITTEN = {
+    decimal: re.compile(
+        rf"[-+]?(\d+|[1-9]\d{{0,2}}([{_THOUSANDS[decimal]}]\d{{3}})+|(?={mark}\d))({mark}\d*)?([eE][-+]?\d+)?"
+    )
+    for decimal, mark in (("point", r"\."), ("comma", ","))
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The rows that are not blank, with each one's line in the file, count of fields and time prefix."""
+
+    text: NDArray[Any]
+    numbers: Floats
+    numeric: Flags
+    line: NDArray[np.intp]
+    length: NDArray[np.intp]
+    stamps: NDArray[Any] | None
+
+
+def number(cell: str, decimal: str = "point") -> float | None:
+    """The cell's value, NaN if it marks a missing one, or None for other text."""
+    if "_" not in cell and (decimal == "point" or "." not in cell):
+        try:
+            return float(cell if decimal == "point" else cell.replace(",", "."))
+        except ValueError:
+            pass
+    plain, scale = cell.replace("−", "-").removesuffix("%").rstrip(), 0.01 if cell.endswith("%") else 1
+    for mark in (decimal, "point"):
+        if _WRITTEN[mark].fullmatch(plain):
+            return float(re.sub(f"[{_THOUSANDS[mark]}]", "", plain).replace(",", ".")) * scale
+    return np.nan if _MISSING.fullmatch(cell) else None
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number with either decimal mark. `100 200` is more likely two."""
+    return not re.fullmatch(r"\d+( \d+)+", cell) and (number(cell), number(cell, "comma")) != (None, None)
+
+
+def cells_of(
+    rows: Callable[[], Iterable[list[str]]], first_line: int, options: Options, stamps: Sequence[str] = ()
+) -> Cells:
+    def filled() -> Iterator[tuple[int, list[str]]]:
+        return ((index, row) for index, row in enumerate(rows()) if any(map(str.strip, row)))
+
+    index, length = np.array([(at, len(row)) for at, row in filled()], dtype=np.intp).reshape(-1, 2).T
+    shape = (len(length), int(length.max(initial=0)))
+    check_size(shape[0] * shape[1], MAX_TABLE_CELLS, "cells")
+    text = np.zeros(shape, dtype=np.dtypes.StringDType())
+    for at, (_, row) in enumerate(filled()):
+        text[at, : len(row)] = row
+    text = np.strings.strip(text)
+    decimal = options.decimal or _decimal_mark(text, options)
+    numbers, numeric = np.full(shape, np.nan), np.zeros(shape, dtype=bool)
+    for at, count in enumerate(length):
+        parsed = [number(cell, decimal) for cell in text[at, :count].tolist()]
+        numbers[at, :count] = parsed
+        numeric[at, :count] = [value is not None for value in parsed] if None in parsed else True
+    return Cells(
+        text, numbers, numeric, index + first_line, length, np.array(stamps)[index] if any(stamps) else None
+    )
+
+
+def _decimal_mark(text: NDArray[Any], options: Options) -> str:
+    """The mark that the numbers with a comma need. `1,234` leaves it open, as does `1.234` beside `5,5`."""
+
+    def marks(cells: NDArray[Any]) -> dict[tuple[str, ...], str]:
+        typed = [cell.replace("−", "-").rstrip("% ") for cell in cells[:: len(cells) // 5000 + 1].tolist()]
+        return {tuple(mark for mark in _WRITTEN if _WRITTEN[mark].fullmatch(cell)): cell for cell in typed}
+
+    commas, points = (np.strings.find(text, mark) >= 0 for mark in ",.")
+    found, both = marks(text[commas]), tuple(_WRITTEN)
+    if ("comma",) in found:
+        doubtful = None if ("comma",) in marks(text[commas & points]) else marks(text[points]).get(both)
+    else:
+        doubtful = None if ("point",) in found else found.get(both)
+    if doubtful:
+        flag = options.flag("decimal", "comma", "point")
+        raise InputError(f"the mark in {doubtful!r} may stand before decimals or thousands: give {flag}")
+    return "comma" if ("comma",) in found else "point"

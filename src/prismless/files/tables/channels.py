@@ -1,0 +1,145 @@
+"""Readings in a table: which lines are the channels, and what the exposure of each reading was."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.labels import among, counts, numbered, order_of
+from prismless.arrays.types import Floats
+from prismless.errors import InputError
+from prismless.files.options import Options
+from prismless.files.tables.cells import number
+from prismless.files.tables.columns import (
+    linear,
+    named_columns,
+    selected,
+    without_meanings,
+    without_summaries,
+)
+from prismless.files.tables.layout import Layout, layouts, only, preferring
+from prismless.files.tables.names import meaning
+from prismless.files.tables.table import Side, Table
+
+_A_READING = re.compile(r"(run|sample|scan|frame|reading|meas[a-z]*)[\W_]*\d+", re.I)
+
+
+def channel_table(
+    table: Table, channels: int | None, options: Options, known: NDArray[Any] | None
+) -> tuple[Table, dict[str, Floats]]:
+    """The readings as (sample, channel), and each one's exposure settings by name."""
+    known = None if known is None or counts(known) else known
+    table, settings = _without_exposure(table, options)
+    table = selected(table, options.column) if options.column else table
+
+    def is_known(labels: NDArray[Any] | None) -> bool:
+        return known is not None and labels is not None and order_of(labels, known) is not None
+
+    every = [
+        replace(each, table=_channels(each.table, options, known))
+        for each in layouts(table, options, is_known)
+    ]
+    fitting = [each for each in every if is_known(each.table.columns.labels)]
+    if not fitting:
+        every = [each for each in every if options.layout or not _is_turned(each.table, known)] or every[:1]
+        fitting = [each for each in every if each.table.values.shape[1] == channels]
+        if channels is None:
+            fitting = preferring(
+                every, lambda each: each.table.values.shape[1] > 1, lambda each: each.layout == "rows"
+            )
+    if not fitting:
+        raise _misfit(every[0] if every else Layout(table, "rows", False, False), channels, options)
+    layout = only(fitting, "reading", options)
+    found = linear(layout.table)
+    if (
+        layout.layout == "columns"
+        and options.layout is None
+        and len(found.values) > 1
+        and found.columns.labels is None
+    ):
+        found = found.remarking("took each column as a reading, since only the rows fit the channels")
+    if (gap := found.first_gap()) and "no value" in gap:
+        found = found.remarking(gap)
+    along = found.rows.word
+    values = {
+        name: line[np.searchsorted(side.places, found.rows.places)]
+        for name, (side, line) in settings.items()
+        if side.word == along
+    }
+    stated = {
+        name: number(text.replace(",", "."))
+        for name, text in table.stated.items()
+        if meaning(name) == "exposure"
+    }
+    return found, {
+        name: np.full(len(found.values), value) for name, value in stated.items() if value
+    } | values
+
+
+def _without_exposure(table: Table, options: Options) -> tuple[Table, dict[str, tuple[Side, Floats]]]:
+    """Takes out the columns, or else rows, that hold exposure settings by their names or by the option."""
+    settings = {}
+    for turn in (False, True):
+        side = table.flipped if turn else table
+        names = {at: name for at, name in enumerate(side.columns.headings) if meaning(name) == "exposure"}
+        for name in options.exposure_names:
+            if name in side.columns.headings or (not turn and name in map(str, side.columns.places)):
+                names[named_columns(side, name)[0]] = name
+        settings |= {name: (side.rows, side.values[:, at]) for at, name in names.items()}
+        spare = np.isin(np.arange(side.values.shape[1]), list(names)) & (len(names) < side.values.shape[1])
+        used = np.isin(np.arange(len(spare)), [at for at in names if names[at] in options.exposure_names])
+        side = side.take(~(spare & used)).without(spare[~(spare & used)], "exposure settings")
+        table = side.flipped if turn else side
+    return table, settings
+
+
+def _channels(table: Table, options: Options, known: NDArray[Any] | None) -> Table:
+    table = without_summaries(table.flipped).flipped
+    names = table.columns.names
+    if (
+        known is not None
+        and names is not None
+        and order_of(names[kept := among(names, known)], known) is not None
+    ):
+        return table.without(~kept, "not channels of the matrix")
+    return table if options.column else without_meanings(without_summaries(table), "deviation", "temperature")
+
+
+def _is_turned(table: Table, known: NDArray[Any] | None) -> bool:
+    """Whether the labels say that the rows are the channels, or that the columns are the readings."""
+
+    def by_names(side: Side) -> int:
+        if side.names is not None and (
+            numbered(side.names) or (known is not None and among(side.names, known).any())
+        ):
+            return 1
+        return -all(map(_A_READING.fullmatch, side.headings))
+
+    def by_title(side: Side, other: Side) -> int:
+        # Above numbers on both sides, or names on both, a title in the corner could head either.
+        if (
+            side.labels is None
+            or other.numbers is not None
+            or (side.numbers is None and side.word == "column")
+        ):
+            return 0
+        return (meaning(side.title) == "channel") - (
+            meaning(side.title) == "sample" or side.title.lower() == "sample"
+        )
+
+    rows, columns = table.rows, table.columns
+    return (by_names(rows) - by_names(columns) or by_title(rows, columns) - by_title(columns, rows)) > 0
+
+
+def _misfit(layout: Layout, channels: int | None, options: Options) -> InputError:
+    size = " x ".join(map(str, layout.table.values.shape[:: 1 if layout.layout == "rows" else -1]))
+    hint = (
+        f"{options.flag('column', 'NUMBERS')} picks columns, and {options.flag('header', 'yes')} or "
+        f"{options.flag('labels', 'yes')} sets the first row or column aside"
+    )
+    if len(layout.table.values) == channels and options.layout is None:
+        other = "columns" if layout.layout == "rows" else "rows"
+        hint = f"if it is the other way round, give {options.flag('layout', other)}"
+    return InputError(f"its {size} table of data does not fit an instrument with {channels} channels; {hint}")

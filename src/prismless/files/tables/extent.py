@@ -1,0 +1,233 @@
+"""Finding the table among a file's cells: its rows, its columns, its header and what the file states."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prismless.arrays.axis import parse_unit
+from prismless.arrays.labels import counts
+from prismless.arrays.types import Flags, Floats
+from prismless.errors import InputError, brief
+from prismless.files.options import Options
+from prismless.files.tables.cells import LARGEST, Cells, number
+from prismless.files.tables.names import meaning, names_axis, names_labels, unit_in
+from prismless.files.tables.table import Side, Table, monotonic
+
+Rows = NDArray[np.intp]
+_HEADER_ROWS = 3
+_STATEMENTS = {
+    "x": r"x[ _-]?(?:axis)?[ _-]?(?:units?|mode|label)\W+(.+)|(nm|cm-1|um)$",
+    "y": r"y[ _-]?(?:axis)?[ _-]?(?:units?|mode|label)[\s:=]+(.+)",
+    "missing": r"(?:no[ _]?data|missing|fill|ignore)(?:[ _]?values?)?[\s:=]+(\S+)$",
+}
+_NINES = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999)
+
+
+def find_table(cells: Cells, options: Options) -> Table:
+    if not np.isfinite(cells.numbers).any():
+        raise InputError("there are no numbers in it")
+    typical = _typical_columns(cells)
+    body, cut = _body(cells, typical)
+    heads = _header_rows(cells, body[0], typical)
+    if (
+        not len(heads)
+        and len(body) > 1
+        and options.header is not False
+        and _has_empty_corner(cells, body[0], typical)
+    ):
+        heads, body = body[:1], body[1:]
+    body, heads = _without_repeated_headers(cells, body, heads, typical, options)
+    names = _column_names(cells, heads, typical)
+    numbers = (cells.numeric[body] & ~np.isnan(cells.numbers[body])).sum(axis=0)
+    words = (~cells.numeric[body] & (cells.text[body] != "")).sum(axis=0)
+    grouping = np.strings.lower(names) == "group"
+    # Samples may be called 1, 2 and dark.
+    titled = np.array([names_labels(name) and not names_axis(name) for name in names.tolist()])
+    worded = (words > 0) & ((words > numbers) | titled) & ~grouping
+    data = cells.numeric[body].any(axis=0) & ~worded & ~grouping
+    data &= (names != "") | (2 * numbers >= len(body)) | np.isin(np.arange(len(names)), typical)
+    if not data.any():
+        raise InputError("there are labels but no data")
+    naming = sorted(
+        np.flatnonzero(worded & (2 * (words + numbers) > len(body))), key=lambda at: not titled[at]
+    )
+    down = [
+        np.array(cells.text[body, at[0]].tolist()) if len(at) else None
+        for at in (naming, np.flatnonzero(grouping))
+    ]
+    corner = next(filter(names_axis, names[~data].tolist()), str(names[naming[0]]) if naming else "")
+    stated = _stated(cells, body[0])
+    stamps = None if cells.stamps is None else cells.stamps[body]
+    rows = Side(
+        "line",
+        cells.line[body],
+        stamps if down[0] is None else down[0],
+        None,
+        down[1],
+        corner if stamps is None else "time",
+    )
+    columns = Side("column", np.flatnonzero(data) + 1, names[data] if len(heads) else None, title=corner)
+    if len(heads) and cells.numeric[heads[0], data][1:].sum() > data[1:].sum() / 2:
+        columns = replace(columns, numbers=cells.numbers[heads[0], data])
+    values = _without_markers(cells.numbers[np.ix_(body, data)], stated.pop("missing", ""))
+    table = Table(values, cells.text[np.ix_(body, data)], rows, columns, stated | cut)
+    return _accounted(table, cells, body, heads, (numbers > 0) & ~data & ~worded & ~grouping)
+
+
+def _typical_columns(cells: Cells) -> Rows:
+    """The columns in which the rows that hold most of the file's numbers have theirs."""
+    packed = np.packbits(cells.numeric, axis=1)
+    _, examples, repeats = np.unique(packed.view(f"V{packed.shape[1]}"), True, return_counts=True)
+    return np.flatnonzero(cells.numeric[examples[np.argmax(repeats * cells.numeric[examples].sum(axis=1))]])
+
+
+def _body(cells: Cells, typical: Rows) -> tuple[Rows, dict[str, str]]:
+    """The full rows, those between and beside them that fit, and any last one that was cut."""
+    numeric, text = cells.numeric[:, typical], cells.text[:, typical]
+    found, words = numeric.sum(axis=1), ~numeric & (text != "")
+    wide, follows = cells.length > typical[-1], np.diff(cells.line, prepend=-9) == 1
+    first, last = np.flatnonzero(found == len(typical))[[0, -1]]
+    # A row that is damaged or empty belongs to the table, so that it is reported rather than lost.
+    damaged = (numeric[:, 0] & (words.sum(axis=1) <= found)) | (wide & (found > 0) & ~words.any(axis=1))
+    empty = wide & (text == "").all(axis=1) & ((cells.text != "").sum(axis=1) == 1)
+    named = wide & words[:, 0] & numeric[:, 1:].all(axis=1) & (len(typical) > 1)
+
+    def under_header(row: int) -> bool:
+        return row > 0 and bool(words[row - 1].all()) and follows[row]
+
+    while first > 0 and wide[row := first - 1]:
+        if (
+            (
+                named[row]
+                and not names_labels(text[row, 0])
+                and (under_header(row) or re.search(r"^\W?\d", text[row, 0]))
+            )
+            or damaged[row]
+            or (empty[row] and (under_header(row) or (row > 0 and empty[row - 1])))
+        ):
+            first = row
+        else:
+            break
+    while last + 1 < len(found) and (damaged[row := last + 1] or named[row] or (empty[row] and follows[row])):
+        last = row
+    rows, cut = np.arange(first, last + 1), {}
+    if not wide[last] and wide[last - 1]:
+        rows, cut = (
+            rows[:-1],
+            {"cut": f"line {cells.line[last]} has {cells.length[last]} of {typical[-1] + 1} fields"},
+        )
+    comment = np.strings.startswith(cells.text[:, 0], "#") & (words[:, 0] | (found == 0))
+    chatter = (
+        (2 * found < len(typical))
+        & ~numeric[:, 0]
+        & (~wide | ((words.sum(axis=1) == 1) & (found == 0) & (len(typical) > 1)))
+    )
+    return rows[~(comment | chatter)[rows]], cut
+
+
+def _header_rows(cells: Cells, first: int, typical: Rows) -> Rows:
+    """The rows just above the table that are as wide as it, with the one that names its columns first."""
+
+    def heads(row: int) -> bool:
+        text = cells.text[row, typical]
+        setting = len(typical) == 2 and (cells.numeric[row, typical[1]] or row < first - 1)
+        setting |= row < first - 1 and (cells.text[row, typical[-1] + 1 :] != "").any()
+        if names_axis(text[0]):
+            return bool(cells.length[row] > typical[-1] and (text[1:] != "").any()) or len(typical) == 1
+        return (
+            bool((text[len(text) > 1 :] != "").all())
+            and not setting
+            and not cells.numeric[row, typical].all()
+        )
+
+    def rank(row: int) -> tuple[bool, bool]:
+        text = cells.text[row][cells.text[row] != ""].tolist()
+        return any(parse_unit(cell.strip("()[]")) for cell in text), not names_labels(text[0])
+
+    above = np.arange(first - 1, max(first - _HEADER_ROWS, 0) - 1, -1)
+    named = sorted(filter(heads, above), key=rank)[:1]
+    return np.array([*named, *(row for row in above if named and row != named[0])], dtype=np.intp)
+
+
+def _has_empty_corner(cells: Cells, row: int, typical: Rows) -> bool:
+    """Whether the row is nothing above the rows' labels, and then numbers in order."""
+    start = int(np.argmax(~np.isnan(cells.numbers[row, typical])))
+    line = cells.numbers[row, typical[start:]]
+    unnamed = not (cells.text[row, : typical[0]] != "").any()
+    return start > 0 and unnamed and (counts(line) or (len(line) > 2 and monotonic(line)))
+
+
+def _without_repeated_headers(
+    cells: Cells, body: Rows, heads: Rows, typical: Rows, options: Options
+) -> tuple[Rows, Rows]:
+    """A device that restarts prints its header again. Any other header begins another table."""
+    text = cells.text[np.ix_(body, typical)]
+    worded = (~cells.numeric[np.ix_(body, typical)] & (text != "")).all(axis=1) & (text != text[:, :1]).any(
+        axis=1
+    )
+    heads = heads if len(heads) else body[worded][:1]
+    for row in body[worded]:
+        if not (cells.text[np.ix_(heads, typical)] == cells.text[row, typical]).all(axis=1).any():
+            skip = options.flag("skip", str(cells.line[row] - 1))
+            raise InputError(f"line {cells.line[row]} heads another table: split the file, or give {skip}")
+    return body[~worded], heads
+
+
+def _column_names(cells: Cells, heads: Rows, typical: Rows) -> NDArray[Any]:
+    """With any unit from the rows beside the header, and with the samples' names where headings repeat."""
+    names = cells.text[heads[0]].tolist() if len(heads) else [""] * cells.text.shape[1]
+    repeated = len(set(cells.text[heads[:1]][:, typical].ravel().tolist())) < len(typical)
+    for row in cells.text[heads[1:]].tolist():
+        for at in typical:
+            if re.search(r"^[(\[]?(%|dB)", row[at]) or (
+                parse_unit(row[at].strip("()[]")) and not unit_in(names[at])
+            ):
+                names[at] += f" {row[at]}"
+            elif repeated and at and names_axis(names[at - 1]) and (sample := row[at] or row[at - 1]):
+                names[at] = f"{sample} ({names[at]})" if "dB" in names[at] else sample
+    return np.array(names)
+
+
+def _stated(cells: Cells, first: int) -> dict[str, str]:
+    """The units, the marker for missing values and the exposure settings in the lines above the table."""
+    stated = {}
+    for row in cells.text[: min(first, 500), :8].tolist():
+        line = " ".join(row)[:200].strip("#/ ")
+        for key, pattern in _STATEMENTS.items():
+            if found := re.match(pattern, line, re.I):
+                stated[key] = found[found.lastindex or 0]
+        if (found := re.match(r"(\D+?)[\s:=]+(\d[\d.,]*(?:e[-+]?\d+)?)(?![\d.,])", line, re.I)) and meaning(
+            found[1]
+        ) == "exposure":
+            stated[found[1]] = found[2]
+    return stated
+
+
+def _without_markers(values: Floats, marker: str) -> Floats:
+    nines = np.isin(values, _NINES)
+    nines &= not (values[~nines] < -100).any()
+    values[nines | (np.isfinite(values) & (np.abs(values) >= LARGEST)) | (values == number(marker))] = np.nan
+    return values
+
+
+def _accounted(table: Table, cells: Cells, body: Rows, heads: Rows, beside: Flags) -> Table:
+    """With a remark on the numbers outside the table, and NaN where fields have slipped."""
+    width, found = table.columns.places[-1], (~np.isnan(cells.numbers)).sum(axis=1)
+    slipped = (cells.length[body] < width) & (body < body[cells.length[body] >= width].max(initial=0))
+    if width < cells.text.shape[1]:
+        slipped |= beside[width] & cells.numeric[body, width]
+    table.values[slipped], table.text[slipped] = np.nan, f"a line without {width} fields"
+    # Away from the table, a line with one number is a setting.
+    outside = (found > 1) | (
+        cells.numeric.any(axis=1) & np.isin(np.arange(len(found)), np.arange(body[0] - 1, body[-1] + 2))
+    )
+    outside[body], outside[heads[:1]] = False, False
+    for side, places in (("line", cells.line[outside]), ("column", np.flatnonzero(beside) + 1)):
+        if len(places):
+            table = table.remarking(
+                f"left out {side}{'s' * (len(places) > 1)} {brief(places)} (cut, or outside the table)"
+            )
+    return table

@@ -1,0 +1,103 @@
+"""Which way round a table is, and whether its first row and column are labels or data.
+
+Every reading of the table that its contents allow is listed. The caller keeps those that it can use, and more
+than one survivor is a question for the user.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from prismless.arrays.labels import counts
+from prismless.arrays.types import Floats
+from prismless.errors import InputError
+from prismless.files.options import Options
+from prismless.files.tables.columns import label_columns, with_labels_first
+from prismless.files.tables.table import Table, monotonic, whole
+
+# Measured values do not run in order for this long by chance.
+LONG_RUN = 8
+Expected = Callable[[Floats], bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """One reading of a table, with a row for each spectrum, reading or channel's response."""
+
+    table: Table
+    layout: str
+    header: bool
+    labels: bool
+
+
+def layouts(table: Table, options: Options, expected: Expected = lambda line: False) -> Iterator[Layout]:
+    """`expected` says whether a line of numbers could be the bands or the channels."""
+    table = table if options.labels is False else with_labels_first(table)
+    table = table if options.header is False else with_labels_first(table.flipped).flipped
+    for way, top, left in product(
+        [options.layout] if options.layout else ["rows", "columns"], (False, True), (False, True)
+    ):
+        sides = ((table.flipped, options.header, left, "rows"), (table, options.labels, top, "columns"))
+        header, labels = (
+            _may_be_labels(side, told, skip, expected if way == along else None)
+            for side, told, skip, along in sides
+        )
+        if top in header and left in labels:
+            found = table.flipped.labelled().flipped if top else table
+            found = found.labelled() if left else found
+            yield Layout(found if way == "rows" else found.flipped, way, top, left)
+
+
+def only(fitting: list[Layout], each: str, options: Options) -> Layout:
+    """The one layout, or the question that would tell the survivors apart."""
+    first = fitting[0]
+    size = " x ".join(map(str, first.table.values.shape[:: 1 if first.layout == "rows" else -1]))
+    for name, question, answers in (
+        ("layout", f"each {each} may be a row or a column of its {size} table", ("rows", "columns")),
+        ("header", "its first row of numbers may be data, or column numbers or positions", ("yes", "no")),
+        ("labels", "its first column of numbers may be data, or row numbers or positions", ("yes", "no")),
+    ):
+        if len({getattr(layout, name) for layout in fitting}) > 1 and first.table.values.size > 1:
+            raise InputError(f"{question}: give {options.flag(name, *answers)}")
+    return first
+
+
+def preferring(fitting: list[Layout], *tests: Callable[[Layout], object]) -> list[Layout]:
+    """The layouts that pass each test in turn. A test that none passes says nothing."""
+    for test in tests:
+        fitting = list(filter(test, fitting)) or fitting
+    return fitting
+
+
+def _may_be_labels(
+    table: Table, told: bool | None, skip: bool, expected: Expected | None
+) -> tuple[bool, ...]:
+    """What the first column can be, below `skip` rows: labels (True), data (False) or either."""
+    line, rest = table.values[int(skip) :, 0], table.values[int(skip) :, 1:]
+    if not rest.size or table.rows.numbers is not None:
+        return (False,)
+    if told is not None:
+        return (told,)
+    if label_columns(table)[0]:
+        return (True,)
+    long, named = len(line) >= LONG_RUN, table.rows.names is not None
+    if expected is not None and not counts(line) and expected(line):
+        return (False, True)
+    if counts(line) and (len(line) > 1 or len(table.values) == 1):
+        return (True,) if long and not named else (False, True)[: 1 + (long or not named)]
+    if len(line) < 2 or not monotonic(line):
+        return (False,)
+    alone = not monotonic(rest[:, 0]) and not monotonic(rest[:, -1])
+    if (
+        long
+        and not named
+        and not (monotonic(rest[:, 0]) and monotonic(rest[:, -1]))
+        and np.ptp(np.diff(line)) <= 0.02 * abs(line[1] - line[0])
+    ):
+        return (True,)
+    # Such as times or the filters' centres: in order where the data are not, or whole where they are not.
+    unlike = (long and alone) or (len(line) > 3 and whole(line) and not whole(rest[np.isfinite(rest)]))
+    apart = long and line.min() > 2 * np.fmax.reduce(np.abs(rest), axis=None)
+    return (False, True) if unlike or apart else (False,)

@@ -1,0 +1,78 @@
+"""What the name of a column or variable says about it."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from prismless.arrays.axis import parse_unit
+
+_UNIT = re.compile(
+    r"(?<![a-z])(?:1 ?/ ?[cu]m|[cu]m ?\^?[({]?-1[)}]?|nm|um|(?:nano|micro)met(?:er|re)s?|microns?)(?![a-z])"
+)
+_OTHER_UNIT = re.compile(r"(?:^|[(\[/, ])(å|angstroms?|mm|m|ev|thz)[)\]]?$")
+# The first pattern that matches a whole name, without its unit and punctuation, gives its meaning.
+_MEANINGS = {
+    "wavenumber": r"(wavenumbers?|wn|wellenzahl|nombredonde|波数)\d*",
+    "wavelength": r"(wave(len(gth)?s?)?|wlength|lambda|λ|wv?ls?|wellenl(ä|ae)nge|longueurdonde|golflengte"
+    r"|(longitudde|lunghezzad|comprimentode)onda|v[åa]gl[äa]ngd|длинаволны(нм)?|波[长長])\d*",
+    "channel": r"(channel|ch|pixel|band)(name|number|no|id|index)?|filter(name|number|no|id)|gap|position",
+    "sample": r"(sample|frame|scan)(name|number|no|id|index)|time(stamp)?([mu]?s|sec)?|millis|date(time)?",
+    "label": r"name|label|id|index|nr",
+    "label or data": r"sample|filter|scan|frame|no|voltage|bias",
+    "exposure": r"exposure(time)?([mu]?s|sec)?|(int(egration)?|exp|[ai])time([mu]?s|sec)?|integration[mu]?s"
+    r"|t(int|exp)([mu]?s)?|a?gain(x|factor)?|astep",
+    "temperature": r"temp(erature)?[ck]?",
+    "dark or reference": r"(dark|background|bg|ref(erence)?)(counts|signal|spectrum|intensity|data)?",
+    "optical density": r"opticaldensity|od|abs(orbance)?",
+}
+_DEVIATION = re.compile(
+    r"(?<![a-z])(st(d|andard)?[ .]*(dev(iation)?|err(or)?)|std|sd|sem"
+    r"|sigma|σ|uncertainty|err(or)?)(?![a-z])|±"
+)
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name[:200]).lower().translate(str.maketrans("μ−_", "u- "))
+
+
+def word(name: str) -> str:
+    """The name without its unit, spaces and punctuation. The number in `filter (450 nm)` stays."""
+    return re.sub(r"\bin\b|[(\[]\D*[)\]]|\W", "", _UNIT.sub("", _plain(name)))
+
+
+@lru_cache(4096)
+def meaning(name: str) -> str | None:
+    """What a column of this name holds, if it may be other than data."""
+    if unit := parse_unit(name.strip("()[] ")):
+        return unit[0]
+    if "ramanshift" in (plain := word(name)):
+        return "wavenumber"
+    found = next((kind for kind, pattern in _MEANINGS.items() if re.fullmatch(pattern, plain)), None)
+    return found or ("label" if name == "#" else "deviation" if _DEVIATION.search(_plain(name)) else None)
+
+
+def names_axis(name: str) -> bool:
+    return meaning(name) in ("wavelength", "wavenumber")
+
+
+def names_labels(name: str) -> bool:
+    """Whether the name is one that people give to an axis or to labels."""
+    return names_axis(name) or meaning(name) in ("channel", "sample", "label", "label or data")
+
+
+def unit_in(name: str) -> str | None:
+    """The spectral unit in a name such as `wavelength (nm)` or `wl_um`."""
+    found = _UNIT.search(_plain(name))
+    return None if found is None else re.sub(r"[()]", "", found[0])
+
+
+def other_unit_in(name: str) -> str | None:
+    """A unit of length or energy that axes are seldom given in, such as that of `wavelength (Å)`."""
+    found = _OTHER_UNIT.search(_plain(name).strip())
+    return found and found[1]
+
+
+def band_in(name: str) -> float | None:
+    """The position in a name such as `500 nm`."""
+    found = unit_in(name) and re.fullmatch(r"\D*?(\d+(?:[.,]\d+)?)\W*", _UNIT.sub("", _plain(name)))
+    return float(found[1].replace(",", ".")) if found else None
