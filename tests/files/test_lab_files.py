@@ -115,8 +115,11 @@ def test_the_public_jcamp_files_match_their_own_headers(data_dir):
             x, y = library["wavenumber"].values, library["spectrum"].values[0]
             assert (len(y), x[0], x[-1]) == (stated["NPOINTS"], stated["FIRSTX"], stated["LASTX"])
             assert y[0] == pytest.approx(stated["FIRSTY"], abs=1.5 * stated["YFACTOR"])
-            # compound.jdx states its extremes in per cent, and dupinc2.jdx states the limits of a plot.
-            scale, slack = 100 if len(blocks) > 1 else 1, 0.75 * (path.name == "dupinc2.jdx")
+            # compound.jdx states its extremes roughly and in per cent; dupinc2.jdx, those of a plot.
+            scale, slack = (
+                100 if len(blocks) > 1 else 1,
+                {"dupinc2.jdx": 0.75, "compound.jdx": 0.2}.get(path.name, 0),
+            )
             for name, found in (("MINY", y.min()), ("MAXY", y.max())):
                 if name in stated:
                     assert found * scale == pytest.approx(
