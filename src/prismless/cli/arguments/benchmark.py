@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from prismless.cli.options import Reading, Response, Seed, option, with_groups
+from prismless.cli.options import Each, Reading, Response, Seed, option, paths, with_groups
 from prismless.errors import InputError
 
 
@@ -17,10 +17,8 @@ def benchmark(
         str | None,
         option("A YAML file, or quick, measured, paper or full.", metavar="FILE", show_default="quick"),
     ] = None,
-    spectra: Annotated[
-        str | None, option("Your library: a file, or a dataset's name.", metavar="FILE")
-    ] = None,
-    measurements: Annotated[Path | None, option("Real readings of those spectra.", metavar="FILE")] = None,
+    spectra: Annotated[Each, paths("Your library: files, or a dataset's name.", "--spectra")] = None,
+    measurements: Annotated[Each, paths("Real readings of those spectra.", "--measurements")] = None,
     method: Annotated[
         list[str] | None,
         option("A name, module:Class or file.py:Class; repeat it.", "--method", "-m", metavar="NAME"),
@@ -49,7 +47,7 @@ def benchmark(
         if method:
             raise typer.Exit(run_alone(config, method, directory, cores, snakemake or ()))
         raise typer.Exit(run(config, directory, cores, snakemake or ()))
-    if config is not None or spectra is None:
+    if config is not None or not spectra:
         raise InputError(
             "give either --config, or both --response and --spectra, or --spectra and --measurements"
         )
@@ -57,12 +55,14 @@ def benchmark(
     from prismless.cli.inputs import Inputs
 
     inputs = Inputs(reading, "spectra")
-    device = inputs.instrument(instrument) if instrument.response else None
-    library = inputs.library(spectra, device, measurements, seed)
-    if device is None and "measurement" not in library:
-        raise InputError(
-            "give the matrix with --response, or real readings of the spectra with --measurements"
-        )
+    device = inputs.instrument(instrument, readings=measurements) if instrument.response else None
+    library = inputs.library(spectra, device, measurements, seed, instrument)
+    if device is None:
+        if "measurement" not in library or instrument.offset:
+            other = "" if instrument.offset else ", or readings of the spectra with --measurements"
+            raise InputError(f"give the matrix with --response{other}")
+        if (dark := inputs.dark_level(instrument, None)) is not None:
+            library["measurement"] = library["measurement"] - dark
     raise typer.Exit(
         run_on(device, library, directory, cores, snakemake or (), methods=method, snr_db=snr_db, seed=seed)
     )
