@@ -1,4 +1,4 @@
-"""The lasso on the thin-film array with a Gaussian basis."""
+"""The lasso with a Gaussian basis, on the thin-film array and on an array of etalons."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import spams
 from harness import Row, timed
+from problems import instrument_of
 from sklearn.linear_model import LassoLars
 
 import prismless as pl
@@ -14,12 +15,16 @@ from prismless.instruments.noise import simulate
 from prismless.methods.atoms import line_shapes
 from prismless.methods.families.sparse import GaussianBasis
 
-SPECTRA = 2000
+SPECTRA = 1000
 SLOW_PEER_SPECTRA = 20
 
 
 def rows() -> Iterator[Row]:
-    instrument = pl.instruments.thin_film()
+    for instrument in (pl.instruments.thin_film(), instrument_of("64x801")):
+        yield from _on(instrument)
+
+
+def _on(instrument: pl.Instrument) -> Iterator[Row]:
     spectra = pl.datasets.load("gaussian", instrument.axis, SPECTRA).spectrum.values
     matrix = instrument.response @ line_shapes(instrument.axis, GaussianBasis().widths)
     readings = simulate(instrument, spectra, 60, np.random.default_rng(0))
@@ -36,7 +41,8 @@ def _at(matrix: Floats, readings: Floats, penalty: float) -> Iterator[Row]:
             np.square(s @ matrix.T - readings[: len(x)]).sum(axis=1) / 2 + penalty * np.abs(s).sum(axis=1)
             for s in (found.x[: len(x)], x)
         )
-        work = f"lasso, 36 x 350, {(found.x != 0).sum(axis=1).mean():.0f} atoms in use, a spectrum"
+        used = (found.x != 0).sum(axis=1).mean()
+        work = f"lasso, {len(matrix)} x {matrix.shape[1]}, {used:.0f} atoms in use, a spectrum"
         quality = f"objective at most {(mine / other - 1).max():.0e} above"
         return Row(work, peer, ours / len(readings), seconds / len(x), quality, target)
 
@@ -44,7 +50,7 @@ def _at(matrix: Floats, readings: Floats, penalty: float) -> Iterator[Row]:
     codes, seconds = timed(
         partial(spams.lasso, columns, D=np.asfortranarray(matrix), lambda1=penalty, numThreads=1), 2
     )
-    yield row("SPAMS `lasso`", codes.toarray().T, seconds, 2)
+    yield row("SPAMS `lasso`", codes.toarray().T, seconds, 3)
     if penalty == 1e-2:
         lars = LassoLars(penalty / len(matrix), fit_intercept=False, fit_path=False, max_iter=5000)
         lars, seconds = timed(partial(lars.fit, matrix, columns[:, :SLOW_PEER_SPECTRA]))

@@ -22,6 +22,7 @@ os.environ.update(thread_settings(1))
 import numpy as np
 import pandas as pd
 import xarray as xr
+from problems import instrument_of
 
 import prismless as pl
 from prismless.datasets.generic import generic_spectra
@@ -35,14 +36,6 @@ COLUMNS = ["shape", "method", "through", "spectra", "cores", "seconds", "megabyt
 # The time to reconstruct hardly depends on how long a network or a dictionary was trained.
 SHORT_TRAINING = {"epochs": 1, "passes": 2}
 Rows = Iterator[list[object]]
-
-
-def instrument_of(shape: str) -> pl.Instrument:
-    """Airy fringes of random period and phase, in the thermal infrared, where every method applies."""
-    channels, bands = map(int, shape.split("x"))
-    rng, place = np.random.default_rng(0), np.linspace(0, 1, bands)
-    phase = np.pi * (rng.uniform(0.5, channels / 2, (channels, 1)) * place + rng.random((channels, 1)))
-    return pl.Instrument(1 / (1 + 8 * np.sin(phase) ** 2), wavenumber=650 + 650 * place)
 
 
 def settings_of(method: str) -> dict[str, int]:

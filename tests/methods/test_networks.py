@@ -137,9 +137,10 @@ def test_the_cutoff_is_raised_for_noise_on_an_ill_conditioned_matrix():
 
 
 def test_a_network_trained_without_noise_is_shielded_from_it():
-    fit = {"spectra": lines(120, 1) + 1, "snr_db": 30, "epochs": 8, **SMALL}
-    tuned, bare = pl.fit("cnn", device(), **fit), pl.fit("cnn", device(), **fit, denoising=0, cutoff=1e-3)
-    assert error(tuned, lines(100, 3) + 1, 0.03) < 0.9 * error(bare, lines(100, 3) + 1, 0.03)
+    smooth = np.exp(-(((np.arange(48) - np.random.default_rng(1).uniform(0, 48, (160, 1))) / 20) ** 2))
+    fit = {"spectra": smooth[:120], "snr_db": 30, "epochs": 8, **SMALL}
+    tuned, bare = pl.fit("rescnn", device(), **fit), pl.fit("rescnn", device(), **fit, denoising=0)
+    assert error(tuned, smooth[120:], 0.03) < 0.7 * error(bare, smooth[120:], 0.03)
 
 
 def test_untrained_rescnn_is_the_pseudo_inverse_and_a_mean_that_no_reading_sees():
