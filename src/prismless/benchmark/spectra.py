@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from prismless.arrays.axis import axis_of
-from prismless.arrays.netcdf import open_netcdf, read_netcdf
+from prismless.arrays.netcdf import open_netcdf
 from prismless.benchmark.job import Skipped
 from prismless.datasets.catalog import CATALOG
 from prismless.datasets.download import MissingData
@@ -61,19 +61,19 @@ def _from_files(spec: dict[str, Any], instrument: Instrument | None, seed: int) 
     from prismless.files.measurements import read_measurements
     from prismless.files.options import Options
 
-    if instrument is None:
-        pairs = read_netcdf(spec["path"])
-        return from_user(pairs, axis_of(pairs), spec["count"], seed)
-    path, turned = Path(spec["path"]), bool(instrument.physics.attrs.get("file_turned"))
-    dataset = read_library(path, Options(**spec["reading"]), instrument.axis, turned)
+    axis, channels, labels = (
+        (instrument.axis, instrument.channels, instrument.channel) if instrument else (None,) * 3
+    )
+    path, turned = Path(spec["path"]), bool(instrument and instrument.physics.attrs.get("file_turned"))
+    dataset = read_library(path, Options(**spec["reading"]), axis, turned)
     if path.suffix.lower() in NETCDF:
         with open_netcdf(path) as whole:
             dataset.attrs |= whole.attrs
     if paired := spec["measurements"] or (holds_pairs(path) and path):
         options = Options(**spec["measurements_reading"])
-        readings = read_measurements(paired, instrument.channels, options, instrument.channel)
+        readings = read_measurements(paired, channels, options, labels)
         dataset = with_readings(dataset, instrument, readings, paired)
     try:
-        return from_user(dataset, instrument.axis, spec["count"], seed)
+        return from_user(dataset, axis_of(dataset), spec["count"], seed)
     except InputError as error:
         raise InputError(f"{spec['path']}: {error}") from None
