@@ -1,5 +1,3 @@
-from itertools import islice
-
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
@@ -11,44 +9,40 @@ from prismless.instruments.scenarios import Scenario
 from prismless.methods import Batch
 from prismless.methods.families.auto import gate
 from prismless.methods.families.gp.local import LocalProcess
+from prismless.methods.families.gp.posterior import Posterior
+from prismless.methods.families.gp.prior import Prior
+from prismless.methods.sensing import Sensing
 
 
-def process_and_readings(rows):
-    rng = np.random.default_rng(0)
-    matrix, atoms, variances = rng.normal(size=(rows, 80)), rng.normal(size=(120, 80)), rng.random(120) / 1e4
-    readings = rng.normal(size=(3, rows))
-    batch = Batch(readings / rms(readings)[:, None], np.full(3, 0.1))
-    return (
-        matrix,
-        atoms * np.sqrt(variances)[:, None],
-        LocalProcess(matrix, atoms, variances, np.ones((120, 1))),
-        batch,
-    )
-
-
-# 60 rows are more than adapt, so the others take the shortcut, which is exact before the first step.
-@pytest.mark.parametrize(("rows", "steps"), [(12, 0), (12, 3), (60, 0)])
+# 70 rows are more than adapt, so the others take the shortcut, which is exact before the first step.
+@pytest.mark.parametrize(("rows", "steps"), [(12, 0), (12, 3), (70, 0)])
 def test_posterior_is_the_textbook_gaussian_one(rows, steps):
-    matrix, atoms, process, batch = process_and_readings(rows)
-    posterior = next(islice(process.steps(batch), steps, None))
-    for sample, reading in enumerate(batch.readings):
-        prior = (atoms.T * posterior.variances[sample]) @ atoms
-        covariance = matrix @ prior @ matrix.T + posterior.noise[sample] ** 2 * np.eye(rows)
+    rng = np.random.default_rng(0)
+    sensing = Sensing.of(pl.Instrument(rng.normal(size=(rows, 80)), wavelength=np.arange(400, 480)))
+    atoms, readings = rng.normal(size=(120, 80)) * rng.random((120, 1)), rng.normal(size=(3, 120))
+    readings = readings @ atoms @ sensing.matrix.T
+    readings = readings / rms(readings)[:, None] + 0.1 * rng.normal(size=(3, rows))
+    process = LocalProcess(
+        sensing, Prior(atoms, np.ones((120, 1)), np.ones((1, 120)), np.zeros(120, bool)), False
+    )
+    model = process.adapt(Batch(readings, np.full(3, 0.1)), steps)
+    found, deviations = Posterior(process).summary(model), Posterior(process).deviations(model, 4000)
+    for sample, reading in enumerate(readings):
+        prior, matrix = (atoms.T * model.variances[sample]) @ atoms, sensing.matrix
+        covariance = matrix @ prior @ matrix.T + model.noise[sample] ** 2 * np.eye(rows)
         gain = np.linalg.solve(covariance, matrix @ prior).T
-        np.testing.assert_allclose(process.mean(posterior)[sample], gain @ reading, atol=1e-9)
-        np.testing.assert_allclose(
-            process.std(posterior)[sample] ** 2, np.diag(prior - gain @ matrix @ prior)
-        )
-        assert process.evidence(posterior)[sample] == pytest.approx(
-            multivariate_normal(cov=covariance).logpdf(reading)
-        )
+        posterior = prior - gain @ matrix @ prior
+        np.testing.assert_allclose(found.mean[sample], gain @ reading, atol=1e-8)
+        np.testing.assert_allclose(found.std[sample] ** 2, np.diag(posterior))
+        assert found.evidence[sample] == pytest.approx(multivariate_normal(cov=covariance).logpdf(reading))
+        np.testing.assert_allclose(np.cov(deviations[sample].T), posterior, atol=0.1 * posterior.max())
 
 
 def test_gate_learns_which_expert_is_right_when():
     rng = np.random.default_rng(0)
     clue = rng.choice([-1.0, 1.0], (200, 1))
     errors = rng.normal(size=(200, 2, 30)) * np.where(clue * [1, -1] > 0, 0.01, 1)[..., None]
-    weights = gate.softmax(gate.logits(gate.fit_gate(clue, errors), np.array([[1.0], [-1.0]])))
+    weights = gate.softmax(gate.logits(gate.fit_gate(clue, errors, 3e-4), np.array([[1.0], [-1.0]])))
     np.testing.assert_allclose(weights, np.eye(2), atol=0.01)
 
 

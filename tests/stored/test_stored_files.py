@@ -8,8 +8,11 @@ import pytest
 
 import prismless as pl
 from prismless.arrays.netcdf import read_netcdf
+from prismless.arrays.rows import rms
 
 FORMAT_1 = Path(__file__).with_name("format1")
+# Their inference has improved since, so their old models are held to the old accuracy, not the old values.
+IMPROVED = ("auto", "gp", "peaks")
 
 
 @pytest.mark.parametrize(
@@ -17,8 +20,15 @@ FORMAT_1 = Path(__file__).with_name("format1")
 )
 def test_a_stored_model_gives_its_stored_result(path):
     stored = read_netcdf(path.with_name(path.name.replace(".model.", ".result.")))
-    found = pl.load(path).reconstruct(stored["measurement"])
-    np.testing.assert_allclose(found["spectrum"], stored["spectrum"], atol=2e-3)
+    model = pl.load(path)
+    found, then = model.reconstruct(stored["measurement"])["spectrum"].values, stored["spectrum"].values
+    if model.name not in IMPROVED:
+        np.testing.assert_allclose(found, then, atol=2e-3)
+    elif "truth" in stored:
+        # Eight spectra give an error to a few percent.
+        assert rms(found - stored["truth"].values).mean() < 1.05 * rms(then - stored["truth"].values).mean()
+    else:
+        assert (rms(found - then) < 0.02 * rms(then)).all()
 
 
 def test_a_stored_calibrated_camera_is_whole_and_still_a_camera():

@@ -106,6 +106,9 @@ class Training:
     groups, validation_groups: an integer for each of those spectra, equal for repeats of one material.
     readings, validation_readings: (sample, row) real readings of those spectra, where the user has pairs.
     held_out_readings: `readings`, with the errors that the calibration makes on groups that it did not see.
+    held_out_validation_readings: the same for `validation_readings`.
+    reading_scale: the size, in the device's units, of a reading of 1.
+    scored: the bands on which errors count.
     covered: (band,) where the examples were measured. Beyond that they repeat their edge values.
     """
 
@@ -121,6 +124,9 @@ class Training:
     held_out_readings: Floats | None = None
     covered: Flags | None = None
     validation_groups: NDArray[np.intp] | None = None
+    held_out_validation_readings: Floats | None = None
+    reading_scale: float = 1.0
+    scored: Flags | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ def all_pairs(training: Training) -> Training:
             ("spectra", training.validation),
             ("groups", training.validation_groups),
             ("readings", training.validation_readings),
+            ("held_out_readings", training.held_out_validation_readings),
         )
         if held is not None and training.validation_groups is not None
     }

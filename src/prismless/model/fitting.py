@@ -128,7 +128,7 @@ def _training(examples: Examples, seed: int) -> tuple[Training, float]:
         return spectra[visible] / median
 
     if examples.spectra is None:
-        return Training(sensing, None, stand_in(), seed=seed), 1.0
+        return Training(sensing, None, stand_in(), seed=seed, scored=examples.scored), 1.0
     visible, median = sizes(examples.spectra)
     taught, held, scale = visible & ~examples.held, visible & examples.held, median * sensing.gain
 
@@ -146,6 +146,9 @@ def _training(examples: Examples, seed: int) -> tuple[Training, float]:
         readings=whitened(examples.readings, taught),
         validation_readings=whitened(examples.readings, held),
         held_out_readings=whitened(examples.held_out_readings, taught),
+        held_out_validation_readings=whitened(examples.held_out_readings, held),
+        reading_scale=scale,
+        scored=examples.scored,
         covered=examples.covered,
         validation_groups=examples.groups[held] if held.any() else None,
     )

@@ -1,21 +1,25 @@
-"""Each reading's noise, estimated from how far it strays from what example spectra would give."""
+"""Each reading's noise, for the methods that have no estimate of their own."""
 
 import numpy as np
 
 from prismless.arrays.types import Floats
-from prismless.methods.contract import NOISE_FLOOR
+from prismless.methods.contract import NOISE_FLOOR, Batch
+from prismless.methods.noise_evidence import NoiseEvidence
 
-_RATIOS = np.geomspace(NOISE_FLOOR, 3.0, 40)
+# The rival priors add this much of a spectrum with independent bands, so that sharp lines are not noise.
+_ROUGHNESSES = (0.0, 0.1)
 
 
 class NoiseEstimator:
-    """Maximum likelihood for `reading ~ N(0, size * (moment + ratio² I))` over size and ratio."""
+    """moment: the second moment of typical unit readings."""
 
-    def __init__(self, moment: Floats) -> None:
-        variances, self._vectors = np.linalg.eigh(moment)
-        self._variances = np.maximum(variances, 0)[:, None] + _RATIOS**2
+    def __init__(self, matrix: Floats, moment: Floats) -> None:
+        variances, vectors = np.linalg.eigh(moment)
+        typical = (vectors * np.sqrt(np.maximum(variances, 0))).T
+        rough = matrix.T * np.sqrt(len(matrix) / (np.sum(matrix**2) or 1))
+        self._evidence = NoiseEvidence(np.vstack([typical, share**0.5 * rough]) for share in _ROUGHNESSES)
 
     def __call__(self, readings: Floats) -> Floats:
-        size = np.square(readings @ self._vectors) @ (1 / self._variances) / readings.shape[1]
-        best = np.argmin(readings.shape[1] * np.log(size) + np.log(self._variances).sum(axis=0), axis=1)
-        return np.clip(_RATIOS[best] * np.sqrt(size[np.arange(len(size)), best]), NOISE_FLOOR, 1.0)
+        return np.clip(
+            self._evidence(Batch(readings, np.ones(len(readings)), np.inf)).noise, NOISE_FLOOR, 1.0
+        )

@@ -11,13 +11,16 @@ from prismless.arrays.types import Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.instruments.noise import SnrReference, simulate
-from prismless.methods.contract import NOISE_FLOOR, Batch, Progress, Trial, no_progress
+from prismless.methods.contract import Progress, Trial, no_progress
+from prismless.methods.noise_evidence import at_typical_noise
 from prismless.model.examples import Examples
 from prismless.model.fitted import Fitted, Level
 from prismless.model.noise_level import NoiseEstimator
 
 # Unknown noise is never taken to be none: readings saved in single precision have some.
 _SNR_LADDER_DB = (115.0, 90.0, 70.0, 60.0, 50.0, 40.0, 30.0, 20.0, 10.0)
+# One tuning for all levels is made mostly at those of real sensors.
+_USUAL_SNR_DB = (70.0, 60.0, 50.0, 45.0, 40.0, 35.0, 30.0)
 # Enough to tell errors that differ by a few percent. The rungs of the ladder are many, so each gets fewer.
 PAIRS = 192
 _PAIRS_A_RUNG = 48
@@ -52,13 +55,16 @@ class Tuner:
         real = examples.readings if model.method.learns_from_readings else examples.held_out_readings
         if examples.spectra is not None and real is not None and self._unseen.any():
             pairs = examples.spectra[self._unseen], real[self._unseen]
-            return (self._level(self._trial(*pairs, self._pairs)),)
+            level = self._level(self._trial(*pairs, self._pairs))
+            # Every pair's error is one of a held-out group, and a few pairs alone would misjudge the noise.
+            noise = self._trial(examples.spectra, real, len(real)).batch
+            return (replace(level, noise=float(noise.noise[0]), spread=noise.noise_spread),)
         if snr_db is not None:
             return (self._level(self._simulated([snr_db], self._pairs)),)
         if not model.method.estimates_noise:
             return self._ladder(_SNR_LADDER_DB)
-        trial = self._simulated(list(_SNR_LADDER_DB[:-1]), self._pairs)
-        noise = NoiseEstimator(model.reading_moment)(trial.batch.readings)
+        trial = self._simulated(list(_USUAL_SNR_DB), self._pairs)
+        noise = NoiseEstimator(model.sensing.matrix, model.reading_moment)(trial.batch.readings)
         return (self._level(replace(trial, batch=replace(trial.batch, noise=noise, noise_spread=np.inf))),)
 
     def spare_levels(self, first: Level) -> tuple[Level, ...]:
@@ -114,10 +120,6 @@ class Tuner:
         chosen = usable[evenly(len(usable), pairs, down=True)]
         size = rms(readings[chosen])[:, None]
         readings, truth = readings[chosen] / size, spectra[chosen] * sensing.gain / size
-        # Only the typical level reaches the method, never that of one spectrum.
-        log_noise = np.log(np.clip(rms(readings - truth @ sensing.matrix.T), NOISE_FLOOR, 1.0))
-        sampling_variance = 0.5 / readings.shape[1]
-        spread = float(np.sqrt(max(log_noise.var() - sampling_variance, 0.0)))
-        batch = Batch(readings, np.full(len(readings), np.exp(log_noise.mean())), spread)
+        batch = at_typical_noise(readings, truth @ sensing.matrix.T)
         batch = replace(batch, size=size[:, 0] / self._model.reading_scale)
         return Trial(sensing, batch, truth, size[:, 0] / size.mean(), self._examples.scored)

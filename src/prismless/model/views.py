@@ -49,7 +49,7 @@ class View:
             # Typical readings keep their size, which is what a method has learned and been tuned for.
             self.noise_gain = np.sqrt(np.trace(self._moment) / np.trace(rows @ self._moment @ rows.T))
             self._restrict(self.noise_gain * rows)
-        self.estimate_noise = NoiseEstimator(self._moment)
+        self.estimate_noise = NoiseEstimator(self.sensing.matrix, self._moment)
 
     def _restrict(self, rows: Floats) -> None:
         self.sensing, self._moment = self.sensing.restricted(rows), rows @ self._moment @ rows.T

@@ -5,12 +5,10 @@ import numpy as np
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
 
-_RIDGE = 3e-4
 
-
-def logits(gate: State, clues: Floats) -> Floats:
-    """(sample, expert). Clues are held to the range seen in training, so that nothing is extrapolated."""
-    return _standardised(gate, clues) @ gate["slopes"]
+def logits(gate: State, features: Floats) -> Floats:
+    """(sample, expert). Features are held to the range seen in training, so that nothing is extrapolated."""
+    return _standardised(gate, features) @ gate["slopes"]
 
 
 def softmax(scores: Floats) -> Floats:
@@ -18,16 +16,16 @@ def softmax(scores: Floats) -> Floats:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def fit_gate(clues: Floats, errors: Floats) -> State:
+def fit_gate(features: Floats, errors: Floats, ridge: float) -> State:
     """The gate with the least mean RMSE, for the experts' weighted errors (sample, expert, band)."""
     gate = {
-        "low": clues.min(axis=0),
-        "high": clues.max(axis=0),
-        "centre": clues.mean(axis=0),
-        "spread": clues.std(axis=0) + 1e-3,
+        "low": features.min(axis=0),
+        "high": features.max(axis=0),
+        "centre": features.mean(axis=0),
+        "spread": features.std(axis=0) + 1e-3,
     }
     return gate | {
-        "slopes": best_slopes(_standardised(gate, clues), np.zeros(errors.shape[:2]), errors, _RIDGE)
+        "slopes": best_slopes(_standardised(gate, features), np.zeros(errors.shape[:2]), errors, ridge)
     }
 
 
@@ -46,12 +44,12 @@ def best_slopes(inputs: Floats, start: Floats, errors: Floats, ridge: float) -> 
         gradient = inputs.T @ (weights * (pull - squared) / np.sqrt(squared)) / total
         return np.log(total) + ridge * flat @ flat, gradient.ravel() + 2 * ridge * flat
 
-    options = {"ftol": 1e-14, "gtol": 1e-9, "maxiter": 500}
+    options = {"ftol": 1e-12, "gtol": 1e-7, "maxiter": 500}
     return minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
         shape
     )
 
 
-def _standardised(gate: State, clues: Floats) -> Floats:
-    scaled = (np.clip(clues, gate["low"], gate["high"]) - gate["centre"]) / gate["spread"]
-    return np.column_stack([np.ones(len(clues)), scaled])
+def _standardised(gate: State, features: Floats) -> Floats:
+    scaled = (np.clip(features, gate["low"], gate["high"]) - gate["centre"]) / gate["spread"]
+    return np.column_stack([np.ones(len(features)), scaled])

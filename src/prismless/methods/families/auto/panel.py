@@ -1,60 +1,118 @@
-"""The experts of `auto` side by side: their spectra, the clues for the gate, and their blend."""
+"""The experts of `auto` side by side: their spectra, the features for the gate, and their blend."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from prismless.arrays.rows import rms
-from prismless.arrays.types import Floats
-from prismless.methods.contract import NOISE_FLOOR, Z_95, Batch, Solver
+from prismless.arrays.types import Flags, Floats
+from prismless.methods.contract import NOISE_FLOOR, Z_95, Batch, Method, State
+from prismless.methods.families.auto.neighbours import Neighbours
+from prismless.methods.families.gp.belief import Bayesian, Belief
+from prismless.methods.families.gp.method import Inference
+from prismless.methods.sensing import Sensing, unit_readings
+
+EXPERTS = ("gp", "peaks", "unrolled", "neighbours", "regression")
+# No band is certain while others are in doubt, since a line may have been missed there.
+_SHARED_DOUBT = 0.2
+# Below this share of a spectrum or reading, differences tell the gate nothing.
+_NEGLIGIBLE = 1e-4
+_HINT = 1.0
+
+
+def present(state: State) -> list[str]:
+    """The experts that a model has. Format 1 knew only the first three."""
+    return [name for name, used in zip(EXPERTS, state["experts"], strict=False) if used]
+
+
+def prefixed(name: str, state: State) -> State:
+    return {f"{name}.{key}": values for key, values in state.items()}
+
+
+def part(name: str, state: State) -> State:
+    return {
+        key.removeprefix(f"{name}."): values for key, values in state.items() if key.startswith(f"{name}.")
+    }
 
 
 @dataclass(frozen=True, eq=False)
-class Opinions:
-    """spectra: (sample, expert, band). stds and noises likewise, of the experts that have them, gp first."""
+class Answers:
+    """spectra: (sample, expert, band). stds, noises and converged: of `gp` and, if it is there, `peaks`."""
 
+    gp: Belief
     spectra: Floats
     stds: Floats
     noises: Floats
-    clues: Floats
+    converged: Flags
+    features: Floats
 
-    def blend(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
-        """The spectrum, its standard deviation and the noise."""
+    def blend(self, weights: Floats) -> Belief:
         spectrum = np.einsum("se,seb->sb", weights, self.spectra)
-        shares = weights[:, : self.stds.shape[1]] + 1e-12
-        shares = shares / shares.sum(axis=1, keepdims=True)
-        own = np.einsum("se,seb->sb", shares, self.stds)
-        between = np.einsum("se,seb->sb", weights, np.abs(self.spectra - spectrum[:, None]))
-        std = np.hypot(own, between)
-        # No band is certain while others are in doubt: a line may have been missed there.
-        return spectrum, np.hypot(std, 0.2 * rms(std)[:, None]), np.sum(shares * self.noises, axis=1)
+        shares = weights[:, : self.stds.shape[1]].copy()
+        # Experts with no spread of their own take that of the others.
+        shares = (shares + 1e-12) / (shares + 1e-12).sum(axis=1, keepdims=True)
+        own, apart = np.einsum("se,seb->sb", shares, self.stds), self.spectra - spectrum[:, None]
+        std = np.hypot(own, np.einsum("se,seb->sb", weights, np.abs(apart)))
+        # Draws vary as those of gp do, at the blend's size, and along the experts' disagreement.
+        normal = np.random.default_rng(1).standard_normal((self.gp.deviations.shape[1], weights.shape[1]))
+        deviations = self.gp.deviations * (rms(own) / (rms(self.gp.std) + 1e-300))[:, None, None]
+        return replace(
+            self.gp,
+            spectrum=spectrum,
+            std=np.hypot(std, _SHARED_DOUBT * rms(std)[:, None]),
+            deviations=deviations + normal @ (np.sqrt(weights)[..., None] * apart),
+            noise=np.sum(shares * self.noises, axis=1),
+            converged=np.sum(shares * self.converged, axis=1) > 0.5,
+        )
 
 
-def consult(
-    batch: Batch, spectrum: Floats, std: Floats, noise: Floats, evidence: Floats, others: Mapping[str, Solver]
-) -> Opinions:
-    """Set the other experts' answers beside that of the Gaussian process."""
-    spectra, stds, noises, clues = [spectrum], [std], [noise], []
-    if "peaks" in others:
-        lines = others["peaks"](batch)
-        assert lines.upper is not None
-        spectra.append(lines.spectrum)
-        stds.append((lines.upper - lines.spectrum) / Z_95)
-        noises.append(lines.extras["noise_std"].values)
-        lead = lines.extras["log_evidence"].values - evidence
-        clues += [np.arcsinh(lead / 5), np.tanh(lead / 10), np.log1p(lines.extras["line_count"].values)]
-    if "unrolled" in others:
-        # The network trusts the noise that it is told, so it is told what the others found.
-        found = np.clip(noises[-1], NOISE_FLOOR, 1.0)
-        if np.isfinite(batch.noise_spread):
-            found = np.where(found > 1.5 * batch.noise, found, batch.noise * (found / batch.noise) ** 0.5)
-        spectra.append(others["unrolled"](replace(batch, noise=found)).spectrum)
-    size = rms(spectrum) + 1e-9
-    clues += [np.log(level + 1e-4) for level in noises] + [np.log(noises[-1] + 3e-3)]
-    clues += [np.log(rms(spread) / size + 1e-4) for spread in stds]
-    clues += [np.log(rms(one - other) / size + 1e-4) for one, other in combinations(spectra, 2)]
-    return Opinions(*(np.stack(each, axis=1) for each in (spectra, stds, noises, clues)))
+class Panel:
+    """others: the experts that are methods in their own right."""
+
+    def __init__(self, settings: Bayesian, others: dict[str, Method], state: State, sensing: Sensing) -> None:
+        self.gp = Inference(settings, state, sensing)
+        self._others = {name: expert.solver(part(name, state), sensing) for name, expert in others.items()}
+        self._neighbours = None
+        if "neighbours" in present(state):
+            self._neighbours = Neighbours(unit_readings(sensing.matrix, state["examples"]), self.gp.process)
+
+    def __call__(self, batch: Batch, real: Batch | None = None) -> Answers:
+        """real: the readings as they came, for the expert that learned from such, if `batch` is corrected."""
+        gp, known = self.gp(batch), np.isfinite(batch.noise_spread)
+        spectra, stds, noises, converged, features = [gp.spectrum], [gp.std], [gp.noise], [gp.converged], []
+        batch = replace(batch, draws=0)
+        if "peaks" in self._others:
+            hint = replace(batch, noise=np.maximum(batch.noise, gp.stated_noise))
+            if _HINT and not known:
+                hint = replace(batch, noise=np.minimum(gp.noise, 0.01), noise_spread=_HINT)
+            lines = self._others["peaks"](hint)
+            assert lines.upper is not None
+            spectra.append(lines.spectrum)
+            stds.append((lines.upper - lines.spectrum) / Z_95)
+            noises.append(lines.extras["noise_std"].values)
+            converged.append(np.broadcast_to(lines.converged, len(batch)))
+            lead = lines.extras["log_evidence"].values - gp.evidence
+            features += [
+                np.arcsinh(lead / 5),
+                np.tanh(lead / 10),
+                np.log1p(lines.extras["line_count"].values),
+            ]
+        if "unrolled" in self._others:
+            # The network trusts the noise that it is told, so it is told what the others found.
+            found = np.clip(noises[-1], NOISE_FLOOR, 1.0)
+            if known:
+                found = np.where(found > 1.5 * batch.noise, found, np.sqrt(batch.noise * found))
+            spectra.append(self._others["unrolled"](replace(batch, noise=found)).spectrum)
+        if self._neighbours is not None:
+            spectrum, evidence = self._neighbours(batch, np.min(noises, axis=0))
+            spectra.append(np.maximum(spectrum, self.gp.floor))
+            rows = batch.readings.shape[1]
+            features.append(np.arcsinh((evidence - gp.evidence) / 5) if rows <= 40 else evidence / 40)
+        if "regression" in self._others:
+            spectra.append(np.maximum(self._others["regression"](real or batch).spectrum, self.gp.floor))
+        size = rms(gp.spectrum) + 1e-9
+        sizes = [*noises, noises[-1] + 3e-3, *(rms(std) / size for std in stds)]
+        sizes += [rms(one - other) / size for one, other in combinations(spectra, 2)]
+        features += [np.log(each + _NEGLIGIBLE) for each in sizes]
+        return Answers(gp, *(np.stack(each, axis=1) for each in (spectra, stds, noises, converged, features)))

@@ -1,22 +1,43 @@
-"""Turning a standard deviation into a 95% interval, and deciding which readings do not fit."""
+"""Calibrating intervals and draws on held-out spectra, and deciding which readings do not fit."""
 
 import numpy as np
 
-from prismless.arrays.rows import rms
-from prismless.arrays.types import Flags, Floats
+from prismless.arrays.types import Floats
 from prismless.methods.contract import Batch, Trial
 
 COVERAGE = 0.95
-# Noise of more than this share of the reading leaves nothing to trust.
-_HOPELESS_NOISE = 0.6
+# The scale that spectra unlike the examples need. Few examples cannot vouch for one far below it.
+_WARY_SCALE = 3.5
+_FEW_SPECTRA = 10
+# Integrals are calibrated over the whole range, and over its halves, quarters and eighths.
+_PARTS = (1, 2, 4, 8)
+# With no level stated, a working device leaves less than this share of a reading unexplained.
+_MOST_NOISE = 0.06
+# A residual this small is within any calibration's error, whatever noise was stated.
+_HARMLESS = 0.005
 # A reading is odd when its log density is this far, for each row, below that of the oddest examples.
 _ODDNESS_MARGIN = 0.5
 
 
 def interval_scale(trial: Trial, spectrum: Floats, std: Floats) -> float:
-    """The multiple of `std` that covers 95% of the validation errors, a little more if spectra are few."""
-    ratios = (np.abs(spectrum - trial.truth) / np.maximum(std, 1e-300))[:, trial.scored]
-    return float(np.clip(np.quantile(ratios, COVERAGE + 0.02 * min(1, 10 / trial.distinct)), 1e-3, 1e6))
+    """The multiple of `std` that covers 95% of the validation errors."""
+    return _covering((spectrum - trial.truth)[:, trial.scored], std[:, trial.scored], trial.distinct)
+
+
+def draw_scale(trial: Trial, spectrum: Floats, deviations: Floats) -> float:
+    """The same for integrals over stretches of the axis, as a multiple of the draws' standard deviation."""
+    places = np.arange(trial.scored.sum()) / trial.scored.sum()
+    stretches = np.hstack([np.eye(parts)[(places * parts).astype(int)] for parts in _PARTS])
+    # Each length of stretch counts equally.
+    stretches = np.repeat(stretches, np.repeat(max(_PARTS) // np.array(_PARTS), _PARTS), axis=1)
+    std = np.sqrt(np.mean((deviations[..., trial.scored] @ stretches) ** 2, axis=1))
+    return _covering((spectrum - trial.truth)[:, trial.scored] @ stretches, std, trial.distinct)
+
+
+def _covering(errors: Floats, std: Floats, distinct: int) -> float:
+    doubt = _FEW_SPECTRA / (_FEW_SPECTRA + distinct)
+    found = np.quantile(np.abs(errors) / np.maximum(std, 1e-300), COVERAGE + 0.03 * doubt)
+    return float(np.clip(found, doubt * _WARY_SCALE, 1e6))
 
 
 def least_typicality(typicality: Floats) -> float:
@@ -24,9 +45,8 @@ def least_typicality(typicality: Floats) -> float:
     return float(np.quantile(typicality, 0.01) - _ODDNESS_MARGIN)
 
 
-def unexplained(batch: Batch, matrix: Floats, spectrum: Floats) -> Flags:
-    """Readings that differ from what their spectrum would give by far more than the stated noise."""
-    residual = rms(batch.readings - spectrum @ matrix.T)
+def most_noise(batch: Batch, stated_error: Floats) -> Floats:
+    """The largest residual or noise that is not beyond the stated noise, or beyond any working device's."""
     if np.isinf(batch.noise_spread):
-        return residual > _HOPELESS_NOISE
-    return residual > 3 * batch.noise * np.exp(2 * batch.noise_spread) + 0.005
+        return np.hypot(_MOST_NOISE, 3 * stated_error)
+    return 3 * np.hypot(batch.noise * np.exp(2 * batch.noise_spread), stated_error) + _HARMLESS

@@ -1,173 +1,184 @@
-"""A Gaussian process whose covariance adapts to each reading.
+"""Adapting the prior and the noise to each reading, by steps up its marginal likelihood.
 
-Every step moves the variance of each atom, of each width and of each stretch of the axis towards the
-value that the reading's marginal likelihood prefers. Stopping after a few steps keeps the prior broad.
+Each step moves the variance of every atom, width, stretch of the axis and kind of noise towards what the
+reading suggests (MacKay's update). The steps are then averaged by their evidence, less a penalty for each.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from prismless.arrays.rows import evenly
-from prismless.arrays.types import Floats
+from prismless.arrays.rows import dots
+from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch
+from prismless.methods.families.gp.noise import MIXED, WHITE, NoiseKinds
+from prismless.methods.families.gp.prior import Prior
+from prismless.methods.noise_evidence import NoiseEvidence, NonNegativeFit, Scales, principal_axes
+from prismless.methods.sensing import Sensing
 
 # Only the strongest directions of the readings adapt, as the cost grows with the square of their number.
-_ADAPTING_ROWS = 48
-_VARIANCE_PROBES = 96
-_RATIOS = np.geomspace(NOISE_FLOOR / 1e5, 10, 85)
-# The log odds against noise that is larger than stated, as when the instrument has drifted.
-_DOUBT = 7.0
-_LEAST_SPREAD = 0.1
-# The weight of the current variance, in readings, against what the measurement suggests.
-_ATOM_INERTIA = 5.0
+_ADAPTING_ROWS = 64
+# The weight of the current variance, in readings, against what one reading suggests. Examples follow
+# the reading more readily than bumps, since there are fewer ways to fit noise with them.
+_BUMP_INERTIA = 5.0
+_EXAMPLE_INERTIA = 1.0
 _GROUP_INERTIA = 0.7
+_NOISE_INERTIA = 3.0
+# At this much noise, steps are half as long.
+_SLOWING_NOISE = 0.01
+# About what a step gains in log evidence, for each direction above the noise, by fitting noise alone.
+_STEP_PENALTY = 0.06
+# Adaptation ends once the penalised log evidence is this far below its best.
+_PATIENCE = 1.0
+# A last step that gains more than this for each row has stopped far short.
+_UNCONVERGED_GAIN = 0.25
+_RECT = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
-    """The state after some steps, for readings (sample, row) in the prior's principal directions."""
+class Adapted:
+    """The model of each reading. Matrices are in the adapting directions.
 
+    readings: (sample, row) in all the prior's principal directions. variances: (sample, atom).
+    noise: the level on a row, stated_noise: the part of that which the matrix's stated error explains.
+    rest_size: the factor on the starting prior in the other directions.
+    """
+
+    start: Scales
     readings: Floats
     variances: Floats
-    noise: Floats
-    size: Floats
-    base_variance: Floats
+    noise_covariance: Floats
     precision: Floats
-    weighted: Floats
-    base_evidence: Floats
+    noise: Floats
+    stated_noise: Floats
+    rest_size: Floats
+    leading_evidence: Floats
+    converged: Flags
 
 
 class LocalProcess:
-    """atoms: (atom, band). variances: their starting values. groups: (atom, group) memberships.
+    """`power` and `directions` are the eigenvalues and eigenvectors of the readings' starting covariance.
 
-    `power` and `directions` are the eigenvalues and eigenvectors of the readings' starting covariance.
+    seen: (atom, row) the atoms' readings in those directions, of which the first `rows` adapt.
+    cross: (row, band) the starting covariance of readings and spectrum.
     """
 
-    def __init__(self, matrix: Floats, atoms: Floats, variances: Floats, groups: Floats) -> None:
-        atoms = atoms * np.sqrt(variances)[:, None]
-        seen = atoms @ matrix.T
-        _, strengths, directions = np.linalg.svd(np.linalg.qr(seen, mode="r"))
-        self.power, self.directions = np.pad(strengths**2, (0, len(matrix) - len(strengths))), directions.T
-        seen = seen @ self.directions
-        self._rows = min(len(matrix), _ADAPTING_ROWS)
-        self._atoms, self._seen = atoms, np.ascontiguousarray(seen[:, : self._rows])
-        self._matrix = self.directions.T @ matrix
-        self._cross = seen.T @ atoms
-        self._groups = groups
-        self._upper = np.triu_indices(self._rows)
-        self._outer = self._seen[:, self._upper[0]] * self._seen[:, self._upper[1]]
-        self._unpack = np.zeros((self._rows, self._rows), dtype=int)
-        self._unpack[self._upper] = self._unpack.T[self._upper] = np.arange(len(self._upper[0]))
-        self._probes = evenly(atoms.shape[1], _VARIANCE_PROBES)
-        self._probed = np.ascontiguousarray(atoms[:, self._probes])
+    def __init__(self, sensing: Sensing, prior: Prior, nonnegative: bool, entry_error: float = 0.0) -> None:
+        self.prior, self.nonnegative = prior, nonnegative
+        seen = prior.atoms @ sensing.matrix.T
+        self._rivals = prior.rivals / (prior.rivals @ np.mean(seen**2, axis=1))[:, None]
+        self.fit = NonNegativeFit(sensing.matrix) if nonnegative else None
+        self.start = NoiseEvidence((seen * np.sqrt(each)[:, None] for each in self._rivals), self.fit)
+        self.power, self.directions = principal_axes(seen)
+        self.rows = rows = min(len(self.power), _ADAPTING_ROWS)
+        self.seen, self.matrix = seen @ self.directions, self.directions.T @ sensing.matrix
+        self.leading, self.cross = np.ascontiguousarray(self.seen[:, :rows]), self.seen.T @ prior.atoms
+        self.kinds = NoiseKinds(sensing, self.directions[:, :rows], entry_error)
+        self._inertia = np.where(prior.is_example, _EXAMPLE_INERTIA, _BUMP_INERTIA)
+        # Products of pairs of rows turn all the covariances of a batch into one matrix product.
+        self._upper = np.triu_indices(rows)
+        self._pairs = self.leading[:, self._upper[0]] * self.leading[:, self._upper[1]]
+        self._twice = np.where(self._upper[0] == self._upper[1], 1.0, 2.0)
+        self._unpack = np.zeros((rows, rows), dtype=int)
+        self._unpack[self._upper] = self._unpack.T[self._upper] = np.arange(len(self._twice))
 
-    def steps(self, batch: Batch) -> Iterator[Posterior]:
-        """The posterior under the starting prior, then after each further step."""
-        readings = batch.readings @ self.directions
-        size, noise, firmness, base_evidence = self._start(readings, batch)
-        leading, rows = readings[:, : self._rows], self._rows
-        variances = np.repeat(size[:, None], len(self._atoms), axis=1)
-        base_variance = self.power + (noise**2 / size)[:, None]
+    def first_guess(self, readings: Floats, start: Scales) -> Floats:
+        """The spectra under the starting prior."""
+        return readings @ self.directions / (self.power + (start.noise**2 / start.size)[:, None]) @ self.cross
+
+    def adapt(self, batch: Batch, steps: int) -> Adapted:
+        start, readings = self.start(batch), batch.readings @ self.directions
+        guess = self.first_guess(batch.readings, start)
+        shapes, (stated, stated_level) = self.kinds.shapes(guess), self.kinds.stated(guess)
+        stated = np.broadcast_to(stated, shapes[:, 0].shape)
         # Only the adapting directions need the floor, to keep their covariance invertible.
-        start = noise = np.maximum(noise, NOISE_FLOOR)
-        twice_off_diagonal = np.where(self._upper[0] == self._upper[1], 1.0, 2.0)
-        while True:
-            covariance = (variances @ self._outer)[:, self._unpack]
-            covariance[:, range(rows), range(rows)] += noise[:, None] ** 2
-            precision = np.linalg.inv(covariance)
-            weighted = (precision @ leading[..., None])[..., 0]
-            yield Posterior(
-                readings, variances, noise, size, base_variance, precision, weighted, base_evidence
+        level = np.maximum(start.noise, NOISE_FLOOR) ** 2
+        known = np.isfinite(batch.noise_spread) & start.as_expected
+        # A known level includes the stated error, and is white.
+        level = np.maximum(level - known * stated_level, level / 10)
+        levels = level[:, None] * np.where(known[:, None], WHITE, MIXED)
+        quiet = np.sum((1 + self.power[self.rows :] * (start.size / level)[:, None]) ** -2, axis=1)
+        inertia = _NOISE_INERTIA + quiet + known * 0.5 / max(batch.noise_spread, 0.1) ** 2
+        variances = start.size[:, None] * np.exp(start.rivals @ np.log(self._rivals))
+        leading, converged = readings[:, : self.rows], np.ones(len(batch), bool)
+        if steps:
+            variances, levels, converged = self._climb(
+                leading, variances, levels, inertia, shapes, stated, steps
             )
-            found = np.square(weighted @ self._seen.T)
-            expected = np.maximum((precision[:, *self._upper] * twice_off_diagonal) @ self._outer.T, 1e-100)
-            change = np.log((found / expected + _ATOM_INERTIA) / (1 + _ATOM_INERTIA))
-            found, expected = (
-                (variances * values) @ self._groups + _GROUP_INERTIA for values in (found, expected)
-            )
-            change += np.log(found / expected) @ self._groups.T
-            # Noisy readings say less about their prior, so they take shorter steps.
-            variances = variances * np.exp(change / (1 + np.sqrt(start / 0.01))[:, None])
-            residual = noise**4 * np.square(weighted).sum(axis=1)
-            freedom = noise**2 * np.trace(precision, axis1=1, axis2=2)
-            noise = np.sqrt((residual + firmness * start**2) / (freedom + firmness))
-
-    def mean(self, posterior: Posterior) -> Floats:
-        spectrum = (posterior.variances * (posterior.weighted @ self._seen.T)) @ self._atoms
-        # The other directions correct this under the starting prior, in which they are independent.
-        rest = slice(self._rows, None)
-        residual = posterior.readings[:, rest] - spectrum @ self._matrix[rest].T
-        return spectrum + (residual / posterior.base_variance[:, rest]) @ self._cross[rest]
-
-    def std(self, posterior: Posterior) -> Floats:
-        """The posterior standard deviation, exact at evenly spaced bands and interpolated between them."""
-        variance = posterior.variances @ self._probed**2
-        for row, (variances, precision) in enumerate(
-            zip(posterior.variances, posterior.precision, strict=True)
-        ):
-            cross = (self._seen.T * variances) @ self._probed
-            variance[row] -= np.sum(cross * (precision @ cross), axis=0)
-        gains, explained = 1 / posterior.base_variance, self._cross[:, self._probes] ** 2
-        prior = np.sum(self._probed**2, axis=0)
-        left = [
-            np.maximum(prior - gains[:, :rows] @ explained[:rows], 1e-13 * prior)
-            for rows in (self._rows, None)
-        ]
-        std = np.sqrt(np.maximum(variance, 0) * left[1] / left[0])
-        return np.array([np.interp(np.arange(self._atoms.shape[1]), self._probes, row) for row in std])
-
-    def evidence(self, posterior: Posterior) -> Floats:
-        """The log density of the readings under the adapted covariance."""
-        rows = self._rows
-        rest = posterior.size[:, None] * posterior.base_variance[:, rows:]
-        return -0.5 * (
-            np.sum(posterior.weighted * posterior.readings[:, :rows], axis=1)
-            - np.linalg.slogdet(posterior.precision)[1]
-            + np.sum(posterior.readings[:, rows:] ** 2 / rest + np.log(rest), axis=1)
-            + len(self.power) * np.log(2 * np.pi)
-        )
-
-    def _start(self, readings: Floats, batch: Batch) -> tuple[Floats, Floats, Floats, Floats]:
-        """The prior's likely size, the likely noise, how many rows vouch for it, and the log density."""
-        rows = len(self.power)
-        variances = self.power[:, None] + _RATIOS**2
-        scatter = np.square(readings) @ (1 / variances)
-        stated = batch.noise[:, None]
-
-        def log_density(size: Floats) -> Floats:
-            return -0.5 * (scatter / size + rows * np.log(2 * np.pi * size) + np.log(variances).sum(axis=0))
-
-        free = scatter / rows
-        if np.isinf(batch.noise_spread):
-            sizes, odds, vouching = [free], [log_density(free)], [0.0]
-        else:
-            weight = 0.5 / max(batch.noise_spread, _LEAST_SPREAD) ** 2
-            held = (scatter + weight * (stated / _RATIOS) ** 2) / (rows + weight)
-            excess = (stated / _RATIOS) ** 2 / held
-            drifted = np.where(free * _RATIOS**2 > 4 * stated**2, -_DOUBT, -np.inf)
-            # At the floor, the stated noise is only an upper limit.
-            drifted[(stated < 1.01 * NOISE_FLOOR) & (free * _RATIOS**2 < stated**2)] = -1
-            sizes, vouching = [held, free], [weight, 0.0]
-            odds = [
-                log_density(held) - weight / 2 * (excess - 1 - np.log(excess)),
-                log_density(free) + drifted,
-            ]
-        log_odds = np.stack(odds)
-        best = log_odds.max(axis=(0, 2))
-        belief = np.exp(log_odds - best[:, None])
-        total = belief.sum(axis=(0, 2))
-        chosen = belief.sum(axis=2).argmax(axis=0), np.arange(len(readings))
-        belief, log_size = belief[chosen] / belief[chosen].sum(axis=1, keepdims=True), np.log(sizes)[chosen]
-        size = np.exp(np.sum(belief * log_size, axis=1))
-        noise = np.sum(belief * np.exp(log_size / 2) * _RATIOS, axis=1)
-        rest = np.sum(1 / (1 + self.power[self._rows :] * (size / noise**2)[:, None]) ** 2, axis=1)
-        return (
-            size,
+        noise = np.einsum("sk,skij->sij", levels, shapes) + stated
+        precision, _, evidence = self._invert(leading, variances, noise)
+        beyond = np.sum(self.seen[:, self.rows :] ** 2, axis=1) + 1e-300
+        return Adapted(
+            start,
+            readings,
+            variances,
             noise,
-            np.take(vouching, chosen[0]) + rest + 1,
-            best + np.log(total),
+            precision,
+            np.sqrt(levels.sum(axis=1) + stated_level),
+            np.sqrt(stated_level),
+            variances @ (beyond / beyond.sum()),
+            evidence,
+            converged,
         )
+
+    def _climb(
+        self,
+        readings: Floats,
+        variances: Floats,
+        levels: Floats,
+        inertia: Floats,
+        shapes: Floats,
+        stated: Floats,
+        steps: int,
+    ) -> tuple[Floats, Floats, Flags]:
+        """The atoms' variances and the noise levels, averaged over the steps, and whether they settled."""
+        count, inertia, first = len(readings), inertia[:, None], levels
+        pace = 1 / (1 + (levels.sum(axis=1, keepdims=True) / _SLOWING_NOISE**2) ** 0.25)
+        sums, converged = np.zeros((count, variances.shape[1] + levels.shape[1] + 1)), np.ones(count, bool)
+        best, penalty, live = np.full(count, -np.inf), np.zeros(count), np.arange(count)
+        for step in range(steps + 1):
+            kinds = shapes[live].reshape(*levels.shape, -1)
+            noise = (levels[:, None] @ kinds).reshape(-1, self.rows, self.rows) + stated[live]
+            precision, weighted, evidence = self._invert(readings[live], variances, noise)
+            noise_freedom = levels * (kinds @ precision.reshape(len(live), -1, 1))[..., 0]
+            if not step:
+                penalty = _STEP_PENALTY * (self.rows - noise_freedom.sum(axis=1))
+            gain = evidence - step * penalty[live] - best[live]
+            # The sums are kept relative to the best step so far.
+            terms = np.column_stack([variances, levels, np.ones(len(live))])
+            old, new = (np.exp(np.clip(each, -200, 0))[:, None] for each in (-gain, gain))
+            sums[live] = old * sums[live] + new * terms
+            best[live] = np.maximum(best[live], evidence - step * penalty[live])
+            going = gain > -_PATIENCE
+            if step == steps:
+                converged[live] = gain < _UNCONVERGED_GAIN * self.rows
+            if step == steps or not going.any():
+                break
+            products = (weighted[:, :, None] * weighted[:, None]).reshape(len(live), -1, 1)
+            found = levels**2 * (kinds @ products)[..., 0]
+            levels = ((found + inertia[live] * first[live]) / (noise_freedom + inertia[live]))[going]
+            live, variances = live[going], variances[going]
+            variances *= np.exp(pace[live] * self._change(variances, precision[going], weighted[going]))
+        means = sums[:, :-1] / sums[:, -1:]
+        return means[:, : -first.shape[1]], means[:, -first.shape[1] :], converged
+
+    def _change(self, variances: Floats, precision: Floats, weighted: Floats) -> Floats:
+        """The change of each log variance: how far each atom's pull exceeds what the model expects."""
+        pull = weighted @ self.leading.T
+        # Light cannot be negative, so only a positive pull counts for an atom.
+        found = np.square(np.maximum(pull, 0) if self.nonnegative and _RECT else pull)
+        expected = np.maximum((precision[:, *self._upper] * self._twice) @ self._pairs.T, 1e-100)
+        own = np.log((found / expected + self._inertia) / (1 + self._inertia))
+        found, expected = (
+            (variances * each) @ self.prior.groups + _GROUP_INERTIA for each in (found, expected)
+        )
+        return own + np.log(found / expected) @ self.prior.groups.T
+
+    def _invert(self, readings: Floats, variances: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
+        """The readings' precision, the readings times that, and their log density."""
+        covariance = (variances @ self._pairs)[:, self._unpack] + noise
+        covariance[:, range(self.rows), range(self.rows)] *= 1 + 1e-12
+        precision = np.linalg.inv(covariance)
+        weighted = (precision @ readings[..., None])[..., 0]
+        volume = np.linalg.slogdet(covariance)[1] + self.rows * np.log(2 * np.pi)
+        return precision, weighted, -0.5 * (dots(weighted, readings) + volume)

@@ -1,161 +1,115 @@
 """`gp`: a Gaussian process whose prior comes from the examples and adapts to each reading."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveFloat
 
-from prismless.arrays.types import Flags, Floats
-from prismless.methods.contract import (
-    Z_95,
-    Batch,
-    Estimate,
-    Extra,
-    Method,
-    Preset,
-    Solver,
-    State,
-    Training,
-    Trial,
-)
+from prismless.arrays.rows import rms
+from prismless.arrays.seeds import named_rng
+from prismless.datasets.generic import generic_spectra
+from prismless.methods.contract import Batch, Preset, Solver, State, Training, Trial
 from prismless.methods.families.gp import intervals
+from prismless.methods.families.gp.belief import CALIBRATION_DRAWS, Bayesian, Belief
 from prismless.methods.families.gp.local import LocalProcess
-from prismless.methods.families.gp.prior import Bumps, example_variances
+from prismless.methods.families.gp.posterior import Posterior
+from prismless.methods.families.gp.prior import Bumps, Prior
 from prismless.methods.sensing import Sensing, unit_readings
 
-_MOST_EXAMPLES = 1280
-_STEPS = (0, 1, 2, 4, 6, 8, 11)
-_BUMP_WEIGHTS = (0.1, 0.7)
+# The time of a step grows with the examples. The bumps' variances are averages, which need fewer.
+MOST_EXAMPLES = 1280
+_AVERAGED = 400
+# Generic spectra join the examples in those averages, so that a small library rules no detail out.
+_GENERIC = 6
+# Spectra are signed if more than this share of the examples dip below zero by a tenth of their peak.
+_SIGNED_SHARE = 0.05
+_RIVAL_SETTINGS = ({"steps": 3}, {"bump_weight": 0.1})
 
 
-@dataclass(frozen=True, eq=False)
-class Belief:
-    """What a method makes of a batch, before its interval and its flag are calibrated.
+class Inference:
+    """The whole of `gp` for one instrument."""
 
-    evidence: the log density of each reading. typicality: that for each row, before the prior adapts.
-    """
+    def __init__(self, settings: Bayesian, state: State, sensing: Sensing) -> None:
+        self.floor = 0.0 if settings.nonnegative and not state["signed"] else -np.inf
+        variances = state["bump_variances"] * settings.bump_weight
+        prior = Prior.of(Bumps.on(sensing.instrument), variances, state.get("examples"), sensing.matrix)
+        self.process = LocalProcess(sensing, prior, self.floor == 0, settings.calibration_error)
+        self._posterior, self.sensing, self._steps = Posterior(self.process), sensing, settings.steps
 
-    spectrum: Floats
-    std: Floats
-    noise: Floats
-    evidence: Floats
-    typicality: Floats
-    unexplained: Flags
-    extras: dict[str, Extra] = field(default_factory=dict)
+    def __call__(self, batch: Batch) -> Belief:
+        model = self.process.adapt(batch, self._steps)
+        found, unset = self._posterior.summary(model), np.zeros(len(batch))
+        deviations = np.zeros((len(batch), 0, found.mean.shape[1]))
+        belief = Belief(
+            np.maximum(found.mean, self.floor),
+            found.std,
+            self._posterior.deviations(model, batch.draws) if batch.draws else deviations,
+            model.noise,
+            model.stated_noise,
+            unset,
+            found.evidence,
+            model.start.evidence / batch.readings.shape[1],
+            found.converged,
+            unset > 0,
+        )
+        return belief
+
+    def checked(self, belief: Belief, batch: Batch) -> Belief:
+        """The belief cut at the floor, with its residual and whether a working device could leave that."""
+        spectrum, limit = (
+            np.maximum(belief.spectrum, self.floor),
+            intervals.most_noise(batch, belief.stated_noise),
+        )
+        residual = rms(batch.readings - spectrum @ self.sensing.matrix.T)
+        misfit = residual > limit
+        if self.process.fit is not None and misfit.any():
+            # The estimate is not the closest fit, so the device is blamed only if that one fails too.
+            squares, freedom, _ = self.process.fit(batch.readings[misfit])
+            misfit[misfit] = squares > np.maximum(freedom, 1) * (limit[misfit] / 2) ** 2
+        return replace(belief, spectrum=spectrum, residual=residual, misfit=misfit | (belief.noise > limit))
 
 
-Believer = Callable[[Batch], Belief]
-
-
-class GaussianProcess(Method):
-    """steps: how often the prior adapts to a reading. bump_weight: the weight of bumps beside examples.
-
-    nonnegative: cut spectra at zero, unless the examples go below it.
-    interval_scale, least_typicality: set by tuning, for the interval and the misfit flag.
-    """
-
-    estimates_noise: ClassVar[bool] = True
-    decides_sign: ClassVar[bool] = True
-    steps: NonNegativeInt = 8
-    bump_weight: PositiveFloat = 0.7
-    nonnegative: bool = True
-    interval_scale: PositiveFloat = Z_95
-    least_typicality: float = -1e9
-
+class GaussianProcess(Bayesian):
     def learn(self, training: Training) -> State:
+        instrument, matrix = training.sensing.instrument, training.sensing.matrix
+        rng = named_rng(training.seed, "gp")
         typical = training.validation if training.spectra is None else training.spectra
-        chosen = np.random.default_rng(training.seed).permutation(len(typical))[:_MOST_EXAMPLES]
-        examples = unit_readings(training.sensing.matrix, typical[chosen])
+        examples = unit_readings(matrix, typical[rng.permutation(len(typical))[:MOST_EXAMPLES]])
+        generic = unit_readings(matrix, generic_spectra(instrument.axis, _GENERIC, rng))
+        averaged = np.vstack([examples, generic])[:_AVERAGED]
         state = {
-            "bump_variances": Bumps.on(training.sensing.instrument.axis).variances(examples[:400]),
-            "signed": np.array(int(np.mean(-examples.min(axis=1) > 0.1 * examples.max(axis=1)) > 0.05)),
+            "bump_variances": Bumps.on(instrument).variances(averaged),
+            "signed": np.array(
+                int(np.mean(-examples.min(axis=1) > 0.1 * examples.max(axis=1)) > _SIGNED_SHARE)
+            ),
         }
         return state if training.spectra is None else state | {"examples": examples}
 
     def absorb(self, state: State, training: Training) -> State:
         if "examples" not in state:
             return state
-        return state | {"examples": np.vstack([state["examples"], training.validation])[:_MOST_EXAMPLES]}
+        return state | {"examples": np.vstack([state["examples"], training.validation])[:MOST_EXAMPLES]}
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
-        believe, floor = self.believer(state, sensing), self.floor(state)
-
-        def solve(batch: Batch) -> Estimate:
-            belief = believe(batch)
-            half_width = self.interval_scale * belief.std
-            return Estimate(
-                belief.spectrum,
-                lower=np.maximum(belief.spectrum - half_width, floor),
-                upper=belief.spectrum + half_width,
-                misfit=belief.unexplained | (belief.typicality < self.least_typicality),
-                extras={"noise_std": Extra(belief.noise, scales_with="readings"), **belief.extras},
-            )
-
-        return solve
+        infer = Inference(self, state, sensing)
+        return lambda batch: self.estimate(infer.checked(infer(batch), batch), infer.floor)
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        settings = self.best_prior(state, trial)
-        belief = self.model_copy(update=settings).believer(state, trial.sensing)(trial.batch)
-        return settings | self.calibration(belief, trial)
+        """A rival setting is taken if it gains more than a standard error of that gain."""
 
-    def floor(self, state: State) -> float:
-        return 0.0 if self.nonnegative and not state["signed"] else -np.inf
+        def believe(settings: dict[str, Any], draws: int = 0) -> Belief:
+            infer = Inference(self.model_copy(update=settings), state, trial.sensing)
+            return infer(replace(trial.batch, draws=draws))
 
-    def process(self, state: State, sensing: Sensing) -> LocalProcess:
-        bumps, matrix = Bumps.on(sensing.instrument.axis), sensing.matrix
-        atoms, variances, family = bumps.shapes, state["bump_variances"] * self.bump_weight, bumps.scale
-        if "examples" in state:
-            examples, seen = unit_readings(matrix, state["examples"]), atoms @ matrix.T
-            shares = example_variances(examples @ matrix.T, (seen.T * variances) @ seen)
-            atoms, variances = np.vstack([atoms, examples]), np.append(variances, shares)
-            family = np.append(family, np.full(len(examples), family.max() + 1))
-        windows = np.pad(bumps.windows(), ((0, len(atoms) - len(bumps.shapes)), (0, 0)))
-        return LocalProcess(matrix, atoms, variances, np.hstack([np.eye(family.max() + 1)[family], windows]))
-
-    def believer(self, state: State, sensing: Sensing) -> Believer:
-        process = self.process(state, sensing)
-        return lambda batch: self.believe(state, sensing, process, batch)
-
-    def believe(self, state: State, sensing: Sensing, process: LocalProcess, batch: Batch) -> Belief:
-        posterior = next(islice(process.steps(batch), self.steps, None))
-        spectrum = np.maximum(process.mean(posterior), self.floor(state))
-        return Belief(
-            spectrum,
-            process.std(posterior),
-            posterior.noise,
-            process.evidence(posterior),
-            posterior.base_evidence / batch.readings.shape[1],
-            intervals.unexplained(batch, sensing.matrix, spectrum),
-        )
-
-    def best_prior(self, state: State, trial: Trial, most_steps: int = _STEPS[-1]) -> dict[str, Any]:
-        """The steps and bump weight that beat the defaults by most, less a standard error of that gain."""
-        given, errors = self.model_fields_set, {}
-        counts = (self.steps,) if "steps" in given else [count for count in _STEPS if count <= most_steps]
-        for weight in (
-            _BUMP_WEIGHTS if "examples" in state and "bump_weight" not in given else (self.bump_weight,)
-        ):
-            process = self.model_copy(update={"bump_weight": weight}).process(state, trial.sensing)
-            for count, posterior in enumerate(islice(process.steps(trial.batch), max(counts) + 1)):
-                if count in counts:
-                    errors[count, weight] = trial.errors(
-                        np.maximum(process.mean(posterior), self.floor(state))
-                    )
-        default, distinct = errors[self.steps, self.bump_weight], trial.distinct
-        losses = {
-            key: np.mean(own - default) + np.std(own - default) / distinct**0.5 for key, own in errors.items()
-        }
-        return dict(zip(("steps", "bump_weight"), min(losses, key=losses.__getitem__), strict=True))
-
-    def calibration(self, belief: Belief, trial: Trial) -> dict[str, Any]:
-        found = {
-            "interval_scale": intervals.interval_scale(trial, belief.spectrum, belief.std),
-            "least_typicality": intervals.least_typicality(belief.typicality),
-        }
-        return {name: value for name, value in found.items() if name not in self.model_fields_set}
+        settings: dict[str, Any] = {}
+        best = believe(settings, CALIBRATION_DRAWS)
+        for rival in _RIVAL_SETTINGS if "examples" in state else ():
+            if not rival.keys() & self.model_fields_set:
+                other = believe(settings | rival, CALIBRATION_DRAWS)
+                gains = trial.errors(best.spectrum) - trial.errors(other.spectrum)
+                if gains.mean() > gains.std() / trial.distinct**0.5 and trial.distinct > 1:
+                    best, settings = other, settings | rival
+        return settings | self.calibration(best, trial)
 
 
 PRESETS = {

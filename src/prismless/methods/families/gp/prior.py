@@ -4,21 +4,32 @@ The atoms are example spectra, and bumps of every width at every place for what 
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import FWHM_PER_SIGMA, gaussian
+from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
+from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import gaussians
+from prismless.methods.sensing import unit_readings
 
+# Standard deviations and distances in bands: the narrowest bumps, this close, sum to a nearly flat line.
 _NARROWEST = 0.9
 _SPACING = 1.3
 _FINEST_SPACING = 1.5
+# Bumps narrower than this part of the range are left out, unless there are channels enough to see them.
+_FINEST_PART = 1000
+# Stretches of the axis whose narrow bumps adapt together: about as many as a device resolves.
 _WINDOWS = 28
 # Detail varies by decades between spectra; a plain mean would describe only the roughest.
 _POWER_MEAN = 0.4
+# Every place keeps this much of the average detail, however little the examples have there.
+_EVEN_DETAIL = 0.3
+# Rival priors, rough to smooth: each bump's variance is multiplied by its width to one of these powers.
+_SMOOTHNESSES = (-1, 0, 1, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +42,17 @@ class Bumps:
     widths: Floats
 
     @classmethod
-    def on(cls, axis: SpectralAxis) -> "Bumps":
-        bands = len(axis)
+    def on(cls, instrument: Instrument) -> Self:
+        bands = instrument.bands
         widths = _NARROWEST * 2.0 ** np.arange(max(np.log2(bands / _NARROWEST), 1))
+        widths = widths[widths >= bands / max(_FINEST_PART, 4 * instrument.channels)]
         rows = []
         for width in widths:
             count = int((bands - 1 + 2 * width) / max(_SPACING * width, _FINEST_SPACING)) + 2
             rows.append(np.linspace(-width, bands - 1 + width, count))
         scale = np.repeat(np.arange(len(widths)), [len(row) for row in rows])
         centre = np.concatenate(rows)
-        shapes = gaussians(axis, centre, FWHM_PER_SIGMA * widths[scale])
+        shapes = gaussians(instrument.axis, centre, FWHM_PER_SIGMA * widths[scale])
         return cls(np.ascontiguousarray(shapes.T), scale, centre, widths)
 
     def windows(self) -> Floats:
@@ -53,33 +65,60 @@ class Bumps:
 
     def variances(self, spectra: Floats) -> Floats:
         """Variances that give the bumps of each width the detail that typical `spectra` have at it."""
-        from scipy.ndimage import gaussian_filter1d
+        from scipy.fft import dct, idct
 
-        bands = spectra.shape[1]
-        variances = np.empty(len(self.shapes))
-        rest = spectra
+        variances, rest = np.empty(len(self.shapes)), dct(spectra)
+        frequencies = np.pi * np.arange(spectra.shape[1]) / spectra.shape[1]
         for index, width in enumerate(self.widths):
-            smooth = np.zeros_like(rest)
-            if index < len(self.widths) - 1:
-                # Smoothing what one pass leaves keeps the curvature of broad features out of the detail.
-                blur = gaussian_filter1d(np.eye(bands), 1.2 * width, mode="nearest")
-                smooth = rest @ (2 * blur - blur @ blur)
-            detail, rest = np.square(rest - smooth) + 1e-12 * np.mean(spectra**2), smooth
+            blur = np.exp(-(np.minimum(1.2 * width * frequencies, 10) ** 2) / 2) * (width < self.widths[-1])
+            # Taking the blur off twice keeps the curvature of broad features out of the detail.
+            removed = rest * (1 - blur) ** 2
+            detail, rest = idct(removed) ** 2 + 1e-12 * np.mean(spectra**2), rest - removed
             level = detail.mean(axis=1, keepdims=True)
             shapes = self.shapes[self.scale == index] ** 2
             profile = shapes @ (detail / level).mean(axis=0) / shapes.sum(axis=1)
-            typical = np.mean(level**_POWER_MEAN) ** (1 / _POWER_MEAN)
-            variances[self.scale == index] = typical * (profile + 0.3) / 1.3 / shapes.sum(axis=0).mean()
+            typical = np.mean(level**_POWER_MEAN) ** (1 / _POWER_MEAN) / shapes.sum(axis=0).mean()
+            variances[self.scale == index] = typical * (profile + _EVEN_DETAIL) / (1 + _EVEN_DETAIL)
         return variances
 
 
-def example_variances(example_readings: Floats, bump_moment: Floats) -> Floats:
-    """A variance for each example: less for unusual ones, so that a few cannot set the prior."""
-    count = len(example_readings)
-    variances = np.full(count, 1 / count)
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """atoms: (atom, band), scaled so that their weights start with a variance of 1.
+
+    groups: (atom, group) memberships of the atoms whose variances adapt together.
+    rivals: (rival, atom) factors on the variances.
+    is_example: (atom,).
+    """
+
+    atoms: Floats
+    groups: Floats
+    rivals: Floats
+    is_example: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, bumps: Bumps, variances: Floats, examples: Floats | None, matrix: Floats) -> Self:
+        # Models stored in format 1 also have variances for bumps that are too narrow to matter.
+        atoms = bumps.shapes * np.sqrt(variances[-len(bumps.shapes) :, None])
+        if examples is not None:
+            atoms = np.vstack([atoms, _weighted(unit_readings(matrix, examples), matrix, atoms @ matrix.T)])
+        more = (0, len(atoms) - len(bumps.shapes))
+        family = np.pad(bumps.scale, more, constant_values=len(bumps.widths))
+        groups = np.hstack([np.eye(family.max() + 1)[family], np.pad(bumps.windows(), (more, (0, 0)))])
+        # Bumps over a quarter of the range and examples all serve as continuum.
+        widths = np.minimum(4 * bumps.widths[bumps.scale] / matrix.shape[1], 1)
+        rivals = np.pad(widths, more, constant_values=1) ** np.array(_SMOOTHNESSES)[:, None]
+        return cls(atoms, groups, rivals, family == len(bumps.widths))
+
+
+def _weighted(examples: Floats, matrix: Floats, bump_readings: Floats) -> Floats:
+    """The examples with less weight on unusual ones, lest a few set the prior (Tyler's estimator)."""
+    readings, others = examples @ matrix.T, bump_readings.T @ bump_readings + 1e-6 * np.eye(len(matrix))
+    variances = np.full(len(examples), 1 / max(len(examples), 1))
     for _ in range(3):
-        moment = (example_readings.T * variances) @ example_readings + bump_moment
-        moment += 1e-6 * np.eye(len(moment))
-        oddness = np.einsum("ij,ji->i", example_readings, np.linalg.solve(moment, example_readings.T))
-        variances = 1 / oddness / np.sum(1 / oddness)
-    return variances
+        moment = (readings.T * variances) @ readings + others
+        distance = np.einsum("ij,ji->i", readings, np.linalg.solve(moment, readings.T))
+        variances = 1 / distance / np.sum(1 / distance)
+    # An example that lies mostly where the device is blind would put that light into every answer.
+    hidden = np.maximum(rms(examples) / np.median(rms(examples)), 1)
+    return examples * (np.sqrt(variances) / hidden)[:, None]

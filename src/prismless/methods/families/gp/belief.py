@@ -1,0 +1,102 @@
+"""What `gp` and `auto` make of a batch, and its calibration into a result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from prismless.arrays.types import Flags, Floats
+from prismless.methods.contract import Z_95, Batch, Estimate, Extra, Method, Trial
+from prismless.methods.families.gp import intervals
+
+# Enough to give the spread of an integral to about 15%.
+CALIBRATION_DRAWS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """Arrays with a first axis of samples, before the interval, the draws and the flag are calibrated.
+
+    deviations: (sample, draw, band) draws less the spectrum.
+    noise: the level found. stated_noise: what the matrix's stated error adds. residual: what is unexplained.
+    evidence: the reading's log density. typicality: that for each row, before the prior adapts.
+    """
+
+    spectrum: Floats
+    std: Floats
+    deviations: Floats
+    noise: Floats
+    stated_noise: Floats
+    residual: Floats
+    evidence: Floats
+    typicality: Floats
+    converged: Flags
+    misfit: Flags
+    extras: dict[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def joined(cls, parts: list[Self], order: Any) -> Self:
+        def join(arrays: list[Floats]) -> Any:
+            return np.concatenate(arrays)[order]
+
+        names = [each.name for each in fields(cls) if each.name != "extras"]
+        return cls(
+            **{name: join([getattr(part, name) for part in parts]) for name in names},
+            extras={name: join([part.extras[name] for part in parts]) for name in parts[0].extras},
+        )
+
+    def scaled(self, size: Floats) -> Self:
+        """For readings that are `size` times as large."""
+        names = ("spectrum", "std", "deviations", "noise", "stated_noise")
+        return replace(self, **{name: (getattr(self, name).T * size).T for name in names})
+
+
+Believer = Callable[[Batch], Belief]
+
+
+class Bayesian(Method):
+    """The settings that `gp` and `auto` share.
+
+    steps: the most times that the prior adapts to a reading. bump_weight: that of bumps beside examples.
+    nonnegative: keep spectra above zero, unless the examples go below it.
+    calibration_error: the relative error of each entry of the response, if it is known.
+    interval_scale, draw_scale, least_typicality: set by tuning, for the interval, the draws and the flag.
+    """
+
+    estimates_noise: ClassVar[bool] = True
+    decides_sign: ClassVar[bool] = True
+    steps: NonNegativeInt = 12
+    bump_weight: PositiveFloat = 0.7
+    nonnegative: bool = True
+    calibration_error: float = Field(default=0.0, ge=0, le=1)
+    interval_scale: PositiveFloat = Z_95
+    draw_scale: PositiveFloat | None = None
+    least_typicality: float = -1e9
+
+    def estimate(self, belief: Belief, floor: float) -> Estimate:
+        half_width, draws = self.interval_scale * belief.std, None
+        if belief.deviations.shape[1]:
+            widening = (self.draw_scale or self.interval_scale) / Z_95
+            draws = belief.spectrum[:, None] + widening * belief.deviations
+        shares = {"relative_noise": belief.noise, "residual": belief.residual} | belief.extras
+        return Estimate(
+            belief.spectrum,
+            belief.converged,
+            np.maximum(belief.spectrum - half_width, floor),
+            belief.spectrum + half_width,
+            belief.misfit | (belief.typicality < self.least_typicality),
+            {"noise_std": Extra(belief.noise, scales_with="readings")}
+            | {name: Extra(values) for name, values in shares.items()},
+            draws,
+        )
+
+    def calibration(self, belief: Belief, trial: Trial) -> dict[str, Any]:
+        """The settings that fit `belief`, which has draws, to the trial's errors."""
+        found = {
+            "interval_scale": intervals.interval_scale(trial, belief.spectrum, belief.std),
+            "draw_scale": intervals.draw_scale(trial, belief.spectrum, belief.deviations),
+            "least_typicality": intervals.least_typicality(belief.typicality),
+        }
+        return {name: value for name, value in found.items() if name not in self.model_fields_set}

@@ -1,0 +1,111 @@
+"""The spectrum's posterior under a reading's adapted model: its mean, its spread and draws from it.
+
+The directions that do not adapt correct the result under the starting prior, in which they are independent.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prismless.arrays.rows import evenly
+from prismless.arrays.types import Flags, Floats
+from prismless.methods.families.gp.local import Adapted, LocalProcess
+
+# The spread is computed, and the sign enforced, at this many bands: more than a device resolves.
+_PROBES = 96
+# The bound at zero gives by a tenth of a standard deviation, so that close probes do not fight each other.
+_SOFTNESS = 0.01
+_BOUND = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """mean, std: (sample, band). evidence: the log density of each reading."""
+
+    mean: Floats
+    std: Floats
+    evidence: Floats
+    converged: Flags
+
+
+class Posterior:
+    def __init__(self, process: LocalProcess) -> None:
+        self._process, self._rest = process, slice(process.rows, None)
+        self._probes = evenly(process.prior.atoms.shape[1], _PROBES)
+        self._probed = np.ascontiguousarray(process.prior.atoms[:, self._probes])
+        # The starting variance at the probes: what each direction could explain, and what none can.
+        basis, _ = np.linalg.qr(process.seen)
+        explained = basis.T @ self._probed
+        self._unseen = np.sum((self._probed - basis @ explained) ** 2, axis=0)
+        self._explained = np.pad(explained**2, ((0, len(process.power) - len(explained)), (0, 0)))
+
+    def summary(self, model: Adapted) -> Summary:
+        process, rest, damping = self._process, self._rest, self._damping(model)
+        weighted = (model.precision @ model.readings[:, : process.rows, None])[..., 0]
+        pull, converged = weighted @ process.leading.T, model.converged.copy()
+        probed = (model.variances * pull) @ self._probed
+        variance = np.empty_like(probed)
+        for sample, weights in enumerate(model.variances):
+            gain = model.precision[sample] @ ((process.leading.T * weights) @ self._probed)
+            # Joseph's form is a sum of squares. The usual difference is lost to rounding without noise.
+            missed, passed = self._probed - process.leading @ gain, model.noise_covariance[sample] @ gain
+            variance[sample] = weights @ missed**2 + np.sum(gain * passed, axis=0)
+            std = np.sqrt(variance[sample]) + 1e-150
+            if _BOUND and process.nonnegative and (probed[sample] < -std / 4).any():
+                near = probed[sample] < std / 2
+                missed = missed[:, near] / std[near]
+                covariance = (missed.T * weights) @ missed + (gain / std)[:, near].T @ (passed / std)[:, near]
+                multipliers, solved = _multipliers(covariance, (probed[sample] / std)[near])
+                pull[sample] += missed @ multipliers
+                converged[sample] &= solved
+        mean = (model.variances * pull) @ process.prior.atoms
+        mean += self._correction(model.readings[:, rest] - mean @ process.matrix[rest].T, damping)
+
+        left = damping / (process.power + damping)
+        leading = self._unseen + left[:, : process.rows] @ self._explained[: process.rows]
+        variance *= (leading + left[:, rest] @ self._explained[rest]) / (
+            leading + self._explained[rest].sum(axis=0)
+        )
+        std = np.array([np.interp(range(mean.shape[1]), self._probes, row) for row in np.sqrt(variance)])
+        spread = model.rest_size[:, None] * (process.power[rest] + damping)
+        beyond = np.sum(model.readings[:, rest] ** 2 / spread + np.log(2 * np.pi * spread), axis=1)
+        return Summary(mean, std, model.leading_evidence - beyond / 2, converged)
+
+    def deviations(self, model: Adapted, count: int) -> Floats:
+        """(sample, draw, band) about the mean: the errors made on spectra and noise drawn from the model."""
+        process, rest, atoms = self._process, self._rest, self._process.prior.atoms
+        # Every reading gets the same normal numbers, so that its draws do not depend on its batch.
+        normal = np.random.default_rng(0).standard_normal((count, len(atoms) + len(process.power)))
+        normal, normal_noise = normal[:, : len(atoms)], normal[:, len(atoms) :]
+        errors = np.empty((len(model.variances), count, atoms.shape[1]))
+        for sample, (variances, damping) in enumerate(
+            zip(model.variances, self._damping(model), strict=True)
+        ):
+            levels, axes = np.linalg.eigh(model.noise_covariance[sample])
+            noise = normal_noise[:, : process.rows] @ (axes * np.sqrt(np.abs(levels))) @ axes.T
+            weights = normal * np.sqrt(variances)
+            weighted = (weights @ process.leading + noise) @ model.precision[sample]
+            error = (weights - variances * (weighted @ process.leading.T)) @ atoms
+            left = error @ process.matrix[rest].T + model.start.noise[sample] * normal_noise[:, rest]
+            errors[sample] = error - self._correction(left, damping)
+        return errors
+
+    def _damping(self, model: Adapted) -> Floats:
+        """(sample, 1): the noise variance over the starting prior's size."""
+        return (np.maximum(model.start.noise, model.stated_noise) ** 2 / model.rest_size)[:, None]
+
+    def _correction(self, residual: Floats, damping: Floats) -> Floats:
+        return residual / (self._process.power[self._rest] + damping) @ self._process.cross[self._rest]
+
+
+def _multipliers(covariance: Floats, mean: Floats) -> tuple[Floats, bool]:
+    """The pushes that take a Gaussian to its likeliest non-negative point, and whether they were found."""
+    from scipy.linalg import solve_triangular
+    from scipy.optimize import nnls
+
+    try:
+        root = np.linalg.cholesky(covariance + _SOFTNESS * np.eye(len(mean)))
+        target = -solve_triangular(root, mean, lower=True, check_finite=False)
+        return nnls(root.T, target, maxiter=30 * len(mean))[0], True
+    except (RuntimeError, ValueError):
+        return np.zeros(len(mean)), False

@@ -1,0 +1,137 @@
+"""How noisy a reading is, from its marginal likelihood under rival Gaussian priors of any size."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prismless.arrays.rows import evenly, rms
+from prismless.arrays.types import Flags, Floats
+from prismless.methods.contract import NOISE_FLOOR, Batch
+
+# Real sensors and their calibrations are good to about this share of a reading, within a factor of e.
+SENSOR_NOISE = 0.005
+_SENSOR_SPREAD = 1.0
+# The log odds of any other level, or of any larger one than is stated, against the expected level.
+_ODDS_UNEXPECTED = -7.0
+_LEAST_SPREAD = 0.1
+# Noise over the prior's size. Exact readings of an ill-conditioned device are useful far below the floor.
+RATIOS = np.geomspace(NOISE_FLOOR / 1e5, 10, 85)
+# A non-negative fit is made in this many of the strongest directions, which bounds its cost.
+_FITTED_ROWS = 64
+_FITTED_BANDS = 1024
+
+
+class NonNegativeFit:
+    """The least that any non-negative spectrum leaves of a reading."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix, self._bands = matrix, evenly(matrix.shape[1], _FITTED_BANDS)
+
+    @cached_property
+    def _reduced(self) -> tuple[Floats, Floats]:
+        directions = np.linalg.eigh(self._matrix @ self._matrix.T)[1][:, -_FITTED_ROWS:]
+        return directions, directions.T @ self._matrix[:, self._bands]
+
+    def __call__(self, readings: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each reading's squared residual, the degrees of freedom that the fit leaves, and its spectrum."""
+        from scipy.optimize import nnls
+
+        (directions, matrix), found = self._reduced, np.zeros((2, len(readings)))
+        spectra = np.zeros((len(readings), self._matrix.shape[1]))
+        for sample, reading in enumerate(readings @ directions):
+            # Out of steps, a fit leaves no degrees of freedom, which is no evidence.
+            with suppress(RuntimeError):
+                spectra[sample, self._bands], residual = nnls(matrix, reading, maxiter=30 * len(matrix))
+                found[:, sample] = residual**2, len(matrix) - np.count_nonzero(spectra[sample])
+        return found[0], found[1], spectra
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """What each reading says of its noise and of its prior.
+
+    rivals: (sample, rival) posterior probabilities. size: the factor on the prior's variance.
+    as_expected: whether the noise is of the stated level, or of a usual sensor's if none was stated.
+    evidence: the reading's log density.
+    """
+
+    noise: Floats
+    size: Floats
+    rivals: Floats
+    as_expected: Flags
+    evidence: Floats
+
+
+class NoiseEvidence:
+    """For `reading ~ N(0, size * (covariance + ratio² I))`, with the covariance of one of the rivals.
+
+    roots: for each rival, a (term, row) matrix with `covariance = root.T @ root`.
+    fit: if spectra are non-negative.
+    """
+
+    def __init__(self, roots: Iterable[Floats], fit: NonNegativeFit | None = None) -> None:
+        powers, directions = zip(*map(principal_axes, roots), strict=True)
+        variances = np.array(powers)[..., None] + RATIOS**2
+        self._directions, self._precisions, self._fit = np.array(directions), 1 / variances, fit
+        self._log_volume = np.log(variances).sum(axis=1)
+
+    def __call__(self, batch: Batch) -> Scales:
+        rows = batch.readings.shape[1]
+        size = (np.square(batch.readings @ self._directions) @ self._precisions).swapaxes(
+            0, 1
+        ) / rows + 1e-200
+        density = -0.5 * (rows * (1 + np.log(2 * np.pi * size)) + self._log_volume) - np.log(size.shape[1])
+        scales = _weigh(batch, size, density)
+        # Unlike a non-negative fit, a Gaussian takes sharp lines for noise, and noise for negative light.
+        doubted = np.isinf(batch.noise_spread) | ~scales.as_expected
+        if self._fit is None or not doubted.any():
+            return scales
+        squares, freedom = (each[:, None, None] for each in self._fit(batch.readings[doubted])[:2])
+        variance = RATIOS**2 * size[doubted]
+        fitting = -0.5 * (freedom * np.log(variance + NOISE_FLOOR**2) + squares / variance)
+        density[doubted] += fitting - fitting.max(axis=(1, 2), keepdims=True)
+        return Scales(**vars(_weigh(batch, size, density)) | {"evidence": scales.evidence})
+
+
+def at_typical_noise(readings: Floats, exact: Floats) -> Batch:
+    """Unit readings with the level by which they typically miss `exact`, and never that of one reading."""
+    log_noise = np.log(np.clip(rms(readings - exact), NOISE_FLOOR, 1.0))
+    spread = float(np.sqrt(max(log_noise.var() - 0.5 / readings.shape[1], 0.0)))
+    return Batch(readings, np.full(len(readings), np.exp(log_noise.mean())), spread)
+
+
+def principal_axes(root: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues of `root.T @ root`, falling, and its eigenvectors, without squaring its condition."""
+    _, strengths, directions = np.linalg.svd(np.linalg.qr(root, mode="r"))
+    return np.pad(strengths**2, (0, root.shape[1] - len(strengths))), directions.T
+
+
+def _weigh(batch: Batch, size: Floats, density: Floats) -> Scales:
+    """The posterior over (sample, rival, ratio), where `size` is the likeliest for each."""
+    unknown, grid = np.isinf(batch.noise_spread), (1, 2)
+    centre = np.log(SENSOR_NOISE if unknown else batch.noise[:, None, None])
+    prior_variance = (_SENSOR_SPREAD if unknown else max(batch.noise_spread, _LEAST_SPREAD)) ** 2
+    variance = prior_variance + 0.5 / batch.readings.shape[1]
+    log_size = np.log(size)
+    excess = np.log(RATIOS) + log_size / 2 - centre
+    # At the floor, the stated noise is only an upper limit.
+    quieter = np.where(centre < np.log(1.01 * NOISE_FLOOR), -1.0, -np.inf)
+    other = _ODDS_UNEXPECTED if unknown else np.where(excess > 0, _ODDS_UNEXPECTED, quieter)
+    odds = np.stack([density - excess**2 / (2 * variance), density + other])
+    best = odds.max(axis=(0, 2, 3))
+    odds = np.exp(np.maximum(odds - best[:, None, None], -200))
+    totals = odds.sum(axis=(2, 3))
+    as_expected = totals[0] >= totals[1]
+    # A small chance of a far larger level would swamp a mean, so the likelier hypothesis is taken whole.
+    weights = np.where(as_expected[:, None, None], odds[0], odds[1]) / totals.max(axis=0)[:, None, None]
+    pull = as_expected[:, None, None] * excess * (1 - prior_variance / variance)
+    return Scales(
+        np.sum(weights * np.exp(centre + excess - pull), axis=grid),
+        np.exp(np.sum(weights * (log_size - 2 * pull), axis=grid)),
+        weights.sum(axis=2),
+        as_expected,
+        best + np.log(totals.sum(axis=0)),
+    )
