@@ -60,7 +60,7 @@ def _inspect(job: Job, methods: dict[str, str], fits: list[dict[str, Any]]) -> x
         {key: (own_dimensions(key, values), values, {"units": "1"}) for key, values in arrays.items()}
     )
     if given and "fitted_response" in test:
-        from prismless.instruments.calibration.from_pairs import calibrate
+        from prismless.instruments.calibration.interface import calibrate
 
         pairs = (test[name].values for name in ("spectrum", "measurement", "group"))
         whole = calibrate(instrument, *pairs, fit="matrix")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator
 
 from prismless.benchmark.columns import CONTROLS
 from prismless.report.figures.style import (
@@ -40,6 +41,8 @@ def leaderboards(boards: dict[str, pd.DataFrame]) -> Iterator[Picture]:
     for panel in (errors, times):
         log_scale(panel, "x")
         panel.grid(axis="y", color="0.95")
+    times.xaxis.set_major_locator(LogLocator(numticks=5))
+    times.set_xlim(np.multiply(times.get_xlim(), (1 / 3, 3)))  # Close times would get no tick.
     caption = "Bars are 95% intervals. An open dot is a method that applies to some of the tasks only."
     yield Picture("leaderboard", figure, title, caption)
 
