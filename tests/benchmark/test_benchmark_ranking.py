@@ -5,7 +5,7 @@ from scipy.stats import gmean
 
 from prismless.benchmark.ranking import leaderboard, ranked_tasks, side_studies
 from prismless.report.tables.layout import Table
-from prismless.report.tables.leaderboard import recommendations_table
+from prismless.report.tables.leaderboard import recommendations_table, verdict
 
 CELL = {"dataset": "d", "scenario": "nominal", "snr_db": np.inf, "failed": 0}
 SCALES = 10.0 ** np.arange(6)
@@ -51,7 +51,11 @@ def test_a_lead_inside_its_interval_is_a_tie_and_a_partial_method_gets_no_place(
 
 
 def test_nothing_is_recommended_unless_it_is_ahead_of_the_controls():
-    assert not board_of(ERRORS | {"mean_spectrum": ERRORS["close"]})["recommended"].any()
+    board = board_of(ERRORS | {"mean_spectrum": ERRORS["close"]})
+    assert not board["recommended"].any()
+    assert verdict("All", board) == (
+        "All: first is first, tied with close, mean_spectrum. Clearly ahead of the controls: none."
+    )
 
 
 def test_the_interval_covers_the_true_ratio_with_only_six_devices():

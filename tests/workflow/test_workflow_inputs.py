@@ -143,3 +143,9 @@ def test_missing_data_stops_only_what_needs_it(checkout, config):
     assert "lamps-mspct.rda is missing" in output and "put it at" in output
     assert checkout.table("cases/mine/gaussian/seed0/scores", "missing")["rmse"].notna().all()
     assert not (checkout.results("missing") / "scores.csv").exists()
+
+
+def test_the_page_opens_with_what_was_run(checkout, config):
+    opening = (checkout.results() / "report.html").read_text("utf-8").partition("<h2")[0]
+    assert "prismless benchmark --config test.yaml" in opening and "smoke test" not in opening
+    assert "Fails on some readings" in opening and "A response matrix from a file" in opening

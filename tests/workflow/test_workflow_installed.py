@@ -94,8 +94,8 @@ def test_the_docs_network_is_ranked_alone_and_other_tasks_are_refused(checkout, 
     results = checkout.folder / "results" / "paper-SmallNet"
 
     datasets = pd.read_csv(reference / "datasets.csv", dtype=str)
-    for change, message in (({"version": 7}, "version 7"), ({"data_hash": "abc"}, "scored on abc")):
-        datasets.assign(**change).to_csv(reference / "datasets.csv", index=False)
+    for column, message in (("version", "has version 7"), ("data_hash", "scored on 7")):
+        datasets.assign(**{column: 7}).to_csv(reference / "datasets.csv", index=False)
         assert message in checkout.call(command, status=2).splitlines()[-1]
     assert not list(results.rglob("model.nc"))
 

@@ -134,3 +134,10 @@ def test_finished_jobs_leave_no_timers_ticking(finished):
     python, _, _, *arguments = finished.command(CONFIG, "readings", directory="timers")
     output = finished.call([python, "-c", script, *arguments])
     assert "(100%) done" in output and "a timer starts" not in output
+
+
+def test_a_smoke_test_says_so_and_leaves_out_the_published_tables(finished):
+    page = finished.results() / "report.html"
+    assert "published RMSE" in page.read_text("utf-8")
+    finished.run(CONFIG | {"smoke_test": True})
+    assert "smoke test" in page.read_text("utf-8") and "published RMSE" not in page.read_text("utf-8")

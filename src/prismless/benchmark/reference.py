@@ -91,10 +91,12 @@ def named(methods: Sequence[str]) -> tuple[list[str], dict[str, str]]:
 
 
 def check_same_tasks(datasets: pd.DataFrame, against: str) -> None:
-    """Refuse to rank a run whose tasks have another version, or other data, than the reference's."""
+    """Refuse to rank a run whose tasks have another version, or other seeds or data, than the reference's."""
     theirs = read_results(reference_files(against)["reference_datasets"])
     for version in datasets["version"].unique():
         _check_version(version, theirs, against)
+    if (seeds := sorted(set(theirs["seed"]))) != sorted(set(datasets["seed"])):
+        raise InputError(f"the {against} reference has the seeds {seeds}, so this run needs the same")
     both = datasets.merge(theirs, on=[*CASE, "seed"], how="left", suffixes=("", "_reference"))
     for row in both[both["data_hash"] != both["data_hash_reference"]].itertuples():
         raise InputError(

@@ -81,10 +81,13 @@ def _view(board: pd.DataFrame) -> pd.DataFrame:
 
 
 def verdict(title: str, board: pd.DataFrame) -> str:
-    first = list(board.loc[board["recommended"], "method"])
-    if not first:
-        return f"{title}: no method that applies to them all is clearly ahead of the controls."
-    return f"{title}: {first[0]} is first" + (f", tied with {_listed(first[1:])}." if first[1:] else ".")
+    first = board[board["place"] == 1]
+    best, *tied = first["method"] if len(first) else ["no method"]
+    text = f"{title}: {best} is first" + (f", tied with {_listed(tied)}." if tied else ".")
+    if first["recommended"].all():
+        return text
+    ahead = _listed(list(first.loc[first["recommended"], "method"])) or "none"
+    return f"{text} Clearly ahead of the controls: {ahead}."
 
 
 def standings(found: dict[str, pd.DataFrame], methods: list[str]) -> pd.DataFrame:
