@@ -17,6 +17,7 @@ from prismless.arrays.types import Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.files.writers import write_table
+from prismless.instruments.noise import simulate
 from prismless.instruments.pairs import paired_readings
 from prismless.methods.contract import Progress, no_progress
 from prismless.model.export.linear_map import LinearMap, linear_map
@@ -100,7 +101,7 @@ def export(
         raise InputError("measurements are readings of the example spectra, so give spectra too")
     examples, readings = None, None
     if spectra is not None:
-        examples, readings = spectra_on(instrument.axis, spectra), None
+        examples = spectra_on(instrument.axis, spectra)
         if measurements is not None:
             readings = paired_readings(instrument, spectra, measurements, len(examples))
     linear = linear_map(model, examples, readings, snr_db, progress)
@@ -136,16 +137,16 @@ def _write_header(linear: LinearMap, path: Path) -> None:
 
 def _single_suffices(linear: LinearMap) -> bool:
     """Whether a sum in floats, which a microcontroller does far faster, loses nothing that matters."""
-    instrument = linear.instrument
-    signal = generic_spectra(instrument.axis, 30, named_rng(0, "rounding")) @ instrument.response.T
-    exact = signal @ linear.matrix.T
-    # A dark level or an offset that is as large as the signal is rounded as well.
-    terms = np.abs(signal) + np.abs(signal).max(axis=1, keepdims=True) * (
-        instrument.offset or linear.dark.any()
-    )
-    rounding = np.finfo(np.float32).eps / 2 * (terms @ np.abs(linear.matrix).T).max(axis=1)
-    in_range = 1e-25 < np.abs(linear.matrix).max() < 1e25
-    return bool(in_range and (rounding <= _ROUNDING * np.abs(exact).max(axis=1)).all())
+    if not 1e-25 < np.abs(linear.matrix).max() < 1e25:
+        return False
+    instrument, rng = linear.instrument, named_rng(0, "rounding")
+    readings = simulate(instrument, generic_spectra(instrument.axis, 60, rng), np.inf, rng).astype(np.float32)
+    total = np.zeros((len(readings), instrument.bands), np.float32)
+    signal = readings - linear.dark.astype(np.float32)
+    for values, weights in zip(signal.T, linear.matrix.T.astype(np.float32), strict=True):
+        total += values[:, None] * weights
+    exact = (readings - linear.dark) @ linear.matrix.T
+    return bool((np.abs(total - exact).max(axis=1) <= _ROUNDING * np.abs(exact).max(axis=1)).all())
 
 
 def _c_numbers(values: Floats, single: bool) -> str:
