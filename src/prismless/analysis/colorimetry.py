@@ -16,7 +16,7 @@ import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.types import Floats
-from prismless.errors import InputError
+from prismless.errors import InputError, warn
 
 _NM = np.arange(360.0, 831.0)
 _LUMENS_PER_WATT = 683.0
@@ -95,13 +95,16 @@ class Colorimeter:
                 bounded[f"{name}_{ending}"] = np.where(known, sign * bound, np.nan)
         return bounded
 
-    def dataset(self, result: xr.Dataset) -> xr.Dataset:
+    def units(self, with_intervals: bool) -> dict[str, str]:
+        """The names of all that a call gives, in order, with their units."""
+        endings = ("", "_lower", "_upper") if with_intervals else ("",)
+        return {name + ending: unit for name, unit in self.quantities.items() for ending in endings}
+
+    def variables(self, result: xr.Dataset) -> dict[str, xr.Variable]:
         """The quantities of a result's spectra, with intervals if it has draws. A lazy one stays lazy."""
-        inputs = [result[name] for name in ("spectrum", "draws") if name in result]
-        endings = ("", "_lower", "_upper") if "draws" in result else ("",)
-        units = {name + ending: unit for name, unit in self.quantities.items() for ending in endings}
-        if not units:
-            return xr.Dataset()
+        inputs = [result.variables[name] for name in ("spectrum", "draws") if name in result]
+        if not (units := self.units("draws" in result)):
+            return {}
         stacked = xr.apply_ufunc(
             lambda *arrays: np.stack(list(self(*arrays).values()), axis=-1),
             *inputs,
@@ -110,11 +113,11 @@ class Colorimeter:
             dask="parallelized",
             output_dtypes=[float],
             dask_gufunc_kwargs={"output_sizes": {"quantity": len(units)}, "allow_rechunk": True},
-            keep_attrs=False,
         )
-        return xr.Dataset(
-            {name: stacked[..., index].assign_attrs(units=units[name]) for index, name in enumerate(units)}
-        )
+        return {
+            name: xr.Variable(stacked.dims[:-1], stacked.data[..., index], {"units": unit})
+            for index, (name, unit) in enumerate(units.items())
+        }
 
     def _values(self, spectra: Floats) -> dict[str, Floats]:
         rows = spectra.reshape(-1, spectra.shape[-1])
@@ -147,14 +150,12 @@ def colorimetry(result: xr.Dataset, units: str | None = None) -> xr.Dataset:
     such as W/m2/nm, given here or by the result, there are light levels too. Quantities that the axis does
     not cover are left out, with a warning.
     """
-    import warnings
-
     attrs, axis = result["spectrum"].attrs, axis_of(result)
     check_power_unit(units)
     meter = Colorimeter(axis, units or attrs.get("units"), attrs.get("quantity") == "ratio")
     if meter.uncovered:
-        warnings.warn(f"{axis} do not cover {', '.join(meter.uncovered)}", stacklevel=2)
-    return meter.dataset(result)
+        warn(f"{axis} do not cover {', '.join(meter.uncovered)}")
+    return xr.Dataset(meter.variables(result), result["spectrum"].isel(band=0, drop=True).coords)
 
 
 def power_unit(text: str | None) -> tuple[float, dict[str, str]] | None:
@@ -168,6 +169,10 @@ def power_unit(text: str | None) -> tuple[float, dict[str, str]] | None:
         return None
     levels = _LEVELS.get(" ".join(sorted(part.replace("cm2", "m2") for part in divisors if part != "nm")))
     return (_PREFIXES[found[1]] * (1e4 if "cm2" in divisors else 1), levels) if levels else None
+
+
+def check_available() -> None:
+    _colour()
 
 
 def check_power_unit(text: str | None) -> None:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from prismless.analysis import metrics, resolution
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.labels import pairing
-from prismless.arrays.resample import spectra_on
+from prismless.arrays.resample import covered, spectra_on
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, unknown_name
 from prismless.files.writers import sample_names
@@ -85,20 +85,17 @@ def compare(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "
     finite = np.isfinite(parts[0])
     shared = finite[finite.any(axis=1)].all(axis=0)
     source = SpectralAxis.of(references) if isinstance(references, xr.DataArray) else None
-    covered = np.ones(len(axis), dtype=bool)
-    if source is not None:
-        places = axis.expressed_as(source.kind)
-        covered = (source.edges.min() < places) & (places < source.edges.max())
-    if (shared & covered).sum() < 2:
+    inside = covered(source or axis, axis)
+    if (shared & inside).sum() < 2:
         raise InputError(f"the spectra ({axis}) and the references ({source or axis}) share no range")
-    truth = spectra_on(SpectralAxis(axis.values[covered], axis.kind), references, "references")
+    truth = spectra_on(SpectralAxis(axis.values[inside], axis.kind), references, "references")
     reference_names = _names_of(references, len(truth))
     partners = _partners(names, reference_names, "references")
-    truth, parts = truth[partners][:, shared[covered]], parts[..., shared & covered]
+    truth, parts = truth[partners][:, shared[inside]], parts[..., shared & inside]
     factor = metrics.free_scale(truth, parts[0]) if scale == "free" else None
     parts = parts if factor is None else parts * factor[:, None]
     return Comparison(
-        SpectralAxis(axis.values[shared & covered], axis.kind),
+        SpectralAxis(axis.values[shared & inside], axis.kind),
         names,
         [reference_names[index] for index in partners],
         parts[0],

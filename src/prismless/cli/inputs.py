@@ -206,7 +206,7 @@ class Inputs:
 
 
 def check_files(
-    output: Path,
+    output: Path | None,
     endings: tuple[str, ...],
     plot: Path | None,
     sources: Iterable[Any],

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from prismless.cli.arguments import benchmark, calibrate, design, fit, reconstruct
+from prismless.cli.arguments import benchmark, calibrate, design, evaluate, export, fit, inspect, reconstruct
 from prismless.cli.options import (
     READING_HELP,
     Command,
@@ -49,6 +49,9 @@ for command in (
     reconstruct.reconstruct,
     fit.fit,
     calibrate.calibrate,
+    inspect.inspect,
+    evaluate.evaluate,
+    export.export,
     design.design,
     fit.methods,
     benchmark.benchmark,

@@ -3,101 +3,104 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import xarray as xr
 
+from prismless.analysis.colorimetry import check_available, check_power_unit
 from prismless.arrays.netcdf import open_netcdf
+from prismless.cli.arguments.reconstruct import Raw, Results
 from prismless.cli.commands.fit import fitted, fitting_files
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Fitting, Reading, Response
+from prismless.cli.pipeline import Pipeline
+from prismless.cli.stream import Stream, print_result
+from prismless.cli.summary import summarise, table_paths
 from prismless.cli.terminal import note, progress_bars
-from prismless.errors import InputError
-from prismless.files.exposure import dark_for
-from prismless.files.file_checks import naming
+from prismless.errors import InputError, warn
 from prismless.files.sources import described
-from prismless.files.writers import FLAGS, check_fits_csv, flags_path, sample_names, write_result
-from prismless.model.corrections import clipping_level, dark_level, one_each, reconstruct_raw
+from prismless.files.writers import check_fits_csv, write_result
+from prismless.model.corrections import clipping_level
 from prismless.model.model import Model, load
 from prismless.model.scheduling import computing
-
-_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Files:
+    """`-` stands for stdin as the readings, and for stdout as the output."""
+
     readings: list[str]
     model: Path | None
-    reference: list[str] | None
     output: Path
     plot: Path | None
+
+    @property
+    def streamed(self) -> bool:
+        return self.readings == ["-"]
+
+    @property
+    def printed(self) -> bool:
+        return self.output == Path("-")
 
 
 def run(
     files: Files,
     device: Response,
+    raw: Raw,
+    results: Results,
     fitting: Fitting,
     reading: Reading,
-    saturation: float | None,
-    noise_std: float | None,
-    intervals: bool,
     scheduler: str | None,
 ) -> None:
-    sources = [files.readings, files.model, files.reference, *fitting_files(device, fitting)]
-    check_files(files.output, (".nc", ".csv"), files.plot, sources, reading)
+    _check(files, device, raw, results, fitting, reading)
     inputs = Inputs(reading, "readings")
-    beside = {"dark": device.dark, "background": device.background, "reference": files.reference}
+    beside = {"dark": device.dark, "background": device.background, "reference": raw.reference}
     inputs.check_apart(files.readings, beside)
-    if files.model is None and device.response is None and fitting.spectra is None:
-        raise InputError("give --response, a fitted --model, or pairs as --spectra and --measurements")
     model = None if files.model is None else _saved(files.model, inputs, device, fitting)
     if model is None and device.response is None:
         with progress_bars() as progress:
             model = fitted(inputs, None, fitting, progress, device)
-    instrument = inputs.instrument(device, False, files.readings) if model is None else model.instrument
-    readings = inputs.readings(files.readings, "readings", instrument)
-    check_fits_csv(readings.size // instrument.channels * instrument.bands, files.output)
-    if saturation is None and not readings.chunks and (level := clipping_level(readings)):
-        note(f"warning: many readings stop at {level:g}; if that is the limit, give --saturation {level:g}")
-    frames, background, reference, reference_background = (
-        inputs.background(device, instrument),
-        None,
-        None,
-        None,
-    )
-    if files.reference is not None:
-        reference = inputs.readings(files.reference, "reference", instrument, finite=True)
-    if frames is not None:
-        with naming(described(device.dark or device.background or "")):
-            background = (dark_level if device.dark else one_each)(frames, readings)
-            reference_background = (
-                None if reference is None or not device.dark else dark_for(frames, reference)
-            )
-    with progress_bars() as progress, computing(scheduler, bool(readings.chunks), progress):
-        if model is None:
-            if frames is not None:
-                instrument = instrument.replace(background=frames.mean(frames.dims[:-1]).fillna(0).values)
+    source = None if files.streamed else files.readings
+    instrument = inputs.instrument(device, False, source) if model is None else model.instrument
+    readings = None if source is None else inputs.readings(source, "readings", instrument)
+    if readings is None:
+        inputs.dark_level(device, instrument)  # Refuses a background for each reading.
+    else:
+        table = Path("stdout.csv") if files.printed else files.output
+        check_fits_csv(readings.size // instrument.channels * instrument.bands, table)
+        if raw.saturation is None and not readings.chunks and (level := clipping_level(readings)):
+            warn(f"many readings stop at {level:g}; if that is the limit, give --saturation {level:g}")
+    frames = inputs.background(device, instrument)
+    reference = inputs.readings(raw.reference, "reference", instrument, True) if raw.reference else None
+    if model is None:
+        if frames is not None:
+            instrument = instrument.replace(background=frames.mean(frames.dims[:-1]).fillna(0).values)
+        with progress_bars() as progress:
             model = fitted(inputs, instrument, fitting, progress, device)
-        result = reconstruct_raw(
-            model,
-            readings,
-            background=background,
-            reference=reference,
-            reference_background=reference_background,
-            saturation=saturation,
-            noise_std=noise_std,
-            progress=progress,
-        )
-        if files.output.suffix.lower() == ".csv":
-            result = result.compute()
-        if not result["spectrum"].chunks and result["spectrum"].isnull().all():
-            raise InputError(
-                f"{described(files.readings)}: no reading is usable; each is saturated or not finite"
-            )
-        source = described([Path(name).name for name in files.readings])
-        write_result(result.assign_attrs(source=source), files.output, intervals)
-        # A cube's flags and plot come from its file, so that it is computed once.
-        with open_netcdf(files.output) if files.output.suffix.lower() == ".nc" else result as written:
-            _report(written, files)
+    pipeline = Pipeline(model, device, frames, reference, raw, results)
+    if readings is None:
+        Stream(pipeline, inputs.options("readings")).run()
+    else:
+        _batch(pipeline, pipeline.in_blocks(readings), files, scheduler)
+
+
+def _check(
+    files: Files, device: Response, raw: Raw, results: Results, fitting: Fitting, reading: Reading
+) -> None:
+    if files.streamed and not files.printed:
+        raise InputError("a stream is answered on stdout: give -o -, and redirect that to keep it")
+    if files.streamed and files.plot:
+        raise InputError("a stream keeps no spectra to --plot")
+    if results.draws and files.output.suffix.lower() != ".nc":
+        raise InputError("--draws are kept only in a .nc file")
+    if files.model is None and device.response is None and fitting.spectra is None:
+        raise InputError("give --response, a fitted --model, or pairs as --spectra and --measurements")
+    if results.colour:
+        check_available()
+    if results.spectrum_units != "ratio":
+        check_power_unit(results.spectrum_units)
+    sources = [None if files.streamed else files.readings, files.model, raw.reference]
+    output, beside = (None, {}) if files.printed else (files.output, table_paths(files.output))
+    sources += fitting_files(device, fitting)
+    check_files(output, (".nc", ".csv"), files.plot, sources, reading, *beside.values())
 
 
 def _saved(path: Path, inputs: Inputs, device: Response, fitting: Fitting) -> Model:
@@ -115,24 +118,26 @@ def _saved(path: Path, inputs: Inputs, device: Response, fitting: Fitting) -> Mo
     return model
 
 
-def _report(result: xr.Dataset, files: Files) -> None:
-    flags = result[[name for name in FLAGS if name in result]].compute()
-    total, bands = flags["converged"].size, result.sizes["band"]
-    noun = "spectrum" if total == 1 else "spectra"
-    note(f"wrote {files.output}: {total:,} {noun} of {bands} bands, by {result.attrs['method']}")
-    for flagged, meaning in (
-        (~flags["converged"], "failed or did not converge"),
-        (flags.get("misfit", False) & flags["converged"], "fit the instrument or the examples badly"),
-        (flags.get("saturated", 0) * flags["converged"] > 0, "had saturated channels, which were ignored"),
-    ):
-        if count := int(flagged.sum()):
-            names = np.array(sample_names(flagged))[flagged.values.ravel()] if flagged.ndim < 2 else []
-            listed = ", ".join([*names[:_MOST_NAMED], *["..."] * (len(names) > _MOST_NAMED)])
-            note(f"warning: {count:,} of {total:,} {noun} {meaning}{': ' if listed else ''}{listed}")
-    if files.output.suffix.lower() == ".csv" and flags_path(files.output).exists():
-        note(f"wrote {flags_path(files.output)}")
-    if files.plot is not None:
-        from prismless.report import plots
+def _batch(pipeline: Pipeline, readings: xr.DataArray, files: Files, scheduler: str | None) -> None:
+    as_netcdf, meter = files.output.suffix.lower() == ".nc", pipeline.colorimeter
+    with progress_bars() as progress, computing(scheduler, bool(readings.chunks), progress):
+        result = pipeline(readings, progress)
+        result = result if as_netcdf else result.compute()
+        if not result["spectrum"].chunks and result["spectrum"].isnull().all():
+            raise InputError(
+                f"{described(files.readings)}: no reading is usable; each is saturated or not finite"
+            )
+        if not files.printed:
+            source = described([Path(name).name for name in files.readings])
+            write_result(result.assign_attrs(source=source), files.output, pipeline.results.intervals)
+    # A cube's flags and plot come from its file, so that it is computed once.
+    with open_netcdf(files.output) if as_netcdf else result as written:
+        if files.printed:
+            print_result(pipeline, written)
+        else:
+            summarise(written, files.output, meter.units(pipeline.draws > 0) if meter else {})
+        if files.plot is not None:
+            from prismless.report import plots
 
-        plots.save(plots.spectra(result), files.plot)
-        note(f"wrote {files.plot}")
+            plots.save(plots.spectra(written), files.plot)
+            note(f"wrote {files.plot}")
