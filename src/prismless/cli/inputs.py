@@ -163,7 +163,7 @@ class Inputs:
         partly: bool = False,
     ) -> xr.Dataset:
         """Spectra on `axis`, or on their file's own. `partly` accepts those that cover only part of it."""
-        if axis is not None and (name := _built_in(source, CATALOG, "dataset")):
+        if (name := _built_in(source, CATALOG, "dataset")) and axis is not None:
             return datasets.load(name, axis, seed=seed)
         library = read_library(source, self.options(role), axis, self._reversed, partly)
         note(

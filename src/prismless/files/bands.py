@@ -46,7 +46,7 @@ def over_bands(
         if given.values is None and len(own := axis_variables(content)) == 1 and own[0] != array.name:
             given = _variable_axis(content, own[0])
         content, attrs = Table.of_array(valid(array).values), array.attrs
-    layouts = band_layouts(content, kind, given, options, grid, channels)
+    layouts = list(band_layouts(content, kind, given, options, grid, channels))
     if remarks := dict.fromkeys(remark for layout in layouts for remark in layout.table.remarks):
         warn("; ".join(remarks))
     return [_from_table(layout, kind, given, options, grid).assign_attrs(attrs) for layout in layouts]

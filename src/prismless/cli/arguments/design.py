@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from prismless.cli.options import Plot, Reading, Seed, option, with_groups
+from prismless.cli.options import Plot, Reading, Seed, option, paths, with_groups
 
 
 @with_groups
@@ -12,7 +12,7 @@ def design(
         Path,
         option("The instrument, as .nc. Its layer table goes beside it.", "--output", "-o", metavar="FILE"),
     ],
-    spectra: Annotated[str, option("What it will measure: a file, or a dataset's name.", metavar="FILE")],
+    spectra: Annotated[list[str], paths("What it will measure, or a dataset's name.")],
     filters: Annotated[
         str, option("How many filters. A list, such as 9,16,36, sweeps them.", metavar="N,...")
     ] = "36",

@@ -12,6 +12,7 @@ from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Reading
 from prismless.cli.terminal import note, progress_bars
+from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError
 from prismless.files.writers import write_table
 from prismless.instruments.devices.filter_array import PAPER_AXIS
@@ -21,7 +22,7 @@ from prismless.instruments.instrument import MAX_BANDS
 def run(
     output: Path,
     plot: Path | None,
-    spectra: str,
+    spectra: list[str],
     filters: str,
     bands: str | None,
     settings: dict[str, Any],
@@ -33,7 +34,13 @@ def run(
     layers = [path.with_name(f"{path.stem}_layers.csv") for path in paths]
     table = output.with_name(f"{output.stem}_sweep.csv")
     check_files(output, (".nc",), plot, [spectra], reading, *layers, *([*paths, table] if sweep else []))
-    axis = _bands(bands) if bands else None if Path(spectra).is_file() else PAPER_AXIS
+    axis = (
+        _bands(bands)
+        if bands
+        else PAPER_AXIS
+        if spectra[0] in CATALOG and not Path(spectra[0]).exists()
+        else None
+    )
     library = Inputs(reading, "spectra", axis_for="spectra").spectra(spectra, axis, settings["seed"])
     axis = axis_of(library)
     training, held_out = (

@@ -1,11 +1,12 @@
 """Spectra or responses in a table: which line is the axis, and which lines are data."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.axis import SpectralAxis, parse_unit
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
@@ -24,39 +25,27 @@ _SHORTEST_NM = 10
 
 def band_layouts(
     table: Table, kind: str, given: Given, options: Options, grid: SpectralAxis | None, channels: int | None
-) -> list[Layout]:
+) -> Iterator[Layout]:
     """For each axis in the table, its data as (row, band)."""
     if "cut" in table.stated:
         raise InputError(f"{table.stated['cut']}: the file may be truncated")
-    found = []
     for part in [selected(table, options.column)] if options.column else _by_axis(table):
-        layout = _layout(part, kind, given, options, grid, channels)
-        data = _within_axis(layout.table).flipped
-        data = without_summaries(data.flipped).flipped
+        layout = only(_fitting(part, given, options, grid, channels), _EACH[kind], options)
+        data = without_summaries(_within_axis(layout.table)).flipped
         if options.column is None or layout.layout == "rows":
-            data = data.without(
-                np.isnan(data.values).all(axis=0) & (not np.isnan(data.values).all()) & (kind == "spectrum"),
-                "empty",
-            )
             data = only_spectra(without_summaries(data), kind)
-        found.append(replace(layout, table=linear(data).flipped))
-    return found
+        yield replace(layout, table=linear(data).flipped)
 
 
 def own_axis(table: Table) -> tuple[Floats | None, str]:
     """The labels of the columns as bands, with their title. Column numbers are no bands."""
-    side = table.columns
-    if (
-        side.positions is None
-        or not (known := np.isfinite(side.positions)).any()
-        or counts(side.positions[known])
-    ):
+    side, stated = table.columns, table.stated.get("x", "")
+    if side.positions is None or len(known := np.flatnonzero(np.isfinite(side.positions))) < 2:
         return None, ""
-    worded = side.numbers is None and unit_in(side.headings[np.argmax(known)])
-    stated = "" if unit_in(side.title) else table.stated.get("x", "")
-    return side.positions, worded or (
-        f"{side.title} ({stated})" if names_axis(side.title) and unit_in(stated) else stated or side.title
-    )
+    if side.numbers is None:
+        return side.positions, unit_in(side.headings[known[0]]) or ""
+    title = side.title if unit_in(side.title) else stated or side.title
+    return (None, "") if counts(side.numbers[known]) else (side.numbers, title)
 
 
 def _by_axis(table: Table) -> list[Table]:
@@ -79,100 +68,87 @@ def _in_order(line: Floats) -> bool:
     return bool(np.sum(np.diff(line) * np.sign(line[-1] - line[0]) <= 0) <= len(line) // LONG_RUN)
 
 
-def _layout(
-    table: Table, kind: str, given: Given, options: Options, grid: SpectralAxis | None, channels: int | None
-) -> Layout:
-    def width(layout: Layout) -> int:
-        return layout.table.values.shape[1]
-
-    every = [layout for layout in layouts(table, options, _in_order) if width(layout) > 1]
-    axes = {layout: axis for layout in every if (axis := own_axis(layout.table))[0] is not None}
-    values = {layout: line[np.isfinite(line)] for layout, (line, _) in axes.items() if line is not None}
-    titled = [
-        layout
-        for layout in axes
-        if names_axis(layout.table.columns.title) or (layout.layout == "columns" and "x" in table.stated)
-    ]
-    plain = [each for each in axes if _in_order(values[each]) and not band_in(each.table.columns.title)]
-    if options.unit is not None:  # A rising curve from 0 to 1 is no axis in nm.
-        plain = [
-            each
-            for each in plain
-            if axes[each][1]
-            or SpectralAxis.in_units(values[each][[0, -1]] * [1, 1 + 1e-9], options.unit).nm.max()
-            > _SHORTEST_NM
-        ]
-    # Across a few columns, falling numbers are chance; and `LED 450 nm` is a band only if nothing longer is.
-    longest = max(map(width, plain), default=0)
-    worded = [layout for layout in axes if layout.table.columns.numbers is None and width(layout) >= longest]
-    plain = [
+def _fitting(
+    table: Table, given: Given, options: Options, grid: SpectralAxis | None, channels: int | None
+) -> list[Layout]:
+    """The layouts whose axis has a title; or else fits the option or the grid; or else is merely in order."""
+    every = [each for each in layouts(table, options, _in_order) if each.width > 1]
+    axes = {each: line[np.isfinite(line)] for each in every if (line := own_axis(each.table)[0]) is not None}
+    plain = {each: line for each, line in axes.items() if _could_be_bands(each, line, options)}
+    # Across a few columns, falling numbers are chance. A corner that continues the axis is its first band.
+    longest = max(plain, key=lambda each: each.width, default=None)
+    for each in list(plain):
+        if (
+            longest
+            and each.width < longest.width
+            and (each.width < LONG_RUN or each.layout == longest.layout)
+        ):
+            del plain[each]
+    stated = [each for each in axes if "x" in table.stated and each.layout == "columns"]
+    titled = [each for each in axes if names_axis(each.table.columns.title)] or stated
+    # Names such as `LED 450 nm` are the axis only if no longer line of numbers could be.
+    worded = [
         each
-        for each in plain
-        if each.table.columns.numbers is not None and width(each) >= min(longest - 1, LONG_RUN)
+        for each in axes
+        if each.table.columns.numbers is None and (not longest or each.width >= longest.width)
     ]
-    # A corner that continues the axis is its first band, whatever stands beside it.
-    plain = [
-        each
-        for each in plain
-        if width(each) == max(width(other) for other in plain if other.layout == each.layout)
-    ]
-    bare = [layout for layout in layouts(table, options) if width(layout) > 1]
     if titled or worded:
         # A title in the corner heads the column below it, unless the row beside it is longer.
-        fitting = preferring(
-            titled or worded,
-            plain.__contains__,
-            lambda each: width(each) > len(each.table.values) and each.layout == "columns",
+        return preferring(
+            titled or worded, plain.__contains__, lambda each: each.is_wide and each.layout == "columns"
         )
-    elif given.values is not None:
-        fitting = [layout for layout in plain if agrees(values[layout], given.values)]
-        if not fitting and isinstance(given.values, slice):
-            # Nothing in the file gives the length of a range, so the readings do, or the usual wide matrix.
-            fitting = [layout for layout in bare if len(layout.table.values) == channels]
-            wide = [each for each in bare if each.layout == "rows" and len(each.table.values) < width(each)]
-            fitting = (
-                fitting
-                or [
-                    each
-                    for each in bare
-                    if each in axes and each.layout == "columns" and width(each) >= LONG_RUN
-                ]
-                or wide
-                or bare
-            )
-        elif not fitting:
-            fitting = [layout for layout in bare if width(layout) == len(given.values)]
-    elif grid is not None:
-        reaching = [layout for layout in plain if only_unit(values[layout], None, grid)]
-        on_grid = [layout for layout in every if width(layout) == len(grid) and layout not in axes]
-        # A rising reflectance could pass for an axis in um, so the user must tell such a line from data.
-        sure = [
-            layout
-            for layout in reaching
-            if options.unit
-            or agrees(values[layout], grid.values)
-            or agrees(values[layout] * 1e3, grid.values)
-            or values[layout].max() > max(2 * np.fmax.reduce(layout.table.values, axis=None), _SHORTEST_NM)
-        ]
-        fitting = (
-            sure
-            or [each for each in reaching if not on_grid or width(each) >= min(LONG_RUN, len(grid))] + on_grid
-            or plain
-        )
+    if given.values is not None:
+        same = [each for each, line in plain.items() if agrees(line, given.values)]
+        fitting = same or _without_axis(table, given.values, options, channels)
     else:
-        fitting = plain
+        unlabelled = [each for each in every if each not in axes]
+        fitting = (grid and _for_grid(plain, unlabelled, options, grid)) or list(plain)
     if fitting:
-        return only(fitting, _EACH[kind], options)
-    if any(line.min() < 0 < line.max() and len(line) >= LONG_RUN for line in values.values()):
-        raise InputError(
-            "its axis passes through zero: Raman shifts are not absolute wavenumbers, so convert them"
-        )
+        return fitting
+    if any(line.min() < 0 < line.max() and len(line) >= LONG_RUN for line in axes.values()):
+        raise InputError("its axis passes through zero, and Raman shifts are not absolute wavenumbers")
     size = " x ".join(map(str, table.values.shape))
     if given.values is not None:
-        raise InputError(f"its {size} table does not fit {options.flag('axis', str(options.axis))}")
-    raise InputError(
-        f"no spectral axis was found in its {size} table: give {options.flag('axis', 'START:STOP', 'FILE')}"
+        raise InputError(f"its {size} table does not fit the axis that was given")
+    flag = options.flag("axis", "START:STOP", "FILE")
+    raise InputError(f"no spectral axis was found in its {size} table: give {flag}")
+
+
+def _could_be_bands(layout: Layout, line: Floats, options: Options) -> bool:
+    side, unit = layout.table.columns, parse_unit(options.unit or "")
+    # The unit may be meant for another file, and a rising curve from 0 to 1 is no axis in nm.
+    tiny = unit and unit[0] == "wavelength" and not side.title and line.max() * unit[1] < _SHORTEST_NM
+    return side.numbers is not None and _in_order(line) and not band_in(side.title) and not tiny
+
+
+def _without_axis(
+    table: Table, given: Floats | slice, options: Options, channels: int | None
+) -> list[Layout]:
+    """A range has no length, so the readings settle the layout, or else the matrix is taken to be wide."""
+    bare = [each for each in layouts(table, options) if each.width > 1]
+    if not isinstance(given, slice):
+        return [each for each in bare if each.width == len(given)]
+    return preferring(
+        bare,
+        lambda each: len(each.table.values) == channels,
+        lambda each: each.is_wide and (each.layout == "rows" or each.labels),
     )
+
+
+def _for_grid(
+    plain: dict[Layout, Floats], unlabelled: list[Layout], options: Options, grid: SpectralAxis
+) -> list[Layout]:
+    """A rising reflectance could pass for an axis in um, so the user must tell such a line from data."""
+    on_grid, sure, doubtful = [each for each in unlabelled if each.width == len(grid)], [], []
+    for each, line in plain.items():
+        if unit := only_unit(line, None, grid):
+            same = agrees(line * (1e3 if unit == "um" else 1), grid.values)
+            apart = line.max() > max(2 * np.fmax.reduce(each.table.values, axis=None), _SHORTEST_NM)
+            if options.unit or same or apart:
+                sure.append(each)
+            elif not on_grid or each.width >= min(LONG_RUN, len(grid)):
+                doubtful.append(each)
+    return sure or doubtful + on_grid
 
 
 def _within_axis(table: Table) -> Table:

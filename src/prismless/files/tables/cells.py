@@ -1,6 +1,7 @@
 """A grid of cells, each read as a number where it is one."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -47,10 +48,12 @@ def number(cell: str, decimal: str = "point") -> float | None:
             return float(cell if decimal == "point" else cell.replace(",", "."))
         except ValueError:
             pass
-    plain, scale = cell.replace("−", "-").removesuffix("%").rstrip(), 0.01 if cell.endswith("%") else 1
+    plain = unicodedata.normalize("NFKC", cell).replace("−", "-").removesuffix("%").rstrip()
     for mark in (decimal, "point"):
         if _WRITTEN[mark].fullmatch(plain):
-            return float(re.sub(f"[{_THOUSANDS[mark]}]", "", plain).replace(",", ".")) * scale
+            return float(re.sub(f"[{_THOUSANDS[mark]}]", "", plain).replace(",", ".")) / (
+                100 if cell.endswith("%") else 1
+            )
     return np.nan if _MISSING.fullmatch(cell) else None
 
 
@@ -94,8 +97,16 @@ def _decimal_mark(text: NDArray[Any], options: Options) -> str:
     found, both = marks(text[commas]), tuple(_WRITTEN)
     if ("comma",) in found:
         doubtful = None if ("comma",) in marks(text[commas & points]) else marks(text[points]).get(both)
-    else:
+    elif found.keys() - {()}:
         doubtful = None if ("point",) in found else found.get(both)
+    else:
+        # Counts such as 875 and 1.940 in one column, with no other use of the point.
+        found, mixed = marks(text[points]), text[:, points.sum(axis=0) > 2]
+        doubtful = (
+            found.get(both)
+            if ("point",) not in found and np.strings.isdigit(mixed[len(mixed) // 2 :]).any()
+            else None
+        )
     if doubtful:
         flag = options.flag("decimal", "comma", "point")
         raise InputError(f"the mark in {doubtful!r} may stand before decimals or thousands: give {flag}")

@@ -37,28 +37,18 @@ def channel_table(
     def is_known(labels: NDArray[Any] | None) -> bool:
         return known is not None and labels is not None and order_of(labels, known) is not None
 
-    every = [
-        replace(each, table=_channels(each.table, options, known))
-        for each in layouts(table, options, is_known)
-    ]
+    every = list(layouts(table, options, is_known))
+    every = [replace(each, table=_channels(each.table, options, known)) for each in every]
     fitting = [each for each in every if is_known(each.table.columns.labels)]
-    if not fitting:
-        every = [each for each in every if options.layout or not _is_turned(each.table, known)] or every[:1]
-        fitting = [each for each in every if each.table.values.shape[1] == channels]
-        if channels is None:
-            fitting = preferring(
-                every, lambda each: each.table.values.shape[1] > 1, lambda each: each.layout == "rows"
-            )
+    every = preferring(every, lambda each: not _is_turned(each.table, known))
+    if channels is None:
+        fitting = preferring(every, lambda each: each.width > 1, lambda each: each.layout == "rows")
+    fitting = fitting or [each for each in every if each.width == channels]
     if not fitting:
         raise _misfit(every[0] if every else Layout(table, "rows", False, False), channels, options)
     layout = only(fitting, "reading", options)
     found = linear(layout.table)
-    if (
-        layout.layout == "columns"
-        and options.layout is None
-        and len(found.values) > 1
-        and found.columns.labels is None
-    ):
+    if layout.layout != (options.layout or "rows") and len(found.values) > 1 and found.columns.labels is None:
         found = found.remarking("took each column as a reading, since only the rows fit the channels")
     if (gap := found.first_gap()) and "no value" in gap:
         found = found.remarking(gap)
@@ -96,45 +86,34 @@ def _without_exposure(table: Table, options: Options) -> tuple[Table, dict[str, 
 
 
 def _channels(table: Table, options: Options, known: NDArray[Any] | None) -> Table:
-    table = without_summaries(table.flipped).flipped
-    names = table.columns.names
-    if (
-        known is not None
-        and names is not None
-        and order_of(names[kept := among(names, known)], known) is not None
-    ):
-        return table.without(~kept, "not channels of the matrix")
+    table, names = without_summaries(table.flipped).flipped, table.columns.names
+    if known is not None and names is not None:
+        kept = among(names, known)
+        if order_of(names[kept], known) is not None:
+            return table.without(~kept, "not channels of the matrix")
     return table if options.column else without_meanings(without_summaries(table), "deviation", "temperature")
 
 
 def _is_turned(table: Table, known: NDArray[Any] | None) -> bool:
     """Whether the labels say that the rows are the channels, or that the columns are the readings."""
 
-    def by_names(side: Side) -> int:
-        if side.names is not None and (
-            numbered(side.names) or (known is not None and among(side.names, known).any())
-        ):
-            return 1
-        return -all(map(_A_READING.fullmatch, side.headings))
+    def channels_by_name(side: Side) -> int:
+        names = np.array(side.headings)
+        ours = numbered(names) or (known is not None and bool(among(names, known).any()))
+        return ours - all(map(_A_READING.fullmatch, side.headings))
 
-    def by_title(side: Side, other: Side) -> int:
-        # Above numbers on both sides, or names on both, a title in the corner could head either.
-        if (
-            side.labels is None
-            or other.numbers is not None
-            or (side.numbers is None and side.word == "column")
-        ):
-            return 0
-        return (meaning(side.title) == "channel") - (
-            meaning(side.title) == "sample" or side.title.lower() == "sample"
-        )
+    def channels_by_title(side: Side, other: Side) -> int:
+        # A title in the corner heads the first column, but could head a row of numbers too.
+        heads = other.numbers is None and (side.numbers if side.word == "column" else side.labels) is not None
+        kind = "sample" if side.title.lower() == "sample" else meaning(side.title)
+        return heads * ((kind == "channel") - (kind == "sample"))
 
     rows, columns = table.rows, table.columns
-    return (by_names(rows) - by_names(columns) or by_title(rows, columns) - by_title(columns, rows)) > 0
+    by_name = channels_by_name(rows) - channels_by_name(columns)
+    return (by_name or channels_by_title(rows, columns) - channels_by_title(columns, rows)) > 0
 
 
 def _misfit(layout: Layout, channels: int | None, options: Options) -> InputError:
-    size = " x ".join(map(str, layout.table.values.shape[:: 1 if layout.layout == "rows" else -1]))
     hint = (
         f"{options.flag('column', 'NUMBERS')} picks columns, and {options.flag('header', 'yes')} or "
         f"{options.flag('labels', 'yes')} sets the first row or column aside"
@@ -142,4 +121,6 @@ def _misfit(layout: Layout, channels: int | None, options: Options) -> InputErro
     if len(layout.table.values) == channels and options.layout is None:
         other = "columns" if layout.layout == "rows" else "rows"
         hint = f"if it is the other way round, give {options.flag('layout', other)}"
-    return InputError(f"its {size} table of data does not fit an instrument with {channels} channels; {hint}")
+    return InputError(
+        f"its {layout.size} table of data does not fit an instrument with {channels} channels; {hint}"
+    )

@@ -12,18 +12,22 @@ import numpy as np
 
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import unknown_name
-from prismless.files.tables.names import meaning, names_axis, names_labels, other_unit_in, word
+from prismless.files.tables.names import meaning, names_axis, names_labels, word
 from prismless.files.tables.table import Table, monotonic, whole
 
 _STATISTICS: dict[str, list[Callable[..., Any]]] = {
-    "(grand)?totals?|sum|summe|somme": [np.nansum],
-    "mean|average|avg|mittelwert|moyenne": [np.nanmean],
+    **{name: [np.nansum] for name in ("total", "totals", "grandtotal", "sum", "summe", "somme")},
+    **{name: [np.nanmean] for name in ("mean", "average", "avg", "mittelwert", "moyenne")},
+    **{
+        name: [np.nanstd, partial(np.nanstd, ddof=1)]
+        for name in ("sd", "std", "stdev", "stddev", "standarddeviation")
+    },
+    **{name: [np.nanmin] for name in ("min", "minimum")},
+    **{name: [np.nanmax] for name in ("max", "maximum")},
     "median": [np.nanmedian],
-    "min(imum)?": [np.nanmin],
-    "max(imum)?": [np.nanmax],
-    "sd|std|std?dev|standarddeviation": [np.nanstd, partial(np.nanstd, ddof=1)],
 }
 _ROUNDING = 0.01
+_DECIBELS = re.compile(r"(?<![A-Za-z])(dB[mW]?|dbm|DBM)(?![A-Za-z])")
 
 
 def label_columns(table: Table) -> Flags:
@@ -78,42 +82,28 @@ def selected(table: Table, text: str) -> Table:
 
 def without_summaries(table: Table) -> Table:
     """Without any last columns that are both called a statistic of the others and equal to it."""
-    statistics: list[list[Callable[..., Any]]] = []
-    for name in reversed(table.columns.headings[1:]):
-        found = [functions for pattern, functions in _STATISTICS.items() if re.fullmatch(pattern, word(name))]
-        if not found:
-            break
-        statistics.insert(0, found[0])
-    count = table.values.shape[1] - len(statistics)
-
-    def agrees(line: Floats, statistic: Callable[..., Any]) -> bool:
-        with warnings.catch_warnings(action="ignore"):
-            error = np.abs(statistic(table.values[:, :count], axis=1) - line)
-            return count > 1 and bool(np.nanmax(error) <= _ROUNDING * np.nanmax(np.abs(line)))
-
-    agree = all(
-        any(agrees(line, each) for each in functions)
-        for line, functions in zip(table.values.T[count:], statistics, strict=True)
-    )
-    return (
-        table.without(np.arange(table.values.shape[1]) >= count, "statistics of the others")
-        if agree
-        else table
-    )
+    names, count = table.columns.headings, table.values.shape[1]
+    while count > 2 and word(names[count - 1]) in _STATISTICS:
+        count -= 1
+    with warnings.catch_warnings(action="ignore"):
+        for name, line in zip(names[count:], table.values.T[count:], strict=True):
+            errors = (each(table.values[:, :count], axis=1) - line for each in _STATISTICS[word(name)])
+            if not any(np.nanmax(np.abs(error)) <= _ROUNDING * np.nanmax(np.abs(line)) for error in errors):
+                return table
+    return table.without(np.arange(len(names)) >= count, "statistics of the others")
 
 
 def without_meanings(table: Table, *meanings: str) -> Table:
     """Without further labels, and without the columns whose names have one of `meanings`."""
     names = table.columns.headings
-    spare = label_columns(table) | np.array([meaning(name) in meanings for name in names])
-    spare |= np.array(
-        [bool(re.match(r"(photon )?energy|freq", name.lower()) and other_unit_in(name)) for name in names]
-    )
+    spare = label_columns(table) | np.array([meaning(name) in (*meanings, "energy") for name in names])
     return table if spare.all() else table.without(spare, "not data; --column keeps any column")
 
 
 def only_spectra(table: Table, kind: str) -> Table:
     """Without the columns that an instrument exports beside each spectrum."""
+    empty = np.isnan(table.values).all(axis=0)
+    table = table.without(empty, "empty") if kind == "spectrum" and not empty.all() else table
     names = table.columns.headings
     if "".join(names) in ("DRSP", "DSP") or _ends_in_ratio(table.values):  # The letters are Ocean Optics'.
         return table.without(np.arange(len(names)) < len(names) - 1, "the counts behind the last column")
@@ -142,10 +132,8 @@ def _ends_in_ratio(values: Floats) -> bool:
 
 def linear(table: Table) -> Table:
     """With the columns that the file states in dB or dBm as powers."""
-    names = [f"{name} {table.stated.get('y', '')}" for name in table.columns.headings]
-    decibels = np.array(
-        [bool(re.search(r"(?<![A-Za-z])(dB[mW]?|dbm|DBM)(?![A-Za-z])", name)) for name in names]
-    )
+    stated = table.stated.get("y", "")
+    decibels = np.array([bool(_DECIBELS.search(f"{name} {stated}")) for name in table.columns.headings])
     if not decibels.any():
         return table
     with np.errstate(over="ignore"):

@@ -30,51 +30,38 @@ def find_table(cells: Cells, options: Options) -> Table:
     if not np.isfinite(cells.numbers).any():
         raise InputError("there are no numbers in it")
     typical = _typical_columns(cells)
-    body, cut = _body(cells, typical)
+    body, stated = _body(cells, typical)
     heads = _header_rows(cells, body[0], typical)
-    if (
-        not len(heads)
-        and len(body) > 1
-        and options.header is not False
-        and _has_empty_corner(cells, body[0], typical)
-    ):
+    if not len(heads) and options.header is not False and _has_empty_corner(cells, body, typical):
         heads, body = body[:1], body[1:]
     body, heads = _without_repeated_headers(cells, body, heads, typical, options)
     names = _column_names(cells, heads, typical)
-    numbers = (cells.numeric[body] & ~np.isnan(cells.numbers[body])).sum(axis=0)
+    numbers = (~np.isnan(cells.numbers[body])).sum(axis=0)
     words = (~cells.numeric[body] & (cells.text[body] != "")).sum(axis=0)
-    grouping = np.strings.lower(names) == "group"
-    # Samples may be called 1, 2 and dark.
+    # Samples may be called 1, 2 and dark. Notes beside the table fill too few cells to name its rows.
     titled = np.array([names_labels(name) and not names_axis(name) for name in names.tolist()])
-    worded = (words > 0) & ((words > numbers) | titled) & ~grouping
-    data = cells.numeric[body].any(axis=0) & ~worded & ~grouping
-    data &= (names != "") | (2 * numbers >= len(body)) | np.isin(np.arange(len(names)), typical)
+    grouping, filled = np.strings.lower(names) == "group", 2 * (words + numbers) > len(body)
+    worded = (words > numbers) | (titled & (words > 0)) | grouping
+    data = cells.numeric[body].any(axis=0) & ~worded
+    data &= (names != "") | filled | np.isin(np.arange(len(names)), typical)
     if not data.any():
         raise InputError("there are labels but no data")
-    naming = sorted(
-        np.flatnonzero(worded & (2 * (words + numbers) > len(body))), key=lambda at: not titled[at]
-    )
-    down = [
-        np.array(cells.text[body, at[0]].tolist()) if len(at) else None
-        for at in (naming, np.flatnonzero(grouping))
-    ]
-    corner = next(filter(names_axis, names[~data].tolist()), str(names[naming[0]]) if naming else "")
-    stated = _stated(cells, body[0])
-    stamps = None if cells.stamps is None else cells.stamps[body]
-    rows = Side(
-        "line",
-        cells.line[body],
-        stamps if down[0] is None else down[0],
-        None,
-        down[1],
-        corner if stamps is None else "time",
-    )
+    rows = Side("line", cells.line[body])
+    if grouping.any():
+        rows = replace(rows, groups=np.array(cells.text[body, np.argmax(grouping)].tolist()))
+    if (naming := worded & filled & ~grouping).any():
+        at = np.argmax(naming * (1 + titled))
+        rows = replace(rows, names=np.array(cells.text[body, at].tolist()), title=str(names[at]))
+    elif cells.stamps is not None:
+        rows = replace(rows, names=cells.stamps[body], title="time")
+    corner = next(filter(names_axis, names[~data].tolist()), rows.title)
     columns = Side("column", np.flatnonzero(data) + 1, names[data] if len(heads) else None, title=corner)
     if len(heads) and cells.numeric[heads[0], data][1:].sum() > data[1:].sum() / 2:
         columns = replace(columns, numbers=cells.numbers[heads[0], data])
+    stated |= _stated(cells, body[0])
     values = _without_markers(cells.numbers[np.ix_(body, data)], stated.pop("missing", ""))
-    table = Table(values, cells.text[np.ix_(body, data)], rows, columns, stated | cut)
-    return _accounted(table, cells, body, heads, (numbers > 0) & ~data & ~worded & ~grouping)
+    table = Table(values, cells.text[np.ix_(body, data)], rows, columns, stated)
+    return _accounted(table, cells, body, heads, (numbers > 0) & ~data & ~worded)
 
 
 def _typical_columns(cells: Cells) -> Rows:
@@ -86,46 +73,41 @@ def _typical_columns(cells: Cells) -> Rows:
 
 def _body(cells: Cells, typical: Rows) -> tuple[Rows, dict[str, str]]:
     """The full rows, those between and beside them that fit, and any last one that was cut."""
-    numeric, text = cells.numeric[:, typical], cells.text[:, typical]
+    numeric, text, width = cells.numeric[:, typical], cells.text[:, typical], len(typical)
     found, words = numeric.sum(axis=1), ~numeric & (text != "")
     wide, follows = cells.length > typical[-1], np.diff(cells.line, prepend=-9) == 1
-    first, last = np.flatnonzero(found == len(typical))[[0, -1]]
     # A row that is damaged or empty belongs to the table, so that it is reported rather than lost.
     damaged = (numeric[:, 0] & (words.sum(axis=1) <= found)) | (wide & (found > 0) & ~words.any(axis=1))
     empty = wide & (text == "").all(axis=1) & ((cells.text != "").sum(axis=1) == 1)
-    named = wide & words[:, 0] & numeric[:, 1:].all(axis=1) & (len(typical) > 1)
+    named = wide & words[:, 0] & numeric[:, 1:].all(axis=1) & (width > 1)
+    units = (
+        np.isin(cells.text[:, 0], ("", "-")) & (text == "-").any(axis=1) & np.isnan(cells.numbers).all(axis=1)
+    )
 
-    def under_header(row: int) -> bool:
-        return row > 0 and bool(words[row - 1].all()) and follows[row]
-
-    while first > 0 and wide[row := first - 1]:
-        if (
-            (
-                named[row]
-                and not names_labels(text[row, 0])
-                and (under_header(row) or re.search(r"^\W?\d", text[row, 0]))
+    def is_data(row: int) -> bool:
+        """Of a row above the full ones, which may be the header instead."""
+        under_header = row > 0 and follows[row] and words[row - 1].all()
+        if named[row] and not names_labels(text[row, 0]):
+            return (
+                under_header
+                or bool(re.match(r"\W?\d", text[row, 0]))
+                or not monotonic(cells.numbers[row, typical[1:]])
             )
-            or damaged[row]
-            or (empty[row] and (under_header(row) or (row > 0 and empty[row - 1])))
-        ):
-            first = row
-        else:
-            break
+        return damaged[row] or (empty[row] and row > 0 and (under_header or empty[row - 1]))
+
+    full = np.flatnonzero(found == width)
+    first, last = full[np.argmin(units[full])], full[-1]
+    while first > 0 and wide[first - 1] and not units[first - 1] and is_data(first - 1):
+        first -= 1
     while last + 1 < len(found) and (damaged[row := last + 1] or named[row] or (empty[row] and follows[row])):
         last = row
-    rows, cut = np.arange(first, last + 1), {}
-    if not wide[last] and wide[last - 1]:
-        rows, cut = (
-            rows[:-1],
-            {"cut": f"line {cells.line[last]} has {cells.length[last]} of {typical[-1] + 1} fields"},
-        )
+    cut = {"cut": f"line {cells.line[last]} has {cells.length[last]} of {typical[-1] + 1} fields"}
+    is_cut = not wide[last] and wide[last - 1]
     comment = np.strings.startswith(cells.text[:, 0], "#") & (words[:, 0] | (found == 0))
-    chatter = (
-        (2 * found < len(typical))
-        & ~numeric[:, 0]
-        & (~wide | ((words.sum(axis=1) == 1) & (found == 0) & (len(typical) > 1)))
-    )
-    return rows[~(comment | chatter)[rows]], cut
+    message = ~wide | ((words.sum(axis=1) == 1) & (found == 0) & (width > 1))
+    rows = np.arange(first, last + 1 - is_cut)
+    rows = rows[~(comment | (message & (2 * found < width) & ~numeric[:, 0]))[rows]]
+    return rows, cut if is_cut else {}
 
 
 def _header_rows(cells: Cells, first: int, typical: Rows) -> Rows:
@@ -152,12 +134,11 @@ def _header_rows(cells: Cells, first: int, typical: Rows) -> Rows:
     return np.array([*named, *(row for row in above if named and row != named[0])], dtype=np.intp)
 
 
-def _has_empty_corner(cells: Cells, row: int, typical: Rows) -> bool:
-    """Whether the row is nothing above the rows' labels, and then numbers in order."""
-    start = int(np.argmax(~np.isnan(cells.numbers[row, typical])))
-    line = cells.numbers[row, typical[start:]]
-    unnamed = not (cells.text[row, : typical[0]] != "").any()
-    return start > 0 and unnamed and (counts(line) or (len(line) > 2 and monotonic(line)))
+def _has_empty_corner(cells: Cells, body: Rows, typical: Rows) -> bool:
+    """Whether the first row is nothing above the rows' labels, and then numbers in order."""
+    start = int(np.argmax(~np.isnan(cells.numbers[body[0], typical])))
+    line, unnamed = cells.numbers[body[0], typical[start:]], (cells.text[body[0], : typical[0]] == "").all()
+    return len(body) > 1 and start > 0 and unnamed and (counts(line) or (len(line) > 2 and monotonic(line)))
 
 
 def _without_repeated_headers(

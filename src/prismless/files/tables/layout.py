@@ -31,19 +31,28 @@ class Layout:
     header: bool
     labels: bool
 
+    @property
+    def width(self) -> int:
+        return self.table.values.shape[1]
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > len(self.table.values)
+
+    @property
+    def size(self) -> str:
+        """As it stands in the file."""
+        return " x ".join(map(str, self.table.values.shape[:: 1 if self.layout == "rows" else -1]))
+
 
 def layouts(table: Table, options: Options, expected: Expected = lambda line: False) -> Iterator[Layout]:
     """`expected` says whether a line of numbers could be the bands or the channels."""
     table = table if options.labels is False else with_labels_first(table)
     table = table if options.header is False else with_labels_first(table.flipped).flipped
-    for way, top, left in product(
-        [options.layout] if options.layout else ["rows", "columns"], (False, True), (False, True)
-    ):
-        sides = ((table.flipped, options.header, left, "rows"), (table, options.labels, top, "columns"))
-        header, labels = (
-            _may_be_labels(side, told, skip, expected if way == along else None)
-            for side, told, skip, along in sides
-        )
+    ways = [options.layout] if options.layout else ["rows", "columns"]
+    for way, top, left in product(ways, (False, True), (False, True)):
+        header = _may_be_labels(table.flipped, options.header, left, expected if way == "rows" else None)
+        labels = _may_be_labels(table, options.labels, top, expected if way == "columns" else None)
         if top in header and left in labels:
             found = table.flipped.labelled().flipped if top else table
             found = found.labelled() if left else found
@@ -53,9 +62,8 @@ def layouts(table: Table, options: Options, expected: Expected = lambda line: Fa
 def only(fitting: list[Layout], each: str, options: Options) -> Layout:
     """The one layout, or the question that would tell the survivors apart."""
     first = fitting[0]
-    size = " x ".join(map(str, first.table.values.shape[:: 1 if first.layout == "rows" else -1]))
     for name, question, answers in (
-        ("layout", f"each {each} may be a row or a column of its {size} table", ("rows", "columns")),
+        ("layout", f"each {each} may be a row or a column of its {first.size} table", ("rows", "columns")),
         ("header", "its first row of numbers may be data, or column numbers or positions", ("yes", "no")),
         ("labels", "its first column of numbers may be data, or row numbers or positions", ("yes", "no")),
     ):
@@ -71,33 +79,23 @@ def preferring(fitting: list[Layout], *tests: Callable[[Layout], object]) -> lis
     return fitting
 
 
-def _may_be_labels(
-    table: Table, told: bool | None, skip: bool, expected: Expected | None
-) -> tuple[bool, ...]:
+def _may_be_labels(table: Table, told: bool | None, skip: bool, expected: Expected | None) -> set[bool]:
     """What the first column can be, below `skip` rows: labels (True), data (False) or either."""
     line, rest = table.values[int(skip) :, 0], table.values[int(skip) :, 1:]
     if not rest.size or table.rows.numbers is not None:
-        return (False,)
-    if told is not None:
-        return (told,)
-    if label_columns(table)[0]:
-        return (True,)
+        return {False}
+    if told is not None or label_columns(table)[0]:
+        return {told is not False}
     long, named = len(line) >= LONG_RUN, table.rows.names is not None
-    if expected is not None and not counts(line) and expected(line):
-        return (False, True)
-    if counts(line) and (len(line) > 1 or len(table.values) == 1):
-        return (True,) if long and not named else (False, True)[: 1 + (long or not named)]
+    if counts(line) and (len(line) > 1 or not skip):
+        return {long, not named}
+    if expected is not None and expected(line):
+        return {False, True}
     if len(line) < 2 or not monotonic(line):
-        return (False,)
-    alone = not monotonic(rest[:, 0]) and not monotonic(rest[:, -1])
-    if (
-        long
-        and not named
-        and not (monotonic(rest[:, 0]) and monotonic(rest[:, -1]))
-        and np.ptp(np.diff(line)) <= 0.02 * abs(line[1] - line[0])
-    ):
-        return (True,)
+        return {False}
+    alike = [monotonic(rest[:, 0]), monotonic(rest[:, -1])]
+    if long and np.ptp(np.diff(line)) <= 0.02 * abs(line[1] - line[0]):
+        return {True, not named and not all(alike)}
     # Such as times or the filters' centres: in order where the data are not, or whole where they are not.
-    unlike = (long and alone) or (len(line) > 3 and whole(line) and not whole(rest[np.isfinite(rest)]))
-    apart = long and line.min() > 2 * np.fmax.reduce(np.abs(rest), axis=None)
-    return (False, True) if unlike or apart else (False,)
+    unlike = long and (not any(alike) or line.min() > 2 * np.fmax.reduce(np.abs(rest), axis=None))
+    return {False, bool(unlike or (len(line) > 3 and whole(line) and not whole(rest[np.isfinite(rest)])))}

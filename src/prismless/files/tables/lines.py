@@ -31,12 +31,17 @@ def unwrapped(line: str) -> tuple[str, str]:
 
 def pairs_in(line: str) -> tuple[tuple[str, ...], list[str]]:
     """The names and values of a line that is all pairs, such as `F1:123,F2:456`; else nothing."""
-    names, values, end = [], [], 0
+    clock = re.match(r"(\d[\d.]*)[\s,;|]+", line)
+    names, values, end = (["time"], [clock[1]], clock.end()) if clock else ([], [], 0)
     while pair := _PAIR.match(line, end):
         names.append(pair[1].strip())
         values.append(pair[2].strip("\"'"))
         end = pair.end()
-    return (tuple(names), values) if len(names) > 1 and not line[end:].strip(" \t,;|") else ((), [])
+    return (
+        (tuple(names), values)
+        if len(names) > 1 + bool(clock) and not line[end:].strip(" \t,;|")
+        else ((), [])
+    )
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -47,6 +47,8 @@ def meaning(name: str) -> str | None:
         return unit[0]
     if "ramanshift" in (plain := word(name)):
         return "wavenumber"
+    if re.match("photonenergy|energy|freq", plain) and other_unit_in(name):
+        return "energy"
     found = next((kind for kind, pattern in _MEANINGS.items() if re.fullmatch(pattern, plain)), None)
     return found or ("label" if name == "#" else "deviation" if _DEVIATION.search(_plain(name)) else None)
 
