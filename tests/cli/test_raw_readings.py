@@ -40,8 +40,9 @@ def test_files_that_a_shell_lists_stay_with_their_option(prismless):
         np.testing.assert_allclose(spectra(), [LAMP, 2 * LAMP])
     assert list(pd.read_csv("out.csv"))[1:] == ["a", "b"]
     prismless(f"reconstruct --dark d?.csv a.csv {PINV} -o out.csv")
-    assert "put the arguments before" in prismless(
-        f"reconstruct --dark d1.csv d2.csv a.csv {PINV} -o out.csv", 2
+    assert (
+        "put the arguments before"
+        in prismless(f"reconstruct --dark d1.csv d2.csv a.csv {PINV} -o out.csv", 2).err
     )
 
 
@@ -52,13 +53,13 @@ def test_one_lamp_at_three_exposures_is_one_spectrum(prismless):
     save("dark.csv", dark[::-1], exposure_ms=times[::-1], gain=gains[::-1])
     save("white.csv", 48 * 2 * WHITE + dark[1], exposure_ms=12, gain=4)
     line = f"reconstruct y.csv {PINV} --dark dark.csv -o out.csv"
-    assert "--exposure exposure_ms,gain" in prismless(line, 2)
+    assert "--exposure exposure_ms,gain" in prismless(line, 2).err
     prismless(f"{line} --exposure exposure_ms,gain --noise-std 1")
     np.testing.assert_allclose(spectra(), [LAMP] * 3)
     prismless(f"{line} --exposure exposure_ms,gain --reference white.csv")
     np.testing.assert_allclose(spectra(), 0.5)
     save("one.csv", WHITE, exposure_ms=10, gain=1)
-    assert "varies" in prismless(f"reconstruct one.csv {PINV} --reference white.csv -o out.csv", 2)
+    assert "varies" in prismless(f"reconstruct one.csv {PINV} --reference white.csv -o out.csv", 2).err
 
 
 @pytest.mark.parametrize("method", ["pinv --snr-db 60", "gp"])
@@ -66,7 +67,7 @@ def test_a_clipped_reference_does_not_distort_a_grey_sample(prismless, method):
     save("grey.csv", 0.4 * WHITE)
     save("white.csv", WHITE.clip(max=np.sort(WHITE)[-3]))
     line = f"reconstruct grey.csv --response response.csv -m {method} --reference white.csv -o out.csv"
-    assert "count as saturated" in prismless(line)
+    assert "count as saturated" in prismless(line).err
     known = np.isfinite(spectra())
     assert known.sum() >= 10
     np.testing.assert_allclose(spectra()[known], 0.4, rtol=1e-4)
@@ -78,7 +79,7 @@ def test_a_reference_without_light_is_refused(prismless):
     save("off.csv", noise[0])
     for sample, cause in ((0.4 * WHITE, "lamp off"), (noise[1] + 3, "its own error")):
         save("y.csv", sample)
-        assert cause in prismless(f"reconstruct y.csv {PINV} --reference off.csv -o out.csv", 2)
+        assert cause in prismless(f"reconstruct y.csv {PINV} --reference off.csv -o out.csv", 2).err
 
 
 def test_the_references_error_widens_the_intervals_and_blanks_its_dark_bands(prismless):
@@ -100,17 +101,17 @@ def test_the_readings_tell_which_way_round_a_bare_matrix_is(prismless):
     np.savetxt("bare.txt", RESPONSE.T)
     save("y.csv", np.outer(np.arange(14) % 3 + 1, WHITE))
     line = f"reconstruct y.csv {PINV.replace('response.csv', 'bare.txt')} --axis 420:680nm -o out.csv"
-    assert "matched by position: F1" in prismless(line)
+    assert "matched by position: F1" in prismless(line).err
     np.testing.assert_allclose(spectra()[0], LAMP)
     pd.read_csv("y.csv")[sorted(NAMES)].to_csv("y.csv", index=False)
-    assert "--ignore-labels" in prismless(line, 2)
+    assert "--ignore-labels" in prismless(line, 2).err
 
 
 def test_a_unit_that_no_file_needs_and_one_contradicts_is_refused(prismless):
     save("y.csv", WHITE, spare=1.5)
-    assert "contradicts --unit um" in prismless(f"reconstruct y.csv {PINV} --unit um -o out.csv", 2)
+    assert "contradicts --unit um" in prismless(f"reconstruct y.csv {PINV} --unit um -o out.csv", 2).err
     np.savetxt("library.txt", np.c_[NM / 1e3, LAMP, LAMP**2, LAMP**3])
-    printed = prismless(f"reconstruct y.csv {PINV} --spectra library.txt --unit um -o out.csv")
+    printed = prismless(f"reconstruct y.csv {PINV} --spectra library.txt --unit um -o out.csv").err
     assert "warning: y.csv: left out column spare" in printed
 
 
@@ -128,7 +129,7 @@ def test_many_readings_are_read_in_blocks_and_refused_for_csv_before_any_work(pr
     monkeypatch.setattr(writers, "MAX_TABLE_CELLS", 100)
     np.save("y.npy", np.outer(np.arange(50), WHITE))
     assert read_measurements("y.npy", 20).chunks == ((16, 16, 16, 2), (20,))
-    assert "write .nc" in prismless("reconstruct y.npy --response response.csv -m no_such -o out.csv", 2)
+    assert "write .nc" in prismless("reconstruct y.npy --response response.csv -m no_such -o out.csv", 2).err
     prismless(f"reconstruct y.npy {PINV} -o out.nc")
     result = xr.load_dataset("out.nc")
     np.testing.assert_allclose(result["spectrum"], np.outer(np.arange(50), LAMP))
@@ -145,3 +146,12 @@ def test_values_outside_the_valid_range_or_never_written_are_missing(kind):
     with netCDF4.Dataset("y.nc") as file:
         np.testing.assert_allclose(read_measurements("y.nc", 3), file["measurement"][:].filled(np.nan), 1e-6)
         assert file["measurement"][:].mask.sum() == 4
+
+
+def test_references_that_cover_part_of_the_matrix_cut_it(prismless):
+    lamps = np.random.default_rng(0).uniform(size=(12, 14)) * (NM < 630)
+    pd.DataFrame(lamps.T, pd.Index(NM, name="wavelength (nm)")).add_prefix("lamp")[:11].to_csv("lamps.csv")
+    save("y.csv", lamps @ RESPONSE.T)
+    printed = prismless(f"reconstruct y.csv {PINV} --spectra lamps.csv --measurements y.csv -o out.csv")
+    assert "the matrix was cut" in printed.err
+    np.testing.assert_allclose(spectra(), lamps[:, :11], atol=0.02)

@@ -64,6 +64,18 @@ def test_a_stream_gives_what_the_file_gives():
         np.testing.assert_array_equal([entry.values for entry in entries], read_measurements(path, 10))
 
 
+@pytest.mark.filterwarnings("ignore::prismless.errors.InputWarning")
+def test_a_stream_recovers_from_a_misleading_start_and_from_errors():
+    reader = LogReader(4, NAMES)
+    assert reader.read("Ready to read four channels") is None
+    assert reader.read("167,102,389,23").name is None
+    with pytest.raises(InputError, match="5 fields"):
+        reader.read("1000,87,734,51,145")
+    assert reader.read("2000,87,734,51,145").name == "2000"
+    assert reader.read("ERR,ERR,ERR,ERR,ERR") is None
+    assert list(reader.read("3000,118,229,21,363").values) == READINGS[2]
+
+
 @pytest.mark.parametrize("damaged", ["87,51,145", "87,734,51,145118,229,21,363"])
 def test_a_line_whose_fields_slipped_is_flagged(tmp_path, damaged):
     (tmp_path / "log.txt").write_text(f"F1,F2,F3,Clear\n167,102,389,23\n{damaged}\n118,229,21,363\n5,9,2,7\n")

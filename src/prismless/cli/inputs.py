@@ -12,15 +12,15 @@ import numpy as np
 import xarray as xr
 
 from prismless import datasets, instruments
-from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.cli.options import Reading, Response
 from prismless.cli.terminal import note
 from prismless.datasets.catalog import CATALOG
-from prismless.errors import InputError, listening, unknown_name, validating
+from prismless.errors import InputError, listening, unknown_name, validating, warn
 from prismless.files.exposure import EXPOSURE, dark_for, per_exposure
 from prismless.files.file_checks import naming
 from prismless.files.instrument import read_responses
-from prismless.files.library import holds_pairs, read_library, with_readings
+from prismless.files.library import cut_to, holds_pairs, read_library, with_readings
 from prismless.files.measurements import file_means, in_order_of, read_raw, without_channel_labels
 from prismless.files.options import Options
 from prismless.files.sources import Source, described, files_in, listed
@@ -182,15 +182,25 @@ class Inputs:
     ) -> xr.Dataset:
         """`spectrum`, and `measurement` too where there are real readings of those spectra.
 
-        The readings keep the dark level, which is the instrument's or else that of `device`.
+        The readings keep the dark level, which is the instrument's or else that of `device`. The spectra
+        may cover only part of the instrument's bands; pairs then need `covered_by`.
         """
         measurements = measurements or (source if holds_pairs(source) else None)
-        library = self.spectra(source, instrument.axis if instrument else None, seed, partly=not measurements)
+        library = self.spectra(source, instrument.axis if instrument else None, seed, partly=True)
         if not measurements:
             return library
         readings = self.readings(measurements, "measurements", instrument, finite=True)
         readings = self._at_unit_exposure(readings, device or Response(), instrument)
         return with_readings(library, instrument, readings, measurements)
+
+    def covered_by(self, instrument: Instrument, library: xr.Dataset) -> Instrument:
+        """The instrument on the bands that the references of pairs cover."""
+        cut = cut_to(instrument, axis_of(library)) if "measurement" in library else instrument
+        if cut is not instrument:
+            warn(
+                f"the matrix was cut to the references' {cut.axis}; light outside them is taken to be absent"
+            )
+        return cut
 
     def _at_unit_exposure(
         self, readings: xr.DataArray, device: Response, instrument: Instrument | None

@@ -27,9 +27,9 @@ class Given:
     title: str = ""
 
 
-def agrees(own: Floats, given: Floats | slice) -> bool:
-    """Whether two axes are the same to within half a step, in either direction."""
-    ordered, tolerance = np.sort(own), np.ptp(own) / max(len(own) - 1, 1) / 2
+def agrees(own: Floats, given: Floats | slice, rounding: float = 1e-3) -> bool:
+    """Whether two axes are the same but for rounding, in either direction."""
+    ordered, tolerance = np.sort(own), min(np.ptp(own) / len(own) / 2, rounding * own.min())
     if isinstance(given, slice):
         ordered, given = ordered[[0, -1]], np.array([given.start, given.stop])
     return ordered.shape == given.shape and bool(np.abs(ordered - np.sort(given)).max() <= tolerance)
@@ -43,13 +43,14 @@ def chosen_axis(
         return own, title
     values = given.values
     values = np.linspace(values.start, values.stop, bands) if isinstance(values, slice) else values
-    if own is not None and agrees(own, given.values):
+    if own is not None and agrees(own, given.values, 1e-9 if getattr(options, settles) else 1e-3):
         return own, title if unit_in(title) or other_unit_in(title) else given.title or title
     if own is not None:
         mirrored = (own[0] < own[-1]) != (values[0] < values[-1])
         pixels = not names_axis(title) and bool(np.all(np.diff(own) == 1)) and own.max() < values.min()
         if mirrored or not (getattr(options, settles) or pixels):
             keep = "" if mirrored else f", or give {options.flag(settles, 'yes')} to replace the file's"
+            keep += "" if title else f", or {options.flag(settles, 'no')} if those numbers are data"
             raise InputError(
                 f"its own axis, {own[0]:g} to {own[-1]:g}, contradicts --axis {options.axis}: drop the "
                 f"option{keep}"

@@ -29,6 +29,16 @@ def read_library(
     return read_spectra(path, options, grid, partly).isel(band=turn)
 
 
+def cut_to(instrument: Instrument, axis: SpectralAxis) -> Instrument:
+    """A plain matrix on those of its bands that `axis` has, as references that cover only part of it need."""
+    kept = np.isin(instrument.axis.values, axis.values)
+    if kept.all() or kept.sum() != len(axis) or instrument.physics:
+        return instrument
+    return instrument.replace(
+        response=instrument.response[:, kept], **{axis.kind: instrument.axis.values[kept]}
+    )
+
+
 def holds_pairs(source: Source) -> bool:
     return all(
         path.suffix.lower() in NETCDF
@@ -55,7 +65,10 @@ def with_readings(
             readings = file_means(readings)
         rows = finite_array(readings, "measurements").reshape(-1, readings.shape[-1])
         if len(rows) != count:
-            raise InputError(f"there are {len(rows)} measurements for {count} spectra")
+            hint = "; if a file holds several spectra, pick one with --column spectra=NAME" * (
+                count % files == 0 and count > files > 1
+            )
+            raise InputError(f"there are {len(rows)} measurements for {count} spectra{hint}")
         if readings.ndim == 2 and readings.dims[0] in readings.coords and "sample" in library.coords:
             found, wanted = readings[readings.dims[0]].values, library["sample"].values
             order = pairing(found, wanted, "the measurements")

@@ -47,6 +47,7 @@ def fitted(
             "give the matrix with --response"
             + (", or pairs with --spectra and --measurements" * (measurements is None))
         )
+    instrument = inputs.covered_by(instrument, library) if instrument and library else instrument
     dark = inputs.dark_level(device, None) if instrument is None else None
     model = fitter.fit(
         fitting.method or name,

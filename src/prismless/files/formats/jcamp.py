@@ -91,8 +91,8 @@ def _points(block: Block) -> tuple[Floats, Floats]:
             starts, y = _ordinates(text, count)
         else:
             flat = [_float(token) for line in text for token in _PLAIN.findall(line)]
-            x, y = np.array(flat[::2]), flat[1::2] + flat[-1:] * (len(flat) % 2) * count
-        if len(y) == count > 1:
+            x, y = np.array(flat[::2]), flat[1::2]
+        if len(y) == count > 1 and ("++" in form or len(x) == count):
             break
     else:
         raise InputError(

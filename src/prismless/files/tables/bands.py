@@ -15,7 +15,7 @@ from prismless.files.options import Options
 from prismless.files.tables.columns import linear, only_spectra, selected, without_summaries
 from prismless.files.tables.layout import LONG_RUN, Layout, layouts, only, preferring
 from prismless.files.tables.names import band_in, names_axis, unit_in
-from prismless.files.tables.table import Table
+from prismless.files.tables.table import Table, monotonic, whole
 
 _EACH = {"response": "channel", "spectrum": "spectrum"}
 # The tail of a filter's curve is in order too, but spans decades.
@@ -72,7 +72,11 @@ def _fitting(
     table: Table, given: Given, options: Options, grid: SpectralAxis | None, channels: int | None
 ) -> list[Layout]:
     """The layouts whose axis has a title; or else fits the option or the grid; or else is merely in order."""
-    every = [each for each in layouts(table, options, _in_order) if each.width > 1]
+    every = [
+        each
+        for each in layouts(table, options, lambda line: _in_order(line) or monotonic(line))
+        if each.width > 1
+    ]
     axes = {each: line[np.isfinite(line)] for each in every if (line := own_axis(each.table)[0]) is not None}
     plain = {each: line for each, line in axes.items() if _could_be_bands(each, line, options)}
     # Across a few columns, falling numbers are chance. A corner that continues the axis is its first band.
@@ -141,13 +145,14 @@ def _for_grid(
     """A rising reflectance could pass for an axis in um, so the user must tell such a line from data."""
     on_grid, sure, doubtful = [each for each in unlabelled if each.width == len(grid)], [], []
     for each, line in plain.items():
-        if unit := only_unit(line, None, grid):
-            same = agrees(line * (1e3 if unit == "um" else 1), grid.values)
-            apart = line.max() > max(2 * np.fmax.reduce(each.table.values, axis=None), _SHORTEST_NM)
-            if options.unit or same or apart:
-                sure.append(each)
-            elif not on_grid or each.width >= min(LONG_RUN, len(grid)):
-                doubtful.append(each)
+        unit = only_unit(line, None, grid)
+        apart = line.max() > max(2 * np.fmax.reduce(each.table.values, axis=None), _SHORTEST_NM)
+        if on_grid and each.width < min(LONG_RUN, len(grid)):
+            continue
+        if apart or (unit and (options.unit or agrees(line * (1e3 if unit == "um" else 1), grid.values))):
+            sure.append(each)
+        elif unit or whole(line):
+            doubtful.append(each)
     return sure or doubtful + on_grid
 
 

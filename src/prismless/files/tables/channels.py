@@ -32,6 +32,8 @@ def channel_table(
     """The readings as (sample, channel), and each one's exposure settings by name."""
     known = None if known is None or counts(known) else known
     table, settings = _without_exposure(table, options)
+    if any(side.word == table.rows.word for side, _ in settings.values()):
+        options = options.model_copy(update={"layout": options.layout or "rows"})
     table = selected(table, options.column) if options.column else table
 
     def is_known(labels: NDArray[Any] | None) -> bool:

@@ -57,6 +57,8 @@ def find_table(cells: Cells, options: Options) -> Table:
     corner = next(filter(names_axis, names[~data].tolist()), rows.title)
     columns = Side("column", np.flatnonzero(data) + 1, names[data] if len(heads) else None, title=corner)
     if len(heads) and cells.numeric[heads[0], data][1:].sum() > data[1:].sum() / 2:
+        if cells.numeric[heads[0], cells.length[body].max() :].any():
+            raise InputError(f"line {cells.line[heads[0]]} has more fields than the lines below it")
         columns = replace(columns, numbers=cells.numbers[heads[0], data])
     stated |= _stated(cells, body[0])
     values = _without_markers(cells.numbers[np.ix_(body, data)], stated.pop("missing", ""))

@@ -47,9 +47,11 @@ def pairs_in(line: str) -> tuple[tuple[str, ...], list[str]]:
 def split(line: str, separator: str) -> list[str]:
     if separator == "\t" and "\t" not in line and (words := line.split(None, 1)):
         separator = " " if is_number(words[0]) or names_axis(words[0]) else separator
-    if separator == " ":
+    if separator == " " and '"' not in line:
         line = re.sub(r"(?<!\S)(\S+ [(\[]\S*[)\]])", r'"\1"', " ".join(line.split()))  # wavelength (nm)
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return next(
+        csv.reader([line.strip() if separator == " " else line], delimiter=separator, skipinitialspace=True)
+    )
 
 
 def separator_of(lines: list[str], options: Options) -> str:
@@ -75,11 +77,13 @@ def text_cells(text: str, options: Options) -> Cells:
         lines[index] = re.sub(r"^[#%]\s+(?=[^\W\d])", "", line)  # The header, as numpy.savetxt writes it.
     filled = [line for line in lines if line.strip()]
     sample = filled[:: len(filled) // 50 + 1]
-    names, count = Counter(pairs_in(line)[0] for line in sample or [""]).most_common(1)[0]
-    if names and 2 * count >= len(sample):
+    digits: Counter[tuple[str, ...]] = Counter()
+    for line in sample:
+        digits[pairs_in(line)[0]] += sum(map(str.isdigit, line))
+    if names := max(digits, key=digits.__getitem__, default=()):
         # A line that was cut or garbled keeps one number, so that it is reported.
         rows = [
-            row if found == names else row[:1] or ["NaN"] * bool(re.search(r"[:=] ?\d", line))
+            row if found == names else row[:1] or ["NaN"] * bool(re.search(r"\d", line))
             for line in lines
             for found, row in [pairs_in(line)]
         ]
@@ -92,11 +96,8 @@ def text_cells(text: str, options: Options) -> Cells:
 
 def _refuse_split_decimals(lines: list[str], options: Options) -> None:
     """`1,5` on each line is one column or two: two under two names, or if the first is an axis or index."""
-    data = [
-        line.strip()
-        for line in lines[:100]
-        if re.fullmatch(r"\s*[-+−]?\d+(,[-+−]?\d+([eE][-+]?\d+)?)*\s*", line)
-    ]
+    whole = r"(?:[^,]*\s)?([-+−]?\d+(,[-+−]?\d+([eE][-+]?\d+)?)*)"
+    data = [found[1] for line in lines[:100] if (found := re.fullmatch(whole, line.strip()))]
     head = lines[0].split(",")
     if len(data) < min(len(lines), 100) / 2 or not (width := max(line.count(",") for line in data)):
         return
