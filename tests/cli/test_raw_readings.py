@@ -32,63 +32,63 @@ def spectra(path="out.csv"):
     return pd.read_csv(path, index_col=0).to_numpy().T
 
 
-def test_files_that_a_shell_lists_stay_with_their_option(prismless):
+def test_files_that_a_shell_lists_stay_with_their_option(command):
     for name, rows in (("a", WHITE + 5), ("b", 2 * WHITE + 5), ("d1", 0 * WHITE + 4), ("d2", 0 * WHITE + 6)):
         save(f"{name}.csv", rows)
     for dark in ("--dark d1.csv d2.csv", "--dark d1.csv --dark d2.csv", "--dark=d?.csv"):
-        prismless(f"reconstruct a.csv b.csv {dark} {PINV} -o out.csv")
+        command(f"reconstruct a.csv b.csv {dark} {PINV} -o out.csv")
         np.testing.assert_allclose(spectra(), [LAMP, 2 * LAMP])
     assert list(pd.read_csv("out.csv"))[1:] == ["a", "b"]
-    prismless(f"reconstruct --dark d?.csv a.csv {PINV} -o out.csv")
+    command(f"reconstruct --dark d?.csv a.csv {PINV} -o out.csv")
     assert (
         "put the arguments before"
-        in prismless(f"reconstruct --dark d1.csv d2.csv a.csv {PINV} -o out.csv", 2).err
+        in command(f"reconstruct --dark d1.csv d2.csv a.csv {PINV} -o out.csv", 2).err
     )
 
 
-def test_one_lamp_at_three_exposures_is_one_spectrum(prismless):
+def test_one_lamp_at_three_exposures_is_one_spectrum(command):
     times, gains = np.array([10, 12, 100]), np.array([1, 4, 4])
     dark = 50 + 0.1 * (times * gains)[:, None] + 0 * WHITE
     save("y.csv", np.outer(times * gains, WHITE) + dark, exposure_ms=times, gain=gains)
     save("dark.csv", dark[::-1], exposure_ms=times[::-1], gain=gains[::-1])
     save("white.csv", 48 * 2 * WHITE + dark[1], exposure_ms=12, gain=4)
     line = f"reconstruct y.csv {PINV} --dark dark.csv -o out.csv"
-    assert "--exposure exposure_ms,gain" in prismless(line, 2).err
-    prismless(f"{line} --exposure exposure_ms,gain --noise-std 1")
+    assert "--exposure exposure_ms,gain" in command(line, 2).err
+    command(f"{line} --exposure exposure_ms,gain --noise-std 1")
     np.testing.assert_allclose(spectra(), [LAMP] * 3)
-    prismless(f"{line} --exposure exposure_ms,gain --reference white.csv")
+    command(f"{line} --exposure exposure_ms,gain --reference white.csv")
     np.testing.assert_allclose(spectra(), 0.5)
     save("one.csv", WHITE, exposure_ms=10, gain=1)
-    assert "varies" in prismless(f"reconstruct one.csv {PINV} --reference white.csv -o out.csv", 2).err
+    assert "varies" in command(f"reconstruct one.csv {PINV} --reference white.csv -o out.csv", 2).err
 
 
 @pytest.mark.parametrize("method", ["pinv --snr-db 60", "gp"])
-def test_a_clipped_reference_does_not_distort_a_grey_sample(prismless, method):
+def test_a_clipped_reference_does_not_distort_a_grey_sample(command, method):
     save("grey.csv", 0.4 * WHITE)
     save("white.csv", WHITE.clip(max=np.sort(WHITE)[-3]))
     line = f"reconstruct grey.csv --response response.csv -m {method} --reference white.csv -o out.csv"
-    assert "count as saturated" in prismless(line).err
+    assert "count as saturated" in command(line).err
     known = np.isfinite(spectra())
     assert known.sum() >= 10
     np.testing.assert_allclose(spectra()[known], 0.4, rtol=1e-4)
     assert pd.read_csv("out.flags.csv")["saturated"].tolist() == [3]
 
 
-def test_a_reference_without_light_is_refused(prismless):
+def test_a_reference_without_light_is_refused(command):
     noise = np.random.default_rng(0).normal(size=(2, 20))
     save("off.csv", noise[0])
     for sample, cause in ((0.4 * WHITE, "lamp off"), (noise[1] + 3, "its own error")):
         save("y.csv", sample)
-        assert cause in prismless(f"reconstruct y.csv {PINV} --reference off.csv -o out.csv", 2).err
+        assert cause in command(f"reconstruct y.csv {PINV} --reference off.csv -o out.csv", 2).err
 
 
-def test_the_references_error_widens_the_intervals_and_blanks_its_dark_bands(prismless):
+def test_the_references_error_widens_the_intervals_and_blanks_its_dark_bands(command):
     rng, white = np.random.default_rng(1), RESPONSE @ (LAMP * (NM < 620))
     inside = []
     for _ in range(3):
         save("y.csv", 0.9 * white + rng.normal(size=(8, 20)) * 5)
         save("white.csv", white + rng.normal(size=20) * 5)
-        prismless(
+        command(
             "reconstruct y.csv --response response.csv -m gp --noise-std 5 --reference white.csv -o out.nc"
         )
         result = xr.load_dataset("out.nc")
@@ -97,40 +97,40 @@ def test_the_references_error_widens_the_intervals_and_blanks_its_dark_bands(pri
     assert np.mean(inside) > 0.9
 
 
-def test_the_readings_tell_which_way_round_a_bare_matrix_is(prismless):
+def test_the_readings_tell_which_way_round_a_bare_matrix_is(command):
     np.savetxt("bare.txt", RESPONSE.T)
     save("y.csv", np.outer(np.arange(14) % 3 + 1, WHITE))
     line = f"reconstruct y.csv {PINV.replace('response.csv', 'bare.txt')} --axis 420:680nm -o out.csv"
-    assert "matched by position: F1" in prismless(line).err
+    assert "matched by position: F1" in command(line).err
     np.testing.assert_allclose(spectra()[0], LAMP)
     pd.read_csv("y.csv")[sorted(NAMES)].to_csv("y.csv", index=False)
-    assert "--ignore-labels" in prismless(line, 2).err
+    assert "--ignore-labels" in command(line, 2).err
 
 
-def test_a_unit_that_no_file_needs_and_one_contradicts_is_refused(prismless):
+def test_a_unit_that_no_file_needs_and_one_contradicts_is_refused(command):
     save("y.csv", WHITE, spare=1.5)
-    assert "contradicts --unit um" in prismless(f"reconstruct y.csv {PINV} --unit um -o out.csv", 2).err
+    assert "contradicts --unit um" in command(f"reconstruct y.csv {PINV} --unit um -o out.csv", 2).err
     np.savetxt("library.txt", np.c_[NM / 1e3, LAMP, LAMP**2, LAMP**3])
-    printed = prismless(f"reconstruct y.csv {PINV} --spectra library.txt --unit um -o out.csv").err
+    printed = command(f"reconstruct y.csv {PINV} --spectra library.txt --unit um -o out.csv").err
     assert "warning: y.csv: left out column spare" in printed
 
 
-def test_flags_go_beside_a_csv_result_and_leave_with_it(prismless):
+def test_flags_go_beside_a_csv_result_and_leave_with_it(command):
     save("y.csv", [WHITE, WHITE * np.nan], name=["good", "=bad"])
-    prismless(f"reconstruct y.csv {PINV} -o out.csv")
+    command(f"reconstruct y.csv {PINV} -o out.csv")
     assert Path("out.flags.csv").read_text().split() == ["spectrum,converged", "'=bad,0"]
     save("y.csv", WHITE)
-    prismless(f"reconstruct y.csv {PINV} -o out.csv")
+    command(f"reconstruct y.csv {PINV} -o out.csv")
     assert not Path("out.flags.csv").exists()
 
 
-def test_many_readings_are_read_in_blocks_and_refused_for_csv_before_any_work(prismless, monkeypatch):
+def test_many_readings_are_read_in_blocks_and_refused_for_csv_before_any_work(command, monkeypatch):
     monkeypatch.setattr(cubes, "BLOCK_PIXELS", 16)
     monkeypatch.setattr(writers, "MAX_TABLE_CELLS", 100)
     np.save("y.npy", np.outer(np.arange(50), WHITE))
     assert read_measurements("y.npy", 20).chunks == ((16, 16, 16, 2), (20,))
-    assert "write .nc" in prismless("reconstruct y.npy --response response.csv -m no_such -o out.csv", 2).err
-    prismless(f"reconstruct y.npy {PINV} -o out.nc")
+    assert "write .nc" in command("reconstruct y.npy --response response.csv -m no_such -o out.csv", 2).err
+    command(f"reconstruct y.npy {PINV} -o out.nc")
     result = xr.load_dataset("out.nc")
     np.testing.assert_allclose(result["spectrum"], np.outer(np.arange(50), LAMP))
     assert result.attrs["Conventions"].startswith("CF-")
@@ -148,10 +148,10 @@ def test_values_outside_the_valid_range_or_never_written_are_missing(kind):
         assert file["measurement"][:].mask.sum() == 4
 
 
-def test_references_that_cover_part_of_the_matrix_cut_it(prismless):
+def test_references_that_cover_part_of_the_matrix_cut_it(command):
     lamps = np.random.default_rng(0).uniform(size=(12, 14)) * (NM < 630)
     pd.DataFrame(lamps.T, pd.Index(NM, name="wavelength (nm)")).add_prefix("lamp")[:11].to_csv("lamps.csv")
     save("y.csv", lamps @ RESPONSE.T)
-    printed = prismless(f"reconstruct y.csv {PINV} --spectra lamps.csv --measurements y.csv -o out.csv")
+    printed = command(f"reconstruct y.csv {PINV} --spectra lamps.csv --measurements y.csv -o out.csv")
     assert "the matrix was cut" in printed.err
     np.testing.assert_allclose(spectra(), lamps[:, :11], atol=0.02)

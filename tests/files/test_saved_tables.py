@@ -160,7 +160,7 @@ def test_a_ramp_is_a_spectrum_and_not_an_axis(path):
     with pytest.raises(InputError, match="--header"):
         read_spectra(path, grid=grid)
     np.testing.assert_array_equal(read_spectra(path, Options(header=False), grid)["spectrum"], spectra)
-    for ends in ((0, 1), (1, 2), (0.01, 0.2), (0.002, 0.9)):
+    for ends in ((0, 1), (3, 4), (0.01, 0.2), (0.002, 0.9)):
         np.savetxt(path, spectra := [np.linspace(*ends, 31), *others])
         np.testing.assert_array_equal(read_spectra(path, grid=grid)["spectrum"], spectra)
 
