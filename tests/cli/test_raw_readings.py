@@ -24,8 +24,8 @@ def folder(tmp_path, monkeypatch):
     pd.DataFrame(RESPONSE.T, pd.Index(NM, name="wavelength (nm)"), NAMES).to_csv("response.csv")
 
 
-def save(name, rows, **columns):
-    pd.DataFrame(np.atleast_2d(rows), columns=NAMES).assign(**columns).to_csv(name, index=False)
+def save(path, rows, **columns):
+    pd.DataFrame(np.atleast_2d(rows), columns=NAMES).assign(**columns).to_csv(path, index=False)
 
 
 def spectra(path="out.csv"):

@@ -84,3 +84,12 @@ def test_pairs_match_by_the_distinctive_part_of_their_stems_and_frames_are_avera
     with pytest.warns(InputWarning, match="averaged the frames in each file, without 2 of zeros"):
         pairs = with_readings(library, None, read_measurements(tmp_path / "*.npy"), "readings")
     np.testing.assert_array_equal(pairs["measurement"], [[1, 8, 4], [2, 8, 4]])
+
+
+def test_the_rows_of_several_files_pair_up_in_any_order(tmp_path):
+    for name, level in (("cotton", 1), ("nylon", 5)):
+        np.savetxt(tmp_path / f"{name}.txt", np.outer([level, level + 1], NM % 70))
+        np.savetxt(tmp_path / f"{name}_resp.dat", [[level, 9, 3], [level + 1, 8, 4]])
+    library = read_spectra(tmp_path / "*.txt", grid=SpectralAxis(NM))
+    readings = read_measurements([tmp_path / "nylon_resp.dat", tmp_path / "cotton_resp.dat"], 3)
+    assert list(with_readings(library, None, readings, "readings")["measurement"][:, 0]) == [1, 2, 5, 6]

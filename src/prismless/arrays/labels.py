@@ -117,8 +117,10 @@ def _respelled(found: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
 
 
 def _distinctive(names: NDArray[Any]) -> NDArray[Any]:
-    """The names without the beginning and the ending that they all share."""
-    texts = _text(names).tolist()
+    """The names without the words, the beginning and the ending that they all share."""
+    words = [re.split(r"[\s_-]+", text) for text in _text(names).tolist()]
+    shared = set(words[0]).intersection(*words)
+    texts = [" ".join(word for word in each if word not in shared) for each in words]
     start, end = (len(commonprefix([text[::way] for text in texts])) for way in (1, -1))  # noqa: RUF071
     # A number is never cut, so that 10 and 20 do not pass for 1 and 2.
     start -= len(texts[0][:start]) - len(texts[0][:start].rstrip(digits))

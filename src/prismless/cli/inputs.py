@@ -41,13 +41,16 @@ class Inputs:
 
     def __init__(self, reading: Reading, main: str, axis_for: str = "response") -> None:
         given = asdict(reading)
-        self._ignore_labels, several_axes = given.pop("ignore_labels"), given.pop("several_axes")
+        self._ignore_labels, with_axes = given.pop("ignore_labels"), given.pop("with_axes")
+        axis_for = "spectra" if with_axes == ("spectra",) else axis_for
         self._reversed = False
         self._first: xr.DataArray | None = None
         self._dark: xr.DataArray | None = None
         self._settings: dict[str, set[float]] = {}
         self._as_given: dict[str, xr.DataArray] = {}
-        self._options: dict[str, dict[str, Any]] = {role: {"unit_is_shared": several_axes} for role in _ROLES}
+        self._options: dict[str, dict[str, Any]] = {
+            role: {"unit_is_shared": len(with_axes) > 1} for role in _ROLES
+        }
         # Dark and reference readings come from the same software as the readings.
         alike = (main, "dark", "background", "reference") if main in ("readings", "scan") else (main,)
         for name, values in given.items():

@@ -106,8 +106,8 @@ class Reading:
         bool,
         option("Match channels by position, whatever their labels.", "--ignore-labels"),
     ] = False
-    # Not an option: whether the command line names several files with axes, which share --unit.
-    several_axes: bool = False
+    # Not an option: the roles of this command line's files that have an axis, which --unit and --axis serve.
+    with_axes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -145,9 +145,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
     }
     fields = {
-        name: {
-            key: each for key, each in inspect.signature(group).parameters.items() if key != "several_axes"
-        }
+        name: {key: each for key, each in inspect.signature(group).parameters.items() if key != "with_axes"}
         for name, group in groups.items()
     }
     flat = [
@@ -158,10 +156,10 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def grouped(**values: Any) -> None:
-        several = sum(bool(values.get(name)) for name in _WITH_AXES) > 1
+        roles = tuple(filter(values.get, _WITH_AXES))
         built = {name: groups[name](**{key: values.pop(key) for key in fields[name]}) for name in groups}
         if "reading" in built:
-            built["reading"] = replace(built["reading"], several_axes=several)
+            built["reading"] = replace(built["reading"], with_axes=roles)
         command(**values, **built)
 
     grouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]

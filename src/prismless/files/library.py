@@ -65,9 +65,9 @@ def with_readings(
             readings = file_means(readings)
         rows = finite_array(readings, "measurements").reshape(-1, readings.shape[-1])
         if len(rows) != count:
-            hint = "; if a file holds several spectra, pick one with --column spectra=NAME" * (
-                count % files == 0 and count > files > 1
-            )
+            names = library["sample"].values.astype(str).tolist() if "sample" in library.coords else []
+            several = files > 1 and len({name.partition(" ")[0] for name in names}) == files
+            hint = "; each file holds several spectra, so pick one with --column spectra=NAME" * several
             raise InputError(f"there are {len(rows)} measurements for {count} spectra{hint}")
         if readings.ndim == 2 and readings.dims[0] in readings.coords and "sample" in library.coords:
             found, wanted = readings[readings.dims[0]].values, library["sample"].values
