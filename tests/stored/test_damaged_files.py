@@ -45,6 +45,13 @@ def test_no_zeroed_block_gives_other_numbers(model, tmp_path, kind):
             np.testing.assert_array_equal(read(path), expected)
 
 
+def test_a_file_that_another_program_edits_still_opens(tmp_path):
+    DEVICE.save(tmp_path / "device.nc")
+    with netCDF4.Dataset(tmp_path / "device.nc", "a") as file:
+        file["response"][0, 0] = 7
+    assert pl.Instrument.load(tmp_path / "device.nc").response[0, 0] == 7
+
+
 def test_a_model_that_lacks_an_array_is_refused_in_either_format(model, tmp_path):
     model.save(tmp_path / "new.nc")
     for path in (tmp_path / "new.nc", FORMAT_1 / "gp.model.nc", FORMAT_1 / "l1_odl.model.nc"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 import io
 import os
 import tempfile
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 2
+# After the netCDF data, where readers do not look, come a block of zeros, this mark and the SHA-256 of all
+# before it. So one lost block cannot take both data and seal, and a program that edits the file drops it.
+_SEAL, _BLOCK, _DIGEST_BYTES = b"prismless seal", 4096, 32
 PathLike = str | os.PathLike[str]
 
 
@@ -47,33 +51,45 @@ def stamped(dataset: xr.Dataset, **provenance: str | int | float) -> xr.Dataset:
 def write_netcdf(
     dataset: xr.Dataset, path: PathLike, groups: Mapping[str, xr.Dataset] = {}, **provenance: Any
 ) -> None:
-    """Arrays of numbers get checksums. A lazy one is written block by block, a chunk for each."""
+    """The file is sealed with a checksum. A lazy array is written block by block, with one for each."""
     import xarray as xr
 
     tree = xr.DataTree.from_dict(
         {"/": stamped(dataset, **provenance)} | {name: part.drop_encoding() for name, part in groups.items()}
     )
-    encoding = {
-        node.path: {
-            name: {"fletcher32": True} | ({"chunksizes": array.data.chunksize} if array.chunks else {})
-            for name, array in node.variables.items()
-            if array.dtype.kind in "fiub" and array.ndim and array.size
-        }
-        for node in tree.subtree
+    lazy = {
+        name: {"chunksizes": array.data.chunksize, "fletcher32": True}
+        for name, array in dataset.items()
+        if array.chunks
     }
     with replacing(path) as partial:
+        # h5py crashes once a write has failed, so it writes to memory what is in memory.
+        engine, buffer = engine_for(partial), io.BytesIO()
         try:
-            # h5py crashes once a write has failed, so it writes to memory what is in memory.
-            engine, buffer = engine_for(partial), io.BytesIO()
-            direct = engine == "netcdf4" or any(array.chunks for array in dataset.values())
-            tree.to_netcdf(partial if direct else buffer, engine=engine, encoding=encoding)
-            if not direct:
-                partial.write_bytes(buffer.getbuffer())
+            tree.to_netcdf(
+                partial if lazy or engine == "netcdf4" else buffer, engine=engine, encoding={"/": lazy}
+            )
         except RuntimeError:
             # The library says only "HDF error". If writing is at fault, another write names the cause.
             with partial.open("ab") as file:
                 file.write(bytes(2**20))
             raise
+        if not lazy:
+            with partial.open("a+b") as file:
+                file.write(buffer.getbuffer())
+                file.write(bytes(_BLOCK) + _SEAL)
+                file.seek(0)
+                file.write(hashlib.file_digest(file, "sha256").digest())
+
+
+def _check_seal(path: PathLike) -> None:
+    """Before the library sees the file, because damage to its index can hang it."""
+    with Path(path).open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - len(_SEAL) - _DIGEST_BYTES, 0))
+        if file.read(len(_SEAL)) == _SEAL:
+            content = memoryview(Path(path).read_bytes())
+            if hashlib.sha256(content[:-_DIGEST_BYTES]).digest() != file.read():
+                raise ValueError("its checksum does not match")
 
 
 def engine_for(path: PathLike) -> Any:
@@ -99,6 +115,7 @@ def open_netcdf(path: PathLike) -> xr.Dataset:
     import xarray as xr
 
     with _reading(path):
+        _check_seal(path)
         dataset = xr.open_dataset(path, engine=engine_for(path))
     found = dataset.attrs.get("prismless_format", FORMAT_VERSION)
     if found > FORMAT_VERSION:

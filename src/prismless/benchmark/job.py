@@ -90,21 +90,18 @@ def versions() -> dict[str, str]:
 
 def read_result(path: str) -> xr.Dataset:
     """A step's output. Raises Skipped if that step was."""
-    return _unless_skipped(read_netcdf(path))
+    dataset = read_netcdf(path)
+    if "skipped" in dataset.attrs:
+        raise Skipped(dataset.attrs["skipped"])
+    return dataset
 
 
 def read_folds(path: str) -> list[xr.Dataset]:
     import xarray as xr
 
+    read_result(path)  # checks the seal, and whether the step was skipped
     with xr.open_datatree(path, engine=engine_for(path)) as tree:
-        _unless_skipped(tree.to_dataset())
         return [tree.children[f"fold{index}"].to_dataset().load() for index in range(len(tree.children))]
-
-
-def _unless_skipped(dataset: xr.Dataset) -> xr.Dataset:
-    if "skipped" in dataset.attrs:
-        raise Skipped(dataset.attrs["skipped"])
-    return dataset
 
 
 def write_text(path: str | Path, text: str) -> None:

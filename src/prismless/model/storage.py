@@ -45,7 +45,7 @@ def to_dataset(model: Fitted) -> xr.Dataset:
 
 
 def _checksum(dataset: xr.Dataset) -> str:
-    """Of the numbers and their names. The file's own checksums miss an array that is gone or all zeros."""
+    """Of the numbers and their names. It outlasts a copy by another program, which drops the file's seal."""
     digest = hashlib.sha256()
     for name, array in sorted(dataset.variables.items()):
         if array.dtype.kind in "fiub":
