@@ -64,7 +64,7 @@ def datasheet(instrument: Instrument, snr_db: Sequence[float] | float = SNR_LEVE
     if not len(levels) or not (np.abs(levels) <= 200).all():
         raise InputError(f"an SNR must lie between -200 and 200 dB; it is {snr_db}")
     limits = usable_range(instrument)
-    count = np.sum((limits[0] <= instrument.axis.values) & (instrument.axis.values <= limits[1]))
+    count = int(np.sum((limits[0] <= instrument.axis.values) & (instrument.axis.values <= limits[1])))
     if count < 3:
         raise InputError("the instrument responds in fewer than three bands")
     axis = SpectralAxis(np.linspace(*limits, count), instrument.axis.kind)

@@ -52,8 +52,9 @@ def run(
 ) -> None:
     _check(files, device, raw, results, fitting, reading)
     inputs = Inputs(reading, "readings")
-    beside = {"dark": device.dark, "background": device.background, "reference": raw.reference}
-    inputs.check_apart(files.readings, beside)
+    inputs.check_apart(
+        files.readings, {"dark": device.dark, "background": device.background, "reference": raw.reference}
+    )
     model = None if files.model is None else _saved(files.model, inputs, device, fitting)
     if model is None and device.response is None:
         with progress_bars() as progress:

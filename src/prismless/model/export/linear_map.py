@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prismless.arrays.rows import rms
 from prismless.arrays.seeds import named_rng
@@ -92,7 +93,7 @@ def linear_map(
 
 def _examples(
     model: Model, spectra: Floats | None, real: Floats | None, snr_db: float | None
-) -> tuple[Floats, Floats, Floats, float]:
+) -> tuple[Floats, Floats, NDArray[np.integer], float]:
     """Spectra, their raw readings, a fold for each, and the SNR of the simulated ones among them."""
     instrument, rng = model.instrument, named_rng(model.seed, "export")
     count = max(_FEWEST_READINGS, _READINGS_A_CHANNEL * instrument.channels)
