@@ -25,7 +25,9 @@ def run(tmp_path, monkeypatch):
 
     def run(old="", new=""):
         for name, text in FILES.items():
-            (tmp_path / f"{name}.py").write_text(text.replace(old, new))
+            path, edited = tmp_path / f"{name}.py", text.replace(old, new)
+            if not path.exists() or path.read_text() != edited:  # older numba goes by a file's time
+                path.write_text(edited)
             sys.modules.pop(name, None)
         importlib.invalidate_caches()
         outer = importlib.import_module("toy_caller").outer

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import prismless as pl
+from prismless.methods.contract import Estimate, Extra, Method
 
 RNG = np.random.default_rng(0)
 RESPONSE, NAMES = RNG.random((8, 4)), [f"F{number}" for number in range(8)]
@@ -78,3 +79,19 @@ def test_zeros_lost_values_and_bad_input():
         model.reconstruct(READINGS, -STDS)
     with pytest.raises(pl.InputError, match="does not fit"):
         model.reconstruct(READINGS[:3], STDS)
+
+
+def test_a_stated_error_of_the_matrix_adds_to_the_stated_noise():
+    class Echo(Method):
+        def solver(self, state, sensing):
+            return lambda batch: Estimate(
+                batch.readings @ sensing.matrix, extras={"told": Extra(batch.noise)}
+            )
+
+    # Each channel's gain is off by 4%, so a reading is too.
+    model = pl.fit(
+        Echo(), pl.Instrument(RESPONSE, wavelength=np.arange(500, 504), uncertainty={"gain": 0.04})
+    )
+    stated = 0.03 * np.sqrt(np.mean(READINGS[0] ** 2))
+    assert model.reconstruct(READINGS[0], stated).told == pytest.approx(0.05)
+    assert model.reconstruct(RESPONSE.sum(axis=1)).told == pytest.approx(0.04)

@@ -6,8 +6,9 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 import prismless as pl
+from prismless.arrays.rows import rms
 from prismless.errors import InputError
-from prismless.methods.contract import Batch
+from prismless.methods.contract import Z_95, Batch
 from prismless.methods.families.peaks.atlas import Grid
 from prismless.methods.families.peaks.method import Peaks
 from prismless.methods.families.peaks.prior import LEVELS, Prior, cosine_power, noise_prior, normalised
@@ -170,3 +171,39 @@ def test_examples_of_one_shape_do_not_rule_out_another():
     model, truth = pl.fit("peaks", instrument, lorentzians, snr_db=np.inf), spectrum_of(LINES, 0.0)
     assert model.state["shape"][0] > 0.95
     np.testing.assert_allclose(model.reconstruct(instrument.measure(truth)).spectrum, truth, atol=1e-3)
+
+
+def test_draws_vary_as_the_interval_says_and_not_with_the_batch():
+    sensing, rng = Sensing.of(instrument_on(NM)), np.random.default_rng(6)
+    readings = (
+        library(4, 0.3, seed=7) + np.linspace(0, 1, 4)[:, None] * np.cos(NM / 30) ** 2
+    ) @ sensing.matrix.T
+    readings = readings / rms(readings)[:, None] + 0.01 * rng.standard_normal(readings.shape)
+    solve, batch = Peaks().solver({}, sensing), Batch(readings, np.full(4, 0.01), draws=4000)
+    found = solve(batch)
+    std = (found.upper - found.spectrum) / Z_95
+    assert np.abs((found.draws.mean(axis=1) - found.spectrum) / std).max() < 0.1
+    np.testing.assert_allclose(found.draws.std(axis=1), std, rtol=0.2)
+    # Draws explain the reading as well as the noise allows, which independent bands would not.
+    assert rms(found.draws @ sensing.matrix.T - readings[:, None]).mean() == pytest.approx(0.01, rel=0.25)
+    np.testing.assert_allclose(solve(batch[[2]]).draws[0], found.draws[2], atol=1e-9)
+
+
+def test_intervals_are_calibrated_on_spectra_unlike_the_model():
+    """Steps are neither lines nor smooth."""
+    rng, instrument = np.random.default_rng(8), instrument_on(NM, 16)
+    steps = 0.2 + np.sum(rng.random((260, 3, 1)) * (rng.uniform(400, 700, (260, 3, 1)) < NM), axis=1)
+    examples, truth = steps[:200], steps[200:]
+    result = pl.fit("peaks", instrument, examples, snr_db=np.inf).reconstruct(
+        instrument.measure(truth), draws=200
+    )
+    assert 0.9 < np.mean((result.lower <= truth) & (truth <= result.upper)) < 0.98
+    low, high = np.quantile(result.draws[..., 30:60].sum("band"), [0.025, 0.975], axis=1)
+    assert np.mean((low <= truth[:, 30:60].sum(axis=1)) & (truth[:, 30:60].sum(axis=1) <= high)) > 0.85
+
+
+def test_a_search_that_is_cut_short_has_not_converged(model):
+    readings = model.instrument.measure(library(5, 0.0, seed=9))
+    assert model.reconstruct(readings).converged.all()
+    hurried = pl.fit("peaks", model.instrument, effort=0.02).reconstruct(readings)
+    assert not hurried.converged.any() and hurried.spectrum.notnull().all()

@@ -12,9 +12,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from prismless.arrays.rows import rms
+from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Flags, Floats
+from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
+from prismless.instruments.matrix_error import MatrixError
 from prismless.methods.contract import NOISE_FLOOR, Batch, Estimate, Extra, LinearMethod, Progress, Solver
+from prismless.methods.sensing import unit_readings
 from prismless.model.fitted import Fitted
 from prismless.model.outputs import Outputs, Rows
 from prismless.model.threads import thread_pool
@@ -28,6 +32,9 @@ MOST_DRAWS = 10_000
 _MOST_DRAWN_VALUES = 250_000_000
 # A solver needs about as much memory for this many draws as for one more reading.
 _DRAWS_A_ROW = 32
+_TYPICAL_SPECTRA = 48
+# Bright enough that errors of the background, which do not grow with the light, drop out.
+_BRIGHT = 1e12
 
 
 class Engine:
@@ -117,9 +124,10 @@ class Engine:
 
         spread = levels[0].spread
         if noise_std is not None:
-            noise, spread = np.clip(view.noise_gain * noise_std[lit] / size, NOISE_FLOOR, 1.0), 0.0
+            noise = np.hypot(view.noise_gain * noise_std[lit] / size, self._matrix_error)
+            noise, spread = np.clip(noise, NOISE_FLOOR, 1.0), 0.0
         elif np.isinf(spread):
-            noise = view.estimate_noise(readings)
+            noise = np.maximum(view.estimate_noise(readings), self._matrix_error)
         else:
             noise = np.full(len(readings), levels[0].noise)
         batch = Batch(readings, noise, spread, size / self.model.reading_scale, draws)
@@ -159,6 +167,18 @@ class Engine:
         flat = model.sensing.matrix @ np.linspace(1, 2, model.instrument.bands)
         solver = self._solver(plain_pattern(model.instrument.channels), 0)
         return solver(Batch(flat[None] / (rms(flat) + 1e-300), np.array([0.01]), 0.0, np.ones(1), draws))
+
+    @cached_property
+    def _matrix_error(self) -> float:
+        """The share of a typical reading by which the instrument says that its matrix is off."""
+        model = self.model
+        if not (error := MatrixError(model.instrument)):
+            return 0.0
+        spectra = model.examples
+        if spectra is None:
+            spectra = generic_spectra(model.instrument.axis, _TYPICAL_SPECTRA, named_rng("matrix error"))
+        spectra = _BRIGHT * unit_readings(model.sensing.matrix, spectra) / model.sensing.gain
+        return min(float(np.median(error.level(spectra))) / _BRIGHT, 1.0)
 
     @cached_property
     def _libraries(self) -> ThreadpoolController:

@@ -59,7 +59,7 @@ class Model(Fitted):
 
         Channels are in the instrument's order. noise_std is one value, or ends in one for each channel.
         """
-        noise: dict[str, Any] = {"channel_std" if np.ndim(noise_std) else "noise_std": noise_std}
+        noise: dict[str, Any] = {"channel_std" if np.asarray(noise_std).ndim else "noise_std": noise_std}
         outputs = broadcasting.run_arrays(
             self.engine, measurements, **noise, background=background, mask=mask, draws=draws
         )

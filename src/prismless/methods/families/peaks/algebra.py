@@ -1,59 +1,48 @@
-"""Small dense algebra in plain loops, which at these sizes beat a call to LAPACK."""
+"""Small dense algebra on a SYSTEM, in plain loops, which at these sizes beat a call to LAPACK."""
 
-import numpy as np
+import math
 
 from prismless.arrays.types import Floats
-from prismless.methods.families.peaks.jit import kernel
+from prismless.methods.families.peaks.jit import kernel, reordered
+from prismless.methods.families.peaks.records import Record
+
+
+@reordered
+def normal_equations(jacobian: Floats, weights: Floats, size: int, system: Record) -> None:
+    """Fill the lower half of `gram`, the residual's row included."""
+    gram = system.gram
+    for j in range(size + 1):
+        for k in range(j + 1):
+            total = 0.0
+            for i in range(len(weights)):
+                total += weights[i] * jacobian[j, i] * jacobian[k, i]
+            gram[j, k] = total
 
 
 @kernel
-def cholesky(matrix: Floats, extra: Floats) -> Floats:
-    """The lower factor of `matrix + diag(extra)`. A pivot lost to rounding is kept just positive."""
-    size = len(extra)
-    factor = np.empty((size, size))
+def solve(system: Record, size: int) -> float:
+    """Factorise, replace the gradient in `step` with Newton's step, and return the gain that it promises.
+
+    `factor` is the lower Cholesky factor, with reciprocals on its diagonal.
+    """
+    gram, factor, step, promised = system.gram, system.factor, system.step, 0.0
     for j in range(size):
-        pivot = matrix[j, j] + extra[j]
+        pivot, value = gram[j, j] + system.diagonal[j], step[j]
         for k in range(j):
-            pivot -= factor[j, k] * factor[j, k]
-        factor[j, j] = np.sqrt(max(pivot, 1e-14 * matrix[j, j] + 1e-300))
-        inverse = 1 / factor[j, j]
+            pivot -= factor[j, k] ** 2
+            value -= factor[j, k] * step[k]
+        # A pivot lost to rounding is kept just positive.
+        inverse = 1 / math.sqrt(max(pivot, 1e-14 * gram[j, j] + 1e-300))
+        factor[j, j], step[j] = inverse, value * inverse
+        promised += step[j] ** 2 / 2
         for i in range(j + 1, size):
-            total = matrix[i, j]
+            total = gram[i, j]
             for k in range(j):
                 total -= factor[i, k] * factor[j, k]
             factor[i, j] = total * inverse
-    return factor
-
-
-@kernel
-def forward(factor: Floats, vector: Floats) -> None:
-    """Replace `vector` with `inv(factor) @ vector`."""
-    for i in range(len(vector)):
-        total = vector[i]
-        for k in range(i):
-            total -= factor[i, k] * vector[k]
-        vector[i] = total / factor[i, i]
-
-
-@kernel
-def backward(factor: Floats, vector: Floats) -> None:
-    """Replace `vector` with `inv(factor).T @ vector`."""
-    for i in range(len(vector) - 1, -1, -1):
-        value = vector[i] / factor[i, i]
-        vector[i] = value
-        for k in range(i):
-            vector[k] -= factor[i, k] * value
-
-
-@kernel
-def dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@kernel
-def add(target: Floats, factor: float, vector: Floats) -> None:
-    for i in range(len(vector)):
-        target[i] += factor * vector[i]
+    for j in range(size - 1, -1, -1):
+        value = step[j]
+        for k in range(j + 1, size):
+            value -= factor[k, j] * step[k]
+        step[j] = value * factor[j, j]
+    return promised

@@ -11,11 +11,11 @@ from scipy.ndimage import spline_filter1d
 from prismless.arrays.profiles import gaussian, lorentzian
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
-from prismless.methods.families.peaks.jit import inlined, kernel
 from prismless.methods.sensing import Sensing
 
+# With two positions a band, this gives the readings to about 2e-5.
 WIDTH_STEP = 0.2
-_MOST_POSITIONS = 2048
+_MOST_POSITIONS = 2048  # bounds the table's memory
 # Nodes beyond each end, over which the error of the spline filter's mirror boundary dies away.
 _MARGIN = 5
 
@@ -64,41 +64,3 @@ def tabulate(instrument: Instrument) -> Floats:
         spline_filter1d(table, axis=axis, output=table)
     inner = slice(_MARGIN - 1, 1 - _MARGIN)
     return np.ascontiguousarray(table[inner, inner])
-
-
-@kernel
-def _taps(place: float, nodes: int) -> tuple[int, tuple[float, ...], tuple[float, ...]]:
-    """The first of the four coefficients that reach `place`, their weights, and the weights' slopes."""
-    node = max(0, min(int(place), nodes - 2))
-    t = place - node
-    s = 1 - t
-    weights = (s * s * s / 6, 2 / 3 - t * t * (1 - t / 2), 2 / 3 - s * s * (1 - s / 2), t * t * t / 6)
-    return node, weights, (-s * s / 2, t * (1.5 * t - 2), s * (2 - 1.5 * s), t * t / 2)
-
-
-@inlined
-def _weigh(taps: tuple[float, ...], block: Floats, first: int, i: int) -> float:
-    a, b, c, d = taps
-    return a * block[first, i] + b * block[first + 2, i] + c * block[first + 4, i] + d * block[first + 6, i]
-
-
-@kernel
-def look_up(table: Floats, grid: Grid, position: float, width: float, shape: float, work: Floats) -> None:
-    """Rows 0-3 of `work` get a unit line's readings and their slopes in position, width and shape.
-
-    table: an atlas with all but its first axis flattened. work: (20, row), the rest of which is scratch.
-    """
-    rows = work.shape[1]
-    node, (a, b, c, d), (da, db, dc, dd) = _taps((position - grid.first) / grid.step, grid.positions)
-    level, up, up_slope = _taps((width - grid.narrowest) / WIDTH_STEP, grid.widths)
-    # Unsigned indices skip the test for a negative one, which would keep these loops from being vectorised.
-    start, size, flat = np.uintp(2 * rows * level), np.uintp(8 * rows), work[4:].ravel()
-    for i in range(size):
-        at = start + i
-        p, q, r, s = table[node, at], table[node + 1, at], table[node + 2, at], table[node + 3, at]
-        flat[i], flat[size + i] = a * p + b * q + c * r + d * s, da * p + db * q + dc * r + dd * s
-    for i in range(rows):
-        work[3, i] = _weigh(up, work, 5, i)
-        work[0, i] = _weigh(up, work, 4, i) + shape * work[3, i]
-        work[1, i] = (_weigh(up, work, 12, i) + shape * _weigh(up, work, 13, i)) / grid.step
-        work[2, i] = (_weigh(up_slope, work, 4, i) + shape * _weigh(up_slope, work, 5, i)) / WIDTH_STEP

@@ -1,4 +1,4 @@
-"""The guesses with which the search leaves one mode for another."""
+"""The proposals with which the search leaves one mode for another."""
 
 # ruff: noqa: NPY002  (in a kernel, np.random is numba's own stream, one for each thread)
 
@@ -6,113 +6,119 @@ import math
 
 import numpy as np
 
+from prismless.arrays.profiles import FWHM_PER_SIGMA
 from prismless.arrays.types import Floats
-from prismless.methods.families.peaks.algebra import add
-from prismless.methods.families.peaks.density import line_count, linearise
 from prismless.methods.families.peaks.jit import kernel
-from prismless.methods.families.peaks.problem import (
-    AREA,
-    PER_LINE,
-    POSITION,
-    SHARED,
-    WIDTH,
-    Candidates,
-    Lines,
-)
-from prismless.methods.families.peaks.refine import curvature, without
+from prismless.methods.families.peaks.records import AREA, PER_LINE, POSITION, SHARED, WIDTH, Record
+
+# Of the candidates' single precision, summed over the rows.
+_ROUNDING = 1e-6
 
 
 @kernel
-def with_line(lines: Lines, fit: Floats, area: float, position: float, width: float) -> Floats:
-    grid, at = lines.grid, len(fit)
-    grown = np.zeros(at + PER_LINE)
-    add(grown, 1.0, fit)
-    grown[at + AREA] = area
-    grown[at + POSITION] = min(max(position, grid.first), grid.last)
-    grown[at + WIDTH] = min(max(width, grid.narrowest), grid.widest)
-    return grown
+def _add(prior: Record, fit: Record, area: float, position: float, width: float) -> None:
+    values, at = fit.values, fit.size
+    values[at + AREA] = area
+    values[at + POSITION] = min(max(position, prior.first), prior.last)
+    values[at + WIDTH] = min(max(width, prior.narrowest), prior.widest)
+    fit.size += PER_LINE
 
 
 @kernel
-def any_line(fit: Floats) -> int:
-    return SHARED + PER_LINE * int(np.random.random() * line_count(fit))
-
-
-@kernel
-def neighbour(fit: Floats, at: int) -> int:
-    """The nearest other line."""
-    nearest, least = at, np.inf
-    for other in range(SHARED, len(fit), PER_LINE):
-        distance = abs(fit[other + POSITION] - fit[at + POSITION])
-        if other != at and distance < least:
-            nearest, least = other, distance
-    return nearest
+def remove(fit: Record, at: int) -> tuple[float, float, float]:
+    """Take out the line that starts at index `at`, and return it. The last line takes its place."""
+    values, last = fit.values, fit.size - PER_LINE
+    line = values[at + AREA], values[at + POSITION], values[at + WIDTH]
+    for j in range(PER_LINE):
+        values[at + j] = values[last + j]
+    fit.size = last
+    return line
 
 
 @kernel
 def birth(
-    lines: Lines, candidates: Candidates, reading: Floats, weights: Floats, fit: Floats, daring: float
-) -> Floats:
-    """Add the candidate that explains most once the present lines adjust, or by `daring` a lesser one."""
-    residual, slopes = linearise(lines, fit, reading)
-    factor = curvature(lines, fit, residual, slopes, weights)
-    size, rows = slopes.shape
-    # The first probes span what the present lines can absorb. The last is what they leave.
-    probes = np.empty((size + 1, rows), np.float32)
+    prior: Record,
+    candidates: Floats,
+    places: Floats,
+    weights: Floats,
+    jacobian: Floats,
+    probes: Floats,
+    overlaps: Floats,
+    system: Record,
+    fit: Record,
+) -> None:
+    """Add the candidate that explains most once the present lines adjust.
+
+    `jacobian` and `system` must be the fit's, factorised. They are overwritten.
+    """
+    size, rows, count = fit.size, len(weights), len(places)
+    # By Gram-Schmidt, the first probes span what the present lines can absorb. The last is what they leave.
+    factor = system.factor
     for j in range(size):
+        factor[size, j] = system.gram[size, j]
         for k in range(j):
+            factor[size, j] -= factor[j, k] * factor[size, k]
+        factor[size, j] *= factor[j, j]
+    factor[size, size] = 1.0
+    for j in range(size + 1):
+        for k in range(j):
+            share = factor[j, k]
             for i in range(rows):
-                slopes[j, i] -= factor[j, k] * slopes[k, i]
+                jacobian[j, i] -= share * jacobian[k, i]
+        scale = factor[j, j]
         for i in range(rows):
-            slopes[j, i] /= factor[j, j]
-            probes[j, i] = weights[i] * slopes[j, i]
-    left = residual.copy()
-    for j in range(size):
-        absorbed = 0.0
-        for i in range(rows):
-            absorbed += weights[i] * slopes[j, i] * residual[i]
-        add(left, -absorbed, slopes[j])
-    readings, count = candidates.readings, len(candidates.places)
-    whole, taken = np.zeros(count, np.float32), np.zeros(count, np.float32)
-    for i in range(rows):
-        probes[size, i], weight = weights[i] * left[i], np.float32(weights[i])
+            jacobian[j, i] *= scale
+            probes[j, i] = weights[i] * jacobian[j, i]
+    for j in range(size + 3):
         for c in range(count):
-            whole[c] += weight * readings[i, c] * readings[i, c]
-    overlaps = np.dot(probes, readings)
+            overlaps[j, c] = 0
+    # Four rows at a time, so that the sums are not loaded and stored for each one.
+    for i in range(0, rows, 4):
+        first, second, third, fourth = candidates[i], candidates[i + 1], candidates[i + 2], candidates[i + 3]
+        for j in range(size + 1):
+            p, q, r, s = probes[j, i], probes[j, i + 1], probes[j, i + 2], probes[j, i + 3]
+            for c in range(count):
+                overlaps[j, c] += p * first[c] + q * second[c] + r * third[c] + s * fourth[c]
+    whole, taken = overlaps[size + 1], overlaps[size + 2]
+    for i in range(rows):
+        weight = np.float32(weights[i])
+        for c in range(count):
+            whole[c] += weight * candidates[i, c] * candidates[i, c]
     for j in range(size):
         for c in range(count):
             taken[c] += overlaps[j, c] * overlaps[j, c]
     chosen, top, area = 0, 0.0, 0.0
     for c in range(count):
-        # The grid is coarse, so a candidate is never taken to lie wholly among the present lines.
-        overlap, norm = overlaps[size, c], whole[c] - 0.995 * taken[c]
-        gain = overlap * abs(overlap) / (norm + 1e-30)
-        if gain > top:
-            gain *= 1 - daring * (1 - np.random.random() ** 3)
-            if gain > top:
-                chosen, top, area = c, gain, overlap / math.sqrt(abs(norm * whole[c]) + 1e-60)
-    return with_line(lines, fit, area, candidates.places[chosen, 0], candidates.places[chosen, 1])
+        overlap, norm = overlaps[size, c], abs(whole[c] - taken[c]) + _ROUNDING * whole[c]
+        if overlap * abs(overlap) > top * norm:
+            # The geometric mean of its areas with the present lines fixed, and with them free.
+            chosen, top, area = c, overlap**2 / norm, overlap / math.sqrt(norm * whole[c])
+    _add(prior, fit, area, places[chosen, 0], places[chosen, 1])
 
 
 @kernel
-def split(lines: Lines, fit: Floats, at: int) -> Floats:
-    """Two lines with the area, centre and spread of one: side by side, or a narrow one on a broad one."""
-    area, position, width = fit[at + AREA], fit[at + POSITION], fit[at + WIDTH]
+def split(prior: Record, fit: Record, at: int) -> None:
+    """Two lines with the area, centre and spread of one, in random proportions."""
+    area, position, width = remove(fit, at)
+    # The lesser line has 15-50% of the area, and the distance between them gives up to 90% of the spread.
     share, apart = 0.15 + 0.35 * np.random.random(), 1.8 * np.random.random() - 0.9
-    shift = apart * math.exp(width) / 2.355
+    shift = apart * math.exp(width) / FWHM_PER_SIGMA
     width += math.log(1 - apart**2) / 2
-    odds, narrower = math.sqrt(share / (1 - share)), (1 - abs(apart)) * (1.6 * np.random.random() - 0.5)
-    fit = with_line(lines, without(fit, at), area * share, position + shift / odds, width - narrower)
-    return with_line(lines, fit, area * (1 - share), position - shift * odds, width + narrower * share)
+    odds = math.sqrt(share / (1 - share))
+    _add(prior, fit, area * share, position + shift / odds, width)
+    _add(prior, fit, area * (1 - share), position - shift * odds, width)
 
 
 @kernel
-def merge(lines: Lines, fit: Floats, at: int) -> Floats:
-    """One line with the area, centre and spread of a line and its neighbour."""
-    other = neighbour(fit, at)
-    area = fit[at + AREA] + fit[other + AREA]
-    share, gap = fit[at + AREA] / area, fit[at + POSITION] - fit[other + POSITION]
-    square = share * math.exp(2 * fit[at + WIDTH]) + (1 - share) * math.exp(2 * fit[other + WIDTH])
-    square += share * (1 - share) * (2.355 * gap) ** 2
-    rest = without(without(fit, max(at, other)), min(at, other))
-    return with_line(lines, rest, area, fit[other + POSITION] + share * gap, math.log(square) / 2)
+def merge(prior: Record, fit: Record, at: int) -> None:
+    """One line with the area, centre and spread of a line and its nearest neighbour."""
+    area, position, width = remove(fit, at)
+    nearest, gap = at, np.inf
+    for other in range(SHARED, fit.size, PER_LINE):
+        if abs(position - fit.values[other + POSITION]) < abs(gap):
+            nearest, gap = other, position - fit.values[other + POSITION]
+    other_area, other_position, other_width = remove(fit, nearest)
+    share = area / (area + other_area)
+    square = share * math.exp(2 * width) + (1 - share) * math.exp(2 * other_width)
+    square += share * (1 - share) * (FWHM_PER_SIGMA * gap) ** 2
+    _add(prior, fit, area + other_area, other_position + share * gap, math.log(square) / 2)

@@ -1,48 +1,113 @@
-"""One reading's posterior, summarised."""
+"""Each reading's posterior: a mixture of normals, one for each mode.
+
+Within each mode the lines vary as they do in the best one, by Laplace's method. The continuum varies as a
+Gaussian process.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import idct
+from scipy.linalg.lapack import dtrtri
 
-from prismless.arrays.types import Floats
-from prismless.methods.families.peaks.moments import moments
+from prismless.arrays.seeds import named_rng
+from prismless.arrays.types import Flags, Floats
+from prismless.methods.families.peaks.lines import add_lines
 from prismless.methods.families.peaks.prior import LEVELS
 from prismless.methods.families.peaks.problem import Problem
-from prismless.methods.families.peaks.search import search
+from prismless.methods.families.peaks.records import FIT, PEDESTAL, SYSTEM, Record, Workspace
+from prismless.methods.families.peaks.search import most_modes, search
 
-# Laplace's evidence is rough and the model seldom exact, so the odds between modes are flattened.
-_TEMPER = 0.7
-_LEAST_ODDS = 0.01
+_LEAST_ODDS = 0.01  # against the best mode; lesser ones are not worth drawing on the bands
 # Far below the least noise and far above rounding errors, which the search would amplify.
 _QUANTUM = 2.0**-23
+_NUDGE = 0.01  # the step of a finite difference, in standard deviations
 
 
 class Posterior(NamedTuple):
-    """mean, variance: of the spectrum. fit, level: the best mode, and its continuum's index in LEVELS."""
+    """mean, variance: (sample, band). deviations: (sample, draw, band). best: each one's FIT."""
 
     mean: Floats
     variance: Floats
-    fit: Floats
-    level: int
-    noise: float
-    log_evidence: float
+    deviations: Floats
+    best: NDArray[np.void]
+    noise: Floats
+    log_evidence: Floats
+    converged: Flags
 
 
-def infer(problem: Problem, reading: Floats, noise_prior: Floats, effort: float) -> Posterior:
-    lines, clutter = problem.lines, problem.clutter._replace(noise_prior=noise_prior)
-    reading = np.round(reading @ problem.rotation / _QUANTUM) * _QUANTUM
-    modes = search(lines, clutter, problem.candidates, reading, effort * problem.effort)
-    best = int(modes.evidence.argmax())
-    odds = np.exp(modes.evidence - modes.evidence[best])
-    shares = odds**_TEMPER
-    shares[shares < _LEAST_ODDS] = 0
-    shares /= shares.sum()
-    mean, variance, known = moments(
-        lines, clutter, problem.cross, problem.place, reading, modes, shares, best
+def infer(problem: Problem, readings: Floats, log_noise: Floats, effort: float, draws: int = 0) -> Posterior:
+    """log_noise: (sample, level) the noise's prior."""
+    count, bands = len(readings), len(problem.place)
+    work, system = Workspace.of(problem.tables, most_modes(effort)), np.zeros(1, SYSTEM)[0]
+    # Adding zero removes the sign of a zero, which would change the seed of the draws.
+    readings = np.round(readings @ problem.rotation / _QUANTUM) * _QUANTUM + 0.0
+    mean, variance, deviations = (
+        np.empty((count, bands)),
+        np.empty((count, bands)),
+        np.empty((count, draws, bands)),
     )
-    noise, level = shares @ LEVELS[modes.cell] ** 2
-    variance += np.maximum(level * problem.variance - known @ problem.cross**2, 0)
-    fit = modes.values[best, : modes.size[best]].copy()
-    return Posterior(
-        mean, variance, fit, modes.cell[best, 1], noise**0.5, modes.evidence[best] + np.log(odds.sum())
-    )
+    fits, converged, known = np.empty(count, FIT), np.empty(count, bool), np.empty(readings.shape)
+    noise, level, log_evidence = np.empty((3, count))
+    for row, reading in enumerate(readings):
+        found, best, converged[row] = search(
+            problem.prior, problem.tables, work, system, reading, log_noise[row], effort
+        )
+        evidence, fits[row] = work.modes["log_evidence"][:found], work.modes[best]
+        odds = np.exp(evidence - evidence[best])
+        kept = np.flatnonzero(odds >= _LEAST_ODDS)
+        shares, log_evidence[row] = odds[kept] / odds[kept].sum(), evidence[best] + np.log(odds.sum())
+        noises, levels = work.modes["noise"][kept], work.modes["level"][kept]
+        # For each mode: the variance of the noise, that of the continuum, and the latter over each row's.
+        powers = LEVELS[noises] ** 2, LEVELS[levels] ** 2
+        gains = problem.tables.precision[:, levels - noises + len(LEVELS) - 1] * (powers[1] / powers[0])
+        noise[row], level[row], known[row] = (
+            shares @ powers[0],
+            shares @ powers[1],
+            gains @ (shares * powers[1]),
+        )
+
+        spectra, root = _spectra(problem, work, system, kept, best)
+        mean[row] = shares @ spectra
+        spectra -= mean[row]
+        variance[row] = shares @ spectra**2 + np.einsum("pb,pb->b", root, root)
+        if draws:
+            rng = named_rng("peaks", reading.tobytes())
+            mode = rng.choice(len(kept), draws, p=shares)
+            deviations[row] = spectra[mode] + rng.standard_normal((draws, len(root))) @ root
+            deviations[row] += _continua(
+                problem, LEVELS[noises[mode]], LEVELS[levels[mode]], gains.T[mode], rng
+            )
+    variance += np.maximum(level[:, None] * problem.variance - known @ problem.cross**2, 0)
+    return Posterior(mean, variance, deviations, fits, np.sqrt(noise), log_evidence, converged)
+
+
+def _spectra(
+    problem: Problem, work: Workspace, system: Record, kept: NDArray[np.intp], best: int
+) -> tuple[Floats, Floats]:
+    """The kept modes' spectra, and a (parameter, band) square root of the best one's covariance."""
+    count, size = len(kept), work.modes["size"][best]
+    factor = system["factor"][:size, :size].copy()
+    factor.flat[:: size + 1] **= -1
+    steps = _NUDGE * dtrtri(factor, lower=True)[0]
+    # After the modes come the best one, and that one again moved by each step.
+    chosen = np.concatenate([kept, [best] * (size + 1)])
+    values, residuals = work.modes["values"][chosen], work.residuals[chosen]
+    values[count + 1 :, :size] += steps
+    residuals[count + 1 :] -= steps @ work.jacobian[:size] * work.weights
+    # The continuum takes its share of what the lines leave.
+    spectra = LEVELS[work.modes["level"][chosen], None] ** 2 * residuals @ problem.cross
+    spectra += values[:, PEDESTAL, None]
+    add_lines(values, work.modes["size"][chosen], problem.place, spectra)
+    return spectra[:count], (spectra[count + 1 :] - spectra[count]) / _NUDGE
+
+
+def _continua(
+    problem: Problem, noise: Floats, level: Floats, gains: Floats, rng: np.random.Generator
+) -> Floats:
+    """By Matheron's rule: continua from the prior, less their estimates from their own noisy readings."""
+    cosines = level[:, None] * np.sqrt(problem.power) * rng.standard_normal((len(level), len(problem.power)))
+    continua = idct(cosines, norm="ortho")
+    readings = continua @ problem.matrix.T + noise[:, None] * rng.standard_normal(gains.shape)
+    return continua - gains * readings @ problem.cross

@@ -16,9 +16,12 @@ MOST_LINES = 24
 LEVEL_STEP = 0.25
 LEVELS = np.exp(LEVEL_STEP * np.arange(-44, 5))
 EXACT_LEVEL = 6  # up to this index, what a fit leaves is the atlas's own error
-_SMOOTHNESS = 2.0
+# Heights are half-normal, with a scale for each spectrum that is known to this many degrees of freedom.
+HEIGHT_FREEDOM = 2.0
+_SMOOTHNESS = 2.0  # a continuum with a slope everywhere, and no more
+# A stated level may be wrong by any amount, as it leaves out errors of the matrix.
 _NOISIER_CHANCE = 0.02
-_LEAST_SPREAD = 0.15
+_LEAST_SPREAD = 0.15  # over half of LEVEL_STEP, so that some level is always near the stated one
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +55,14 @@ class Prior:
         continuum = (bands * np.mean(dct(sensing.matrix, norm="ortho") ** 2 @ power)) ** -0.5
         area, width = 1 / np.sqrt(np.mean(sensing.matrix**2)), np.exp(grid.width_nodes.mean())
         return cls(
+            # Four lines on average, of any shape, each giving about a third of the reading.
             count=normalised(0.8 ** np.arange(MOST_LINES + 1)),
             width=normalised(np.ones(grid.widths)),
             shape=np.array([0.4, 0.4]),
             tilt=np.array(0.5),
             height=np.array(0.3 * area / np.sqrt(width)),
             pedestal=np.array([0.0, 0.3 * continuum]),
+            # Most spectra have either a plain continuum or none at all.
             level=normalised(np.where(LEVELS > 0.01, 2.0, 1.0) + 10 * (LEVELS[0] == LEVELS)),
             smoothness=np.array(_SMOOTHNESS),
         )
@@ -74,7 +79,7 @@ def normalised(weights: Floats) -> Floats:
 
 def noise_prior(noise: Floats, spread: float) -> Floats:
     """(sample, level) log probabilities: near the stated noise, or any amount above it."""
-    if np.isinf(spread):
+    if np.isinf(spread):  # the least level stands for all below it too
         return np.log(np.tile(normalised(1 + 5.0 * (LEVELS[0] == LEVELS)), (len(noise), 1)))
     excess = np.log(LEVELS / np.clip(noise, LEVELS[0], LEVELS[-2])[:, None]) / np.hypot(spread, _LEAST_SPREAD)
     near, above = normalised(np.exp(-(excess**2) / 2)), normalised(1e-9 + (excess > 0))

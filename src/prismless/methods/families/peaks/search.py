@@ -1,140 +1,149 @@
-"""A best-first search for the posterior's modes."""
+"""A best-first search for the posterior's modes.
+
+The first visit to a mode adds the line that explains most. Later ones split and merge its lines at random.
+"""
 
 # ruff: noqa: NPY002  (in a kernel, np.random is numba's own stream, one for each thread)
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
 from prismless.arrays.types import Floats
-from prismless.methods.families.peaks.density import Cell, best_cell, line_count, row_weights
-from prismless.methods.families.peaks.jit import entry, inlined, kernel
-from prismless.methods.families.peaks.moves import any_line, birth, merge, split
-from prismless.methods.families.peaks.prior import EXACT_LEVEL, MOST_LINES
-from prismless.methods.families.peaks.problem import (
+from prismless.methods.families.peaks.algebra import normal_equations, solve
+from prismless.methods.families.peaks.density import choose_levels, expand_prior, set_weights
+from prismless.methods.families.peaks.jit import entry, kernel
+from prismless.methods.families.peaks.lines import linearise
+from prismless.methods.families.peaks.moves import birth, merge, split
+from prismless.methods.families.peaks.prior import MOST_LINES
+from prismless.methods.families.peaks.records import (
     AREA,
-    PEDESTAL,
     PER_LINE,
     POSITION,
-    SHAPE,
     SHARED,
     WIDTH,
-    Candidates,
-    Clutter,
-    Lines,
+    Record,
+    Tables,
+    Workspace,
 )
-from prismless.methods.families.peaks.refine import refine, without
+from prismless.methods.families.peaks.refine import refine
 
-_STEPS = 700
-# Cumulative chances of the moves. What remains swaps a line for a new one.
-_BIRTH, _SPLIT, _DEATH, _MERGE, _RESPLIT = 0.12, 0.42, 0.54, 0.70, 0.87
-_DARING = 0.6
-# What each try takes off a mode's log evidence when the next mode to leave from is chosen.
-_FATIGUE = 1.0
-
-
-class Fits(NamedTuple):
-    """values: (fit, parameter), of which each uses the first `size`. cell: (fit, 2). evidence: logarithms."""
-
-    values: Floats
-    size: NDArray[np.intp]
-    cell: NDArray[np.intp]
-    evidence: Floats
+# Enough for about twelve lines at an effort of 1.
+_STEPS = 1200
+# The search ends after this many proposals in a row fail, and one more for each parameter of a line.
+_PATIENCE = 4
+# A proposal fails unless it raises the best log evidence by this, about the error of Laplace's method.
+_IMPROVEMENT = 1.0
+# The chances of two of the moves. Results hardly depend on them.
+_SPLIT, _MERGE = 0.35, 0.25
+# What a visit takes off a mode's log evidence when the next is chosen. With 1 the search stays in a wrong
+# mode; with 3 it wanders among poor ones in noisy readings.
+_VISIT_PENALTY = 2.0
+# Two lines are the same within half a band and this share of their width, and this share of their area.
+_SAME_POSITION, _SAME_AREA = 0.15, 0.3
 
 
 @kernel
-def _room_for(count: int) -> Fits:
-    values = np.empty((count, SHARED + PER_LINE * MOST_LINES))
-    return Fits(values, np.zeros(count, np.intp), np.zeros((count, 2), np.intp), np.zeros(count))
-
-
-@kernel
-def _put(fits: Fits, index: int, fit: Floats, cell: Cell, evidence: float) -> None:
-    for j in range(len(fit)):
-        fits.values[index, j] = fit[j]
-    fits.size[index], fits.evidence[index] = len(fit), evidence
-    fits.cell[index, 0], fits.cell[index, 1] = cell
-
-
-@inlined
-def get(fits: Fits, index: int) -> tuple[Floats, Cell]:
-    return fits.values[index, : fits.size[index]].copy(), (fits.cell[index, 0], fits.cell[index, 1])
-
-
-@inlined
-def _twin(modes: Fits, found: int, fit: Floats) -> int:
+def _twin(modes: NDArray[np.void], found: int, fit: Record) -> int:
     """The index of a known mode with the same lines, or else `found`."""
+    values = fit.values
     for index in range(found):
-        same, known = modes.size[index] == len(fit), modes.values[index]
-        for at in range(SHARED, len(fit), PER_LINE):
+        same, known = modes[index].size == fit.size, modes[index].values
+        for at in range(SHARED, fit.size, PER_LINE):
             if not same:
                 break
-            same, reach = False, 0.5 + 0.15 * np.exp(fit[at + WIDTH])
-            for other in range(SHARED, len(fit), PER_LINE):
-                near = abs(known[other + POSITION] - fit[at + POSITION]) < reach
-                same |= near and abs(known[other + AREA] - fit[at + AREA]) < 0.3 * fit[at + AREA]
+            same, reach = False, 0.5 + _SAME_POSITION * math.exp(values[at + WIDTH])
+            for other in range(SHARED, fit.size, PER_LINE):
+                near = abs(known[other + POSITION] - values[at + POSITION]) < reach
+                same |= near and abs(known[other + AREA] - values[at + AREA]) < _SAME_AREA * values[at + AREA]
         if same:
             return index
     return found
 
 
-@inlined
-def _guess(
-    lines: Lines, candidates: Candidates, reading: Floats, weights: Floats, fit: Floats, tries: int
-) -> Floats:
-    """A new mode tries the best birth, and then moves at random."""
-    count, draw = line_count(fit), np.random.random()
-    room = count < min(MOST_LINES, len(reading) // 2 + 1)
-    if count > 0 and not (room and (tries == 0 or draw < _BIRTH)):
-        at, other = any_line(fit), any_line(fit)
-        if room and draw < _SPLIT:
-            return split(lines, fit, at)
-        if count > 1 and _DEATH <= draw < _RESPLIT:
-            fit = merge(lines, fit, at)
-            if draw < _MERGE:
-                return fit
-            return split(lines, fit, len(fit) - PER_LINE if np.random.random() < 0.5 else any_line(fit))
-        fit = without(fit, at if fit[at + AREA] < fit[other + AREA] else other)
-        if draw < _DEATH:
-            return fit
-    return birth(lines, candidates, reading, weights, fit, _DARING if tries else 0.0)
+@kernel
+def _change(prior: Record, fit: Record, room: bool) -> None:
+    """Split a line, merge two, or merge two and split them anew."""
+    count, draw = (fit.size - SHARED) // PER_LINE, np.random.random()
+    at = SHARED + PER_LINE * int(np.random.random() * count)
+    if count > 1 and not (room and draw < _SPLIT):
+        merge(prior, fit, at)
+        if draw < _SPLIT + _MERGE:
+            return
+        at = fit.size - PER_LINE
+    split(prior, fit, at)
 
 
 @entry
-def search(lines: Lines, clutter: Clutter, candidates: Candidates, reading: Floats, effort: float) -> Fits:
-    """The modes that were found, with their log evidence."""
-    np.random.seed(0)
-    budget = int(_STEPS * effort)
-    modes, tries = _room_for(budget // 3 + 2), np.zeros(budget // 3 + 2, np.intp)
-    fit: Floats = np.zeros(SHARED)
-    fit[PEDESTAL], fit[SHAPE] = lines.beliefs.pedestal, lines.beliefs.shape
-    cell = best_cell(clutter, reading, float(len(reading)))[0]
-    found, best, stale, rival = 0, 0, 0, -np.inf
-    while True:
-        fit, cell, evidence, steps = refine(lines, clutter, reading, fit, cell, rival)
-        budget -= steps
-        stale = 0 if not found or evidence > modes.evidence[best] + 1 else stale + 1
-        index = _twin(modes, found, fit)
-        if index == found or evidence > modes.evidence[index] + 0.01:
-            if evidence > modes.evidence[index] + 3:
-                tries[index] = 0
-            _put(modes, index, fit, cell, evidence)
-            found = max(found, index + 1)
-            best = index if evidence > modes.evidence[best] else best
+def search(
+    prior: Record,
+    tables: Tables,
+    work: Workspace,
+    system: Record,
+    reading: Floats,
+    log_noise: Floats,
+    effort: float,
+) -> tuple[int, int, bool]:
+    """Fill `work.modes`, and leave `work` and `system` linearised at the best.
 
-        # An exact fit can only be improved by dropping lines. Otherwise more lines hide more modes.
-        count = (modes.size[best] - SHARED) // PER_LINE
-        exact = max(modes.cell[best, 0], modes.cell[best, 1]) <= EXACT_LEVEL
-        if budget <= 0 or stale > (2 + count if exact else (8 + count**2) * max(effort, 1.0)):
-            break
-        parent, top = 0, -np.inf
-        for index in range(found):
-            promise = modes.evidence[index] - _FATIGUE * tries[index]
-            if promise > top:
-                parent, top = index, promise
-        fit, cell = get(modes, parent)
-        fit = _guess(lines, candidates, reading, row_weights(clutter, cell), fit, tries[parent])
-        tries[parent] += 1
-        rival = modes.evidence[parent]
-    return Fits(modes.values[:found], modes.size[:found], modes.cell[:found], modes.evidence[:found])
+    Returns how many modes were found, the best one's index, and whether that one had stopped improving.
+    """
+    np.random.seed(0)
+    modes, weights, jacobian = work.modes, work.weights, work.jacobian
+    # A line takes three numbers, so this many are already more than the reading can determine.
+    fit, most = modes[-1], min(MOST_LINES, max(len(reading) // 2 + 1, 2))
+    fit.size = SHARED
+    for j in range(SHARED):
+        fit.values[j] = prior.mean[j]
+    choose_levels(prior, tables.precision, log_noise, reading, float(len(reading)), fit, system)
+    found, best, failures, steps, top = 0, 0, 0, 0, -np.inf
+    while True:
+        steps += refine(prior, tables, work, system, reading, log_noise, fit, top)
+        failures = 0 if fit.log_evidence > top + _IMPROVEMENT else failures + 1
+        index = _twin(modes, found, fit)
+        if index == found or fit.log_evidence > modes[index].log_evidence:
+            fit.visits = modes[index].visits if index < found else 0
+            modes[index], found = fit, max(found, index + 1)
+            for i in range(len(reading)):
+                work.residuals[index, i] = weights[i] * jacobian[fit.size, i]
+            if fit.log_evidence > top:
+                best, top = index, fit.log_evidence
+
+        # From the first mode, which has no lines, there is only one move.
+        parent, promise = 0, -np.inf
+        for index in range(1, found):
+            score = modes[index].log_evidence - _VISIT_PENALTY * modes[index].visits
+            if score > promise:
+                parent, promise = index, score
+        patience = (_PATIENCE + modes[best].size - SHARED) * max(effort, 1.0) if parent else 0
+        ended = failures > patience or steps >= _STEPS * effort
+        modes[-1] = modes[best if ended else parent]
+        modes[parent].visits += 1
+        room = fit.size < SHARED + PER_LINE * most
+        if not ended and fit.size > SHARED and (fit.visits or not room):
+            _change(prior, fit, room)
+            continue
+        set_weights(prior, tables.precision, fit, weights)
+        linearise(prior, tables.atlas, tables.flat, fit, reading, jacobian, work.line)
+        normal_equations(jacobian, weights, fit.size, system)
+        expand_prior(prior, fit, system)
+        solve(system, fit.size)
+        if ended:
+            return found, best, failures > min(patience, _PATIENCE)
+        birth(
+            prior,
+            tables.candidates,
+            tables.places,
+            weights,
+            jacobian,
+            work.probes,
+            work.overlaps,
+            system,
+            fit,
+        )
+
+
+def most_modes(effort: float) -> int:
+    """A proposal takes at least three steps, and the last place is for the fit in hand."""
+    return int(_STEPS * effort) // 3 + 3
