@@ -30,7 +30,9 @@ from prismless.solvers.search import climb
 
 DARK = "dark"
 # -2 log of the prior odds of a layer: gains and a shift drift often, and the rest must show more.
-_ODDS, _RARE = {"gain": 2.0, "shift": 2.0, "scale": 4.0}, 8.0
+_ODDS, _RARE = {"shift": 2.0, "scale": 4.0, "gain": 6.0}, 8.0
+# Gains can hide a shift, which then harms other spectra. So beside them it is fitted unless clearly absent.
+_SHIFT_WITH_GAINS = 4.0
 # The typical dark level and change of a free entry, relative to a reading and to a row.
 _TYPICAL = 0.01
 # Correlation lengths of free entries, as shares of the range.
@@ -260,6 +262,8 @@ def _selected(point: Linearised, start: Variances | None) -> LayeredFit:
         if np.any(posterior.values[:, point.design.names == "tilt"] < 0):
             return np.inf
         cost = posterior.cost + sum(_ODDS.get(name, _RARE) for name in names)
+        if {"gain", "shift"} <= {*names}:
+            cost -= _SHIFT_WITH_GAINS
         return float(np.exp(cost / max(point.pairs.readings.size, 100)))
 
     # The likeliest layers get the first chance to explain the residuals.

@@ -98,6 +98,10 @@ class Regression:
         """The posterior of these layers, at the variances that maximise the evidence."""
         sizes = {name: start.layers.get(name) or self._first_size(name, start) for name in layers}
         best = Posterior(self, replace(start, layers=sizes))
+        if len(self.design.inputs) <= self.design.own[np.isin(self.design.names, list(layers))].sum():
+            # These layers can stand in for the noise, and the updates creep along that valley: try its far end.
+            quiet = Posterior(self, Variances(sizes, 0 * start.noise + _NOISE_VARIANCE))
+            best = min(best, Posterior(self, quiet.better_variances()), key=lambda each: each.cost)
         for _ in range(_MOST_UPDATES):
             previous, best = best, Posterior(self, best.better_variances())
             if abs(previous.cost - best.cost) < _SETTLED + 1e-4 * self.design.columns[..., 0].size:
