@@ -38,5 +38,5 @@ def calibrated_pairs(
         pairs = min(pairs, moved, key=lambda each: each.error(each.misses(matrix)))
     if record and record.scales:
         scales = own_scales(pairs, matrix)
-    agreeing = pairs.spectra if scales is None else pairs.spectra * scales[:, None]
+    agreeing = pairs.spectra if scales is None else pairs.spectra * scales.factors[:, None]
     return Calibration(instrument, agreeing, pairs.readings, pairs.readings, pairs.groups)

@@ -190,7 +190,7 @@ def _finished(
         undetermined.append("whether the fit carries over to other spectra, which a second lamp would show")
     if "shift" in record.moved:
         undetermined.append("whether it is the references that are shifted instead")
-    scales = None if point.scales is None else float(np.std(np.log(point.scales)))
+    scales = None if point.scales is None else float(np.std(np.log(point.scales.factors)))
     found = {"groups": groups, "error_after": error, "scales": scales, "undetermined": undetermined}
     result = record.model_copy(update=found).stamped(result, given)
     return Calibration(

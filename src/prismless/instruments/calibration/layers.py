@@ -15,7 +15,7 @@ import numpy as np
 
 from prismless.arrays.rows import rms, unit_rows
 from prismless.arrays.types import Floats
-from prismless.instruments.calibration.references import own_scales
+from prismless.instruments.calibration.references import Scales, own_scales
 from prismless.instruments.calibration.regression import (
     ENTRIES,
     Design,
@@ -59,7 +59,7 @@ class Linearised:
     known: bool
     changes: Changes
     weights: Floats
-    scales: Floats | None = None
+    scales: Scales | None = None
 
     @cached_property
     def matrix(self) -> Floats:
@@ -98,24 +98,36 @@ class Linearised:
             for name, size in self.typical.items()
         }
 
-    def visible(self, readings: Floats) -> Floats:
-        """`readings` (..., sample, channel) without what an offset or a pair's own scale explains."""
+    @cached_property
+    def _light(self) -> Floats:
+        return self.pairs.visible(
+            self.pairs.spectra @ self.matrix[:, :-1].T if self.known else self.pairs.readings
+        )
+
+    def visible(self, readings: Floats, kept: Floats | float = 0.0) -> Floats:
+        """`readings` (..., sample, channel) without an offset, and with `kept` of what own scales explain."""
         readings = self.pairs.visible(readings)
         if self.scales is None:
             return readings
-        light = self.pairs.spectra @ self.matrix[:, :-1].T if self.known else self.pairs.readings
-        along = unit_rows(self.pairs.visible(light))
-        return readings - np.einsum("...sc,sc->...s", readings, along)[..., None] * along
+        along = unit_rows(self._light)
+        return readings - ((1 - kept) * np.einsum("...sc,sc->...s", readings, along))[..., None] * along
 
     @cached_property
     def design(self) -> Design:
         inputs = np.column_stack([self.pairs.spectra, np.ones(len(self.weights))]) * self.weights[:, None]
         # Without a matrix the readings are all there is to fit, so their own direction must stay.
-        visible = self.visible if self.known else self.pairs.visible
-        target = visible(self.pairs.readings * self.weights[:, None] - inputs @ self.matrix.T)
-        columns = []
+        misses, kept = self.pairs.misses(self.matrix), np.ones(len(inputs))
+        if self.scales is not None and self.known:
+            # Scales that vary little still say something of the matrix: their spread acts as more noise.
+            misses, kept = (
+                misses + np.log(self.scales.factors)[:, None] * self._light,
+                np.sqrt(self.scales.doubt),
+            )
+        target, columns = self.visible(misses * self.weights[:, None], kept), []
         for name, slopes in self.slopes.items():
-            columns.append(inputs @ slopes.mT if self.is_own(name) else visible(inputs @ slopes.mT))
+            columns.append(
+                inputs @ slopes.mT if self.is_own(name) else self.visible(inputs @ slopes.mT, kept)
+            )
             target = target + np.einsum("tsc,ct->sc", columns[-1], self.start[name])
         names = np.repeat(list(self.slopes), [len(each) for each in columns])
         own = np.array([self.is_own(name) for name in names], bool)
@@ -288,18 +300,19 @@ def _freed(
 def _stepped(point: Linearised, pairs: Pairs, changes: Changes, matrix: Floats, rescale: bool) -> Linearised:
     """The next point, with the scales and weights that the pairs have under the fitted `matrix`."""
     scales = own_scales(pairs, matrix) if rescale else None
-    scaled, weights = pairs, pairs.weights
-    if scales is not None:
-        scaled = replace(pairs, spectra=pairs.spectra * scales[:, None])
-        weights = replace(pairs, readings=pairs.readings / scales[:, None]).weights / scales
+    factors = np.ones((len(pairs.spectra), 1)) if scales is None else scales.factors[:, None]
+    scaled, middle = replace(pairs, spectra=pairs.spectra * factors), np.median(factors)
+    weights = replace(pairs, readings=pairs.readings / factors).weights / factors[:, 0]
     misses = weights * rms(pairs.visible(scaled.misses(matrix)))
     if limit := _OUTLIER * np.median(misses):
         weights = weights * limit / np.maximum(misses, limit)
     if scales is not None:
         # The typical pair sets the matrix's units.
-        middle = np.median(scales)
         changes = {**changes, "scale": changes.get("scale", 0) + np.log(middle)}
-        scales, scaled = scales / middle, replace(scaled, spectra=scaled.spectra / middle)
+        scales, scaled = (
+            replace(scales, factors=scales.factors / middle),
+            replace(scaled, spectra=scaled.spectra / middle),
+        )
     return replace(point, pairs=scaled, changes=changes, weights=weights, scales=scales)
 
 

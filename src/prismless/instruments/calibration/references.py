@@ -1,6 +1,6 @@
 """What may be wrong with the pairs themselves: their units, a scale for each, and their wavelengths."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,16 @@ def in_units_of(instrument: Instrument, pairs: Pairs) -> tuple[Instrument, float
     return device.at({"scale": np.log(light), "emission": emission - 1}), float(light)
 
 
-def own_scales(pairs: Pairs, matrix: Floats) -> Floats | None:
-    """(sample,) the factors that make the spectra agree with `matrix`, or None if they need none."""
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """(sample,) each pair's factor, and the share of a misfit in its size that is still put down to noise."""
+
+    factors: Floats
+    doubt: Floats
+
+
+def own_scales(pairs: Pairs, matrix: Floats) -> Scales | None:
+    """The factors that make the spectra agree with `matrix`, or None if they need none."""
     light = pairs.visible(pairs.spectra @ matrix[:, :-1].T)
     misses = pairs.visible(pairs.readings - matrix[:, -1]) - light
     power = np.sum(light**2, axis=1) + np.finfo(float).tiny
@@ -67,7 +75,7 @@ def own_scales(pairs: Pairs, matrix: Floats) -> Floats | None:
     # A weak pair says little of its scale, and is drawn to that of the others.
     spread = np.mean((excess - centre)[usable] ** 2)
     trust = usable * spread / (spread + rest / power / _INDEPENDENT)
-    return 1 + centre + trust * (excess - centre)
+    return Scales(1 + centre + trust * (excess - centre), 1 - trust)
 
 
 def common_shift(instrument: Instrument, pairs: Pairs) -> float:

@@ -1,0 +1,109 @@
+"""How much of a fault's harm calibration undoes: a method's error over its error with the true matrix.
+
+python benchmarks/calibration.py [--method auto] [--draws 10] [--library usgs] [TASK ...]
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+import prismless as pl
+from prismless.arrays.profiles import gaussian
+from prismless.arrays.resample import spectra_on
+from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
+from prismless.instruments import Instrument, Scenario
+from prismless.instruments.noise import simulate
+
+SNR_DB = 50
+Rng = np.random.Generator
+# From the given instrument, a library, other spectra like it and a generator: the true and repaired devices.
+Task = Callable[[Instrument, Floats, Floats, Rng], tuple[Instrument, Instrument]]
+
+
+def lamp(lines: bool, frames: int) -> Task:
+    def task(given: Instrument, library: Floats, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
+        true = Scenario(wavelength_shift_nm=0.5, gain_error=rng.uniform(0.01, 0.03)).device(given, rng)
+        nm = given.axis.nm
+        centres = nm.min() + np.ptp(nm) * rng.uniform(0.05, 0.95, (6, 1))
+        light = (
+            rng.uniform(0.2, 1, 6) @ gaussian((nm - centres) / 3)
+            if lines
+            else gaussian((nm / nm.max() - 1.2) / 0.8)
+        )
+        return true, pl.calibrate(given, light, simulate(true, np.tile(light, (frames, 1)), SNR_DB, rng))
+
+    return task
+
+
+def unknown_light(
+    given: Instrument, library: Floats, unseen: Floats, rng: Rng
+) -> tuple[Instrument, Instrument]:
+    true = Scenario(gain_error=0.01).device(given, rng)
+    readings = simulate(true, rng.permutation(unseen)[:300], SNR_DB, rng)
+    return true, pl.calibrate(given, measurements=readings, library=library)
+
+
+def thickness(given: Instrument, library: Floats, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
+    true, references = Scenario(thickness_tolerance_nm=1).device(given, rng), rng.permutation(unseen)[:25]
+    return true, pl.calibrate(given, references, simulate(true, references, SNR_DB, rng))
+
+
+def scan(given: Instrument, library: Floats, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
+    nm = np.arange(given.axis.nm.min(), given.axis.nm.max(), 2.0)
+    power, lines = 3 - 2 * np.cos(np.linspace(0, 4.5, len(nm))), gaussian((given.axis.nm - nm[:, None]) / 4)
+    readings = given.measure(lines * (power / (lines @ given.axis.widths))[:, None])
+    readings *= 1 + 0.005 * rng.standard_normal(readings.shape)
+    return given, pl.instruments.from_scan(readings, wavelength=nm, power=power, linewidth=4)
+
+
+TASKS: dict[str, Task] = {
+    "lines": lamp(True, 8),
+    "lines_once": lamp(True, 1),
+    "smooth": lamp(False, 8),
+    "unknown_light": unknown_light,
+    "thickness": thickness,
+    "scan": scan,
+}
+
+
+def ratios(name: str, given: Instrument, options: argparse.Namespace) -> Floats:
+    """The mean error without repair and with it, over that with the true matrix."""
+    dataset = pl.datasets.load(options.library, given.axis, seed=100, count=2000)
+    part = pl.datasets.split(dataset, 3, seed=100)[0]
+    library, unseen = dataset.isel(sample=part.train), dataset["spectrum"].values[part.validation]
+
+    @lru_cache(3)
+    def model(instrument: Instrument) -> pl.Model:
+        return pl.fit(options.method, instrument, library, snr_db=SNR_DB)
+
+    errors = np.zeros(3)
+    for draw in range(options.draws):
+        rng = np.random.default_rng(100 + draw)
+        true, repaired = TASKS[name](given, library["spectrum"].values, unseen, rng)
+        test = dataset.isel(sample=rng.choice(part.test, options.spectra, replace=False))
+        readings = simulate(true, test["spectrum"].values, SNR_DB, rng)
+        for column, instrument in enumerate((given, repaired, true)):
+            # A scan has bands of its own, so all are compared on those.
+            found = spectra_on(repaired.axis, model(instrument).reconstruct(readings))
+            errors[column] += rms(found - spectra_on(repaired.axis, test)).mean()
+    return errors[:2] / errors[2]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", default=list(TASKS))
+    parser.add_argument("--devices", nargs="+", default=["thin_film", "best_filters", "imec", "nir_filters"])
+    for flag, default in {"method": "auto", "library": "usgs", "draws": 10, "spectra": 24}.items():
+        parser.add_argument(f"--{flag}", default=default, type=type(default))
+    options = parser.parse_args()
+    print("| task | device | not repaired | calibrated |\n| --- | --- | --- | --- |")
+    for name in options.tasks:
+        for device in ["thin_film"] if name == "thickness" else options.devices:
+            given = pl.instruments.thin_film() if device == "thin_film" else pl.datasets.load_device(device)
+            print(
+                "| {} | {} | {:.2f} | {:.2f} |".format(name, device, *ratios(name, given, options)),
+                flush=True,
+            )
