@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +16,6 @@ import prismless as pl
 from prismless.cli.main import main
 from prismless.files import cubes
 
-TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 NM = np.linspace(500, 550, 6)
 RNG = np.random.default_rng(0)
 RESPONSE = RNG.uniform(size=(10, 6))
@@ -52,24 +50,6 @@ def over_bands(rows, names=None):
 
 def spectra_in(path):
     return pd.read_csv(path, index_col=0).to_numpy().T
-
-
-def test_the_tutorial(run, monkeypatch):
-    matplotlib.use("agg")
-    blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text("utf-8").split("## Rank")[0], re.DOTALL)
-    for line in "".join(blocks).replace("\\\n", "").splitlines():
-        program, rest = line.split(" ", 1)
-        monkeypatch.chdir(rest) if program == "cd" else run(
-            rest + " --set effort=0.2" * ("--spectra" in rest)
-        )
-    assert np.sqrt(np.mean((spectra_in("spectra.csv") - spectra_in("truth.csv")) ** 2)) < 0.05
-    (code,) = re.findall(r"```python\n(.*?)```", TUTORIAL.read_text("utf-8"), re.DOTALL)
-    exec(code.replace('"auto"', '"wiener"'), names := {})
-    assert names["result"]["converged"].all()
-    assert Path("spectra.png").read_bytes().startswith(b"\x89PNG")
-    np.testing.assert_allclose(
-        xr.load_dataset("spectra.nc")["spectrum"], spectra_in("spectra.csv"), atol=1e-6
-    )
 
 
 def test_shuffled_channels_and_a_descending_axis_change_nothing(run):

@@ -153,7 +153,7 @@ class Inputs:
 
     def scan(self, source: Source, device: Response) -> xr.DataArray:
         """(sample, channel), a row for each step. The frames in a step's own file are averaged."""
-        readings = self._at_unit_exposure(self.readings(source, "scan", None, finite=True), device, None)
+        readings = self.at_unit_exposure(self.readings(source, "scan", None, finite=True), device, None)
         with naming(described(source)):
             return file_means(readings) if "file" in readings.coords else readings
 
@@ -193,7 +193,7 @@ class Inputs:
         if not measurements:
             return library
         readings = self.readings(measurements, "measurements", instrument, finite=True)
-        readings = self._at_unit_exposure(readings, device or Response(), instrument)
+        readings = self.at_unit_exposure(readings, device or Response(), instrument)
         return with_readings(library, instrument, readings, measurements)
 
     def covered_by(self, instrument: Instrument, library: xr.Dataset) -> Instrument:
@@ -205,7 +205,7 @@ class Inputs:
             )
         return cut
 
-    def _at_unit_exposure(
+    def at_unit_exposure(
         self, readings: xr.DataArray, device: Response, instrument: Instrument | None
     ) -> xr.DataArray:
         """The readings that an exposure of 1 would give, on top of the mean dark level."""

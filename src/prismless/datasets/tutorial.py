@@ -5,18 +5,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from prismless.arrays.profiles import gaussian
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.files.writers import write_table
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import simulate
+from prismless.instruments.scenarios import Scenario
 
 READINGS = 4
 _SNR_DB = 55.0
 _DARK_COUNTS = 100.0
 _DARK_FRAMES = 3
 _PEAK_COUNTS = 3500.0
+_SCAN_SNR_DB = 46.0
+_LINEWIDTH_NM = 4.0
+# Of mercury and argon.
+_LAMP_LINES_NM = (546.1, 578.0, 696.5, 738.4, 763.5, 811.5)
 
 
 def write_example(folder: Path, instrument: Instrument, spectra: Floats) -> list[Path]:
@@ -42,12 +48,29 @@ def write_example(folder: Path, instrument: Instrument, spectra: Floats) -> list
         "dark.csv": over_channels(dark + rng.normal(0, 0.5, (_DARK_FRAMES, len(dark))), "frame"),
         "truth.csv": over_bands(truth, _numbered("source", truth)),
     }
+    # A monochromator scan; and a month later, when the device has drifted, a lamp and the sources again.
+    nm = instrument.axis.nm
+    power = 10 * (3 - 2 * np.cos(np.linspace(0, 4.5, len(nm))))
+    lines = gaussian((nm - nm[:, None]) / _LINEWIDTH_NM)
+    steps = simulate(camera, lines * (power / (lines @ instrument.axis.widths))[:, None], _SCAN_SNR_DB, rng)
+    tables |= {
+        f"scan/{place:g}nm.csv": over_channels(row[None], "frame")
+        for place, row in zip(nm, steps, strict=True)
+    }
+    drifted = Scenario(wavelength_shift_nm=0.5, gain_error=0.01).device(camera, rng).replace(background=dark)
+    lamp = gaussian((nm - np.array(_LAMP_LINES_NM)[:, None]) / 6).sum(axis=0, keepdims=True)
+    tables |= {
+        "power.csv": over_bands(power[None], ["power"]),
+        "lamp.csv": over_bands(lamp, ["lamp"]),
+        "lamp_readings.csv": over_channels(simulate(drifted, lamp.repeat(8, axis=0), _SNR_DB, rng), "frame"),
+        "later.csv": over_channels(simulate(drifted, truth, _SNR_DB, rng), "source"),
+    }
     for name in tables:
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists already; choose another folder")
     for name, table in tables.items():
         write_table(table, folder / name)
-    return [folder / name for name in tables]
+    return [folder / name for name in dict.fromkeys(name.partition("/")[0] for name in tables)]
 
 
 def _numbered(name: str, rows: Floats) -> list[str]:

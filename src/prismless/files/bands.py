@@ -33,7 +33,7 @@ def over_bands(
     channels: int | None = None,
 ) -> list[xr.DataArray]:
     """The file's `kind` as (row, band), once for each axis. A file with no axis is taken to be on `grid`."""
-    given, attrs = _given_axis(content, options), {}
+    given, attrs = axis_option(content, options), {}
     if isinstance(content, xr.Dataset):
         blocks = content.attrs.get("blocks") if options.variable is None else None
         arrays = [content[name] for name in blocks] if blocks else [pick(content, kind, options)]
@@ -147,7 +147,7 @@ def _band_dimension(dataset: xr.Dataset, array: xr.DataArray) -> tuple[str, xr.D
     return next(((str(name), None) for name in array.dims if name == "band" or names_axis(str(name))), None)
 
 
-def _given_axis(content: Table | xr.Dataset, options: Options) -> Given:
+def axis_option(content: Table | xr.Dataset | None, options: Options) -> Given:
     if options.axis is None:
         return Given()
     if span := _RANGE.fullmatch(options.axis):

@@ -61,9 +61,16 @@ def with_readings(
     )
     with naming(described(path)):
         readings = readings if instrument is None else channels_last(instrument, readings)
-        if files == count and readings.size > count * readings.shape[-1]:
+        if files == count > 1 and readings.size > count * readings.shape[-1]:
             readings = file_means(readings)
         rows = finite_array(readings, "measurements").reshape(-1, readings.shape[-1])
+        if count == 1 and rows.any():
+            # The frames of one lamp stay apart, since their scatter is what tells noise from drift.
+            rows = rows[rows.any(axis=1)]
+            library, count = (
+                library.isel(sample=[0] * len(rows)).drop_vars("sample", errors="ignore"),
+                len(rows),
+            )
         if len(rows) != count:
             names = library["sample"].values.astype(str).tolist() if "sample" in library.coords else []
             several = files > 1 and len({name.partition(" ")[0] for name in names}) == files

@@ -1,31 +1,52 @@
 """The arguments of `calibrate`."""
 
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from prismless.cli.options import Output, Plot, Reading, Response, option, with_groups
+from prismless.cli.options import Each, Output, Plot, Reading, Response, option, paths, with_groups
+
+
+@dataclass(frozen=True)
+class Evidence:
+    spectra: Annotated[Each, paths("Reference spectra, or a netCDF file of pairs.")] = None
+    measurements: Annotated[Each, paths("The readings of those spectra, or of unknown light.")] = None
+    library: Annotated[Each, paths("Examples of that unknown light, or a dataset's name.")] = None
+    fit: Annotated[
+        Literal["auto", "response", "matrix", "blend"],
+        option("auto fits what the pairs call for. The others: a gain over bands, every entry, or a blend."),
+    ] = "auto"
+    shifted: Annotated[
+        Literal["auto", "matrix", "references"], option("Whose wavelengths are off, if a shift is found.")
+    ] = "auto"
+
+
+@dataclass(frozen=True)
+class Scan:
+    scan: Annotated[
+        Each, paths("Readings of a narrow source: a table, or a file a wavelength.", "--scan")
+    ] = None
+    power: Annotated[Each, paths("The source's power against wavelength.")] = None
+    linewidth: Annotated[float | None, option("The source's full width at half maximum.", metavar="NM")] = (
+        None
+    )
 
 
 @with_groups
 def calibrate(
     output: Output,
-    spectra: Annotated[str, option("Reference spectra, or a netCDF file of pairs.", metavar="FILE")],
     instrument: Response,
-    measurements: Annotated[
-        Path | None, option("The readings of those spectra, unless their file holds them.", metavar="FILE")
-    ] = None,
-    fit: Annotated[
-        Literal["auto", "response", "matrix", "blend"],
-        option("What to fit: the sensor's response under the given matrix, the whole matrix, or a blend."),
-    ] = "auto",
+    evidence: Evidence,
+    steps: Scan,
     plot: Plot = None,
     *,
     reading: Reading,
 ) -> None:
-    """Correct an instrument from known spectra and readings.
+    """Build a matrix from a scan or from pairs, or check and repair a given one.
 
-    prismless calibrate --response sfpi --spectra pairs.nc -o camera.nc --plot matrix.png
+    prismless calibrate --scan scan --power power.csv --dark dark.csv --linewidth 4 -o device.nc
+
+    prismless calibrate --response device.nc --spectra lamp.csv --measurements seen.csv -o repaired.nc
     """
     from prismless.cli.commands.calibrate import run
 
-    run(output, plot, spectra, measurements, fit, instrument, reading)
+    run(output, plot, instrument, evidence, steps, reading)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from prismless.arrays.groups import Numbers
@@ -68,10 +69,21 @@ def calibration(
         if settings.fit != "auto":
             raise InputError(f"calibrate: fit={settings.fit!r} needs a matrix to start from")
         blank = placeholder_for(spectra, measurements, wavelength, wavenumber)
-        return _without_matrix(blank, Pairs.checked(blank, spectra, measurements, groups).limited())
-    if wavelength is not None or wavenumber is not None:
+        result = _without_matrix(blank, Pairs.checked(blank, spectra, measurements, groups).limited())
+    elif wavelength is not None or wavenumber is not None:
         raise InputError("the instrument has its own bands, so give no wavelength or wavenumber")
-    pairs = Pairs.checked(instrument, spectra, measurements, groups).limited()
+    else:
+        pairs = Pairs.checked(instrument, spectra, measurements, groups).limited()
+        result = _with_matrix(instrument, pairs, spectra, settings)
+    # Spectra now come out in the references' unit.
+    stated = getattr(spectra["spectrum"] if isinstance(spectra, xr.Dataset) else spectra, "attrs", {})
+    if units := "ratio" if stated.get("quantity") == "ratio" else stated.get("units"):
+        physics = result.instrument.physics.assign_attrs(spectrum_units=units)
+        result = replace(result, instrument=result.instrument.replace(physics=physics))
+    return result
+
+
+def _with_matrix(instrument: Instrument, pairs: Pairs, spectra: Any, settings: Settings) -> Calibration:
     found: dict[str, Any] = {}
     base, factor = references.in_units_of(instrument, pairs)
     device = device_of(base)

@@ -39,7 +39,9 @@ _TYPICAL = 0.01
 _LENGTHS = (1e-6, 0.01, 0.03, 0.1, 0.3)
 # In typical sizes. Unchecked, these layers would explain real errors by steps far beyond their linear range.
 _MOST_OPTICAL, _MOST_SMOOTH = 4.0, 20.0
-_MOST_STEPS = 6
+_MOST_STEPS, _STEPS_WITHOUT_MATRIX = 6, 4
+# Scales that vary less than this are found in turns with the matrix, since jointly they soak up other errors.
+_ARBITRARY_SCALES, _MOST_JOINT_SCALES = 0.2, 1500
 _SHRINKAGE = (1.0, 0.1, 0.01, 0.0)
 # A pair whose residual is over this many times the median counts for less.
 _OUTLIER = 2.0
@@ -255,12 +257,36 @@ def free_entries(fit: LayeredFit, pairs: Pairs) -> LayeredFit | None:
 def fit_without_matrix(device: Device, pairs: Pairs) -> LayeredFit:
     point = Linearised(device, pairs, [DARK], False, {}, pairs.weights)
     fit, length = _freed(point, replace(point.design.unexplained(), layers={DARK: 1.0}))
-    for _ in range(2):
+    for step in range(_STEPS_WITHOUT_MATRIX, 0, -1):
         point = _stepped(point, pairs, {}, fit.matrix, rescale=True)
-        if _settled(fit, point):
-            break
+        settled = _settled(fit, point)
         fit = _freed(point, fit.posterior.variances, [length])[0]
+        if settled or step == 1:
+            break
+        arbitrary = point.scales is not None and np.std(np.log(point.scales.factors)) > _ARBITRARY_SCALES
+        if arbitrary and len(pairs.spectra) <= _MOST_JOINT_SCALES:
+            joint = replace(point.pairs, spectra=point.pairs.spectra * _joint_scales(fit)[:, None])
+            fit = _freed(replace(point, pairs=joint), fit.posterior.variances, [length])[0]
     return fit
+
+
+def _joint_scales(fit: LayeredFit) -> Floats:
+    """Further factors for the spectra, found together with the matrix. In turns, the two would only creep."""
+    point, regression, variances = fit.point, fit.regression, fit.posterior.variances
+    assert point.scales is not None and regression.free is not None
+    light = (point.pairs.readings - fit.matrix[:, -1]) * point.weights[:, None] / np.sqrt(variances.noise)
+    ratio = variances.layers[ENTRIES] * np.median(regression.free.size**2 / variances.noise)
+    # What no matrix and no dark level can explain, of readings that are divided by their factors.
+    left = (
+        np.eye(len(light)) - regression.modes * (1 - 1 / (1 + ratio * regression.power)) @ regression.modes.T
+    )
+    dark = left @ point.weights
+    left -= np.outer(dark, dark) / (dark @ point.weights)
+    prior = 1 / (np.var(np.log(point.scales.factors)) + 1e-8)
+    inverse = np.linalg.solve(
+        left * (light @ light.T) + prior * np.eye(len(light)), np.full(len(light), prior)
+    )
+    return 1 / np.clip(inverse / np.median(inverse), 0.5, 2)
 
 
 def _selected(point: Linearised, start: Variances | None) -> LayeredFit:

@@ -71,6 +71,9 @@ class Record(Settings):
 
     def __str__(self) -> str:
         moved = [text.format(self.moved[name]) for name, text in _WORDING.items() if name in self.moved]
+        moved = [text for text in moved if " 0.0%" not in text] or moved
+        if self.error_before is None and "entries" in self.moved:
+            moved = ["every entry, from the pairs alone"]
         lines = [
             f"fitted: {', '.join(moved)}" if moved else "no gain could be shown, so the matrix is as given"
         ]

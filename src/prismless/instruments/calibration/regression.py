@@ -99,7 +99,7 @@ class Regression:
         sizes = {name: start.layers.get(name) or self._first_size(name, start) for name in layers}
         best = Posterior(self, replace(start, layers=sizes))
         if len(self.design.inputs) <= self.design.own[np.isin(self.design.names, list(layers))].sum():
-            # These layers can stand in for the noise, and the updates creep along that valley: try its far end.
+            # These layers can stand in for the noise, and the updates creep along that valley: try its end.
             quiet = Posterior(self, Variances(sizes, 0 * start.noise + _NOISE_VARIANCE))
             best = min(best, Posterior(self, quiet.better_variances()), key=lambda each: each.cost)
         for _ in range(_MOST_UPDATES):

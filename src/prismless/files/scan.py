@@ -1,0 +1,75 @@
+"""Where the source stood at each step of a scan: from the files' names, a table's labels or the options."""
+
+import re
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from prismless.arrays.types import Floats
+from prismless.errors import InputError
+from prismless.files.axes import in_units
+from prismless.files.bands import axis_option
+from prismless.files.formats.opening import open_file
+from prismless.files.options import Options
+from prismless.files.sources import Source, files_in
+from prismless.files.tables.names import names_axis
+from prismless.files.tables.table import Table
+
+# In a file's name the decimal mark is often a letter, as in 532p5nm.
+_NUMBER = re.compile(r"(\d+(?:[.,p]\d+)?)[ _-]?(nm|[uµμ]m|cm-1)?(?![\d])", re.I)
+
+
+def scan_steps(readings: xr.DataArray, source: Source, options: Options) -> dict[str, Any]:
+    """The `wavelength` or `wavenumber` of each reading, as `from_scan` takes it."""
+    given = axis_option(None, options)
+    if given.values is not None:
+        ends, title = given.values, given.title
+        values = np.linspace(ends.start, ends.stop, len(readings)) if isinstance(ends, slice) else ends
+    elif readings.coords.keys() & {"wavelength", "wavenumber"}:
+        return {}
+    elif "sample" in readings.coords:
+        values, title = _in_names([str(name) for name in readings["sample"].values])
+        title = title or _axis_heading(source, options)
+    else:
+        raise InputError("nothing gives the wavelength of each reading: give --axis, such as 400:700nm")
+    distinct, step = np.unique(values, return_inverse=True)
+    if not title and distinct[0] <= 1 and np.all(np.diff(distinct) == 1):
+        raise InputError("the steps are counted, and have no wavelengths: give --axis, such as 400:700nm")
+    axis = in_units(distinct, title, options, None)
+    return {axis.kind: axis.values[step]}
+
+
+def _in_names(names: list[str]) -> tuple[Floats, str]:
+    """In each name the number that has a unit, or else the one that varies most; and that unit."""
+    found = [_NUMBER.findall(name) for name in names]
+    if any(unit for numbers in found for _, unit in numbers):
+        found = [[each for each in numbers if each[1]] for numbers in found]
+    usual = max(int(np.median([len(numbers) for numbers in found])), 1)
+    for name, numbers in zip(names, found, strict=True):
+        if len(numbers) != usual:
+            raise InputError(
+                f"{name} is not named for a wavelength as the others are: leave it out, or give --axis"
+            )
+    if len(units := {unit.lower() for numbers in found for _, unit in numbers}) > 1:
+        raise InputError(f"the names mix the units {' and '.join(sorted(units))}")
+    values = np.array([[float(re.sub("[,pP]", ".", text)) for text, _ in numbers] for numbers in found])
+    variety = np.array([len(np.unique(column)) for column in values.T])
+    if np.sum(variety > variety.max() / 2) > 1:
+        raise InputError(f"several numbers in names such as {names[0]} may be the wavelength: give --axis")
+    return values[:, variety.argmax()], units.pop()
+
+
+def _axis_heading(source: Source, options: Options) -> str:
+    first, *others = files_in(source)
+    table = None if others else open_file(first, options)
+    if not isinstance(table, Table):
+        return ""
+    return next(
+        (
+            name
+            for name in (table.rows.title, table.columns.title, *table.columns.headings)
+            if names_axis(name)
+        ),
+        "",
+    )

@@ -1,0 +1,159 @@
+import numpy as np
+import pytest
+from scipy.linalg import block_diag
+
+import prismless as pl
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.profiles import gaussian
+from prismless.arrays.rows import rms
+from prismless.instruments import Scenario, describe
+from prismless.instruments.calibration.from_pairs import calibration
+from prismless.instruments.calibration.record import Record
+from prismless.instruments.calibration.regression import Design, FreeEntries, Posterior, Regression, Variances
+from prismless.instruments.devices.fabry_perot import camera
+from prismless.instruments.matrix_error import MatrixError
+from prismless.instruments.noise import simulate
+
+RNG = np.random.default_rng
+FILM = pl.instruments.thin_film(filters=24, axis=SpectralAxis(np.arange(500.0, 850.0, 3.5)), rounds=0)
+PLAIN, NM = FILM.replace(physics=None), FILM.axis.nm
+SPECTRA = pl.datasets.load("mixed_lines", FILM.axis, 400, seed=100).spectrum.values
+LAMP = gaussian((NM - np.array([[546], [578], [696], [738], [811]])) / 7).sum(axis=0)
+DRIFTED = Scenario(wavelength_shift_nm=0.5, gain_error=0.02).device(PLAIN, RNG(0))
+
+
+def error(found, true, spectra=SPECTRA[200:]):
+    return np.mean(rms(found.measure(spectra) - true.measure(spectra)) / rms(true.measure(spectra)))
+
+
+@pytest.mark.parametrize("pairs", [4, 9])
+def test_the_posterior_equals_that_of_the_dense_problem(pairs):
+    rng, names = RNG(0), np.array(["own", "own", "shared", "shared", "unused"])
+    inputs, columns, root = (
+        rng.normal(size=(pairs, 6)),
+        rng.normal(size=(3, pairs, 6)),
+        rng.normal(size=(6, 6)),
+    )
+    free, noise = FreeEntries(np.array([1.0, 2, 3]), root @ root.T), np.array([0.5, 1, 2])
+    regression = Regression(Design(inputs, columns, names, names == "own", 0, {}), free)
+
+    def dense(own, shared, entries):
+        mixed, blocks = columns[..., 2:4].reshape(-1, 2), [each[:, :2] @ each[:, :2].T for each in columns]
+        covariance = own * block_diag(*blocks) + shared * mixed @ mixed.T + np.diag(noise.repeat(pairs))
+        covariance += entries * np.kron(np.diag(free.size**2), inputs @ free.kernel @ inputs.T)
+        pull = np.linalg.solve(covariance, columns[..., -1].ravel())
+        priors = sum(np.log(size) + 0.25 / size for size in (own, shared, entries))
+        posterior = Posterior(
+            regression, Variances({"own": own, "shared": shared, "entries": entries}, noise)
+        )
+        np.testing.assert_allclose(posterior.values[0, 2:], [*(shared * pull @ mixed), 0])
+        np.testing.assert_allclose(
+            posterior.misses(regression.design).T, noise[:, None] * pull.reshape(3, -1)
+        )
+        return pull @ columns[..., -1].ravel() + np.linalg.slogdet(covariance)[1] + priors - posterior.cost
+
+    assert dense(1.0, 2.0, 0.3) == pytest.approx(dense(0.2, 5.0, 1.5))
+
+
+@pytest.mark.parametrize("frames", [1, 8])
+@pytest.mark.parametrize("units", [1, 1e-6])
+def test_one_lamp_repairs_a_shift_and_gains(frames, units):
+    readings = simulate(DRIFTED, np.tile(LAMP, (frames, 1)), 50, RNG(1))
+    fitted = pl.calibrate(PLAIN.replace(response=units * PLAIN.response), LAMP, readings)
+    assert Record.of(fitted).moved["shift"] == pytest.approx(0.5, abs=3 * fitted.uncertainty["shift"])
+    assert error(fitted, DRIFTED) < 0.35 * error(PLAIN, DRIFTED)
+    assert "gains" in describe(fitted)
+
+
+def test_a_sound_device_comes_back_as_given_and_a_repaired_one_knows_its_origin(tmp_path):
+    kept = pl.calibrate(FILM, SPECTRA[:11], simulate(FILM, SPECTRA[:11], 50, RNG(1)))
+    assert np.array_equal(kept.response, FILM.response) and "as given" in describe(kept)
+    pl.calibrate(PLAIN, LAMP, DRIFTED.measure(LAMP)).save(tmp_path / "repaired.nc")
+    repaired = pl.Instrument.load(tmp_path / "repaired.nc")
+    assert repaired.matches(PLAIN.replace(response=PLAIN.response.astype(np.float32)))
+    assert not repaired.matches(PLAIN.replace(response=PLAIN.response[::-1]))
+
+
+@pytest.mark.parametrize("given", [FILM, PLAIN, None])
+def test_the_stated_error_is_about_that_of_new_spectra(given):
+    true = Scenario(thickness_tolerance_nm=1).device(FILM, RNG(0))
+    bands = {} if given else {"wavelength": NM}
+    fitted = pl.calibrate(given, SPECTRA[:40], simulate(true, SPECTRA[:40], 50, RNG(1)), **bands)
+    new = SPECTRA[200:]
+    actual = rms(fitted.measure(new) - true.measure(new))
+    assert 0.5 < np.median(np.sqrt(MatrixError(fitted).parts(new)[0].mean(axis=1)) / actual) < 2
+    assert error(fitted, true) < (0.5 if given else 1) * error(FILM, true)
+
+
+@pytest.mark.parametrize("given", [PLAIN, None])
+def test_pairs_at_their_own_scales_are_found_and_made_to_agree(given):
+    scales, spectra = np.exp(RNG(2).normal(0, 0.3, (150, 1))), SPECTRA[:150]
+    readings = simulate(DRIFTED, spectra, 50, RNG(1))
+    found = calibration(given, spectra * scales, readings, **({} if given else {"wavelength": NM}))
+    assert Record.of(found.instrument).scales == pytest.approx(0.3, rel=0.2)
+    assert np.median(rms(found.instrument.measure(found.spectra) - readings) / rms(readings)) < 0.01
+
+
+@pytest.mark.parametrize(("shift", "shifted"), [(14.0, "auto"), (-3.5, "references")])
+def test_shifted_references_leave_the_matrix_alone(shift, shifted):
+    lamps = gaussian((NM - RNG(0).uniform(550, 800, (6, 3, 1))) / 10).sum(axis=1)
+    references = np.roll(lamps, round(shift / 3.5), axis=1)
+    found = calibration(PLAIN, references, simulate(PLAIN, lamps, 50, RNG(1)), shifted=shifted)
+    assert Record.of(found.instrument).reference_shift == pytest.approx(shift, abs=0.05)
+    assert error(found.instrument, PLAIN) < 1e-3
+    np.testing.assert_allclose(found.spectra, lamps, atol=0.02)
+
+
+def test_unknown_light_gives_the_gains_and_moves_nothing_else():
+    library, light = gaussian((NM - RNG(0).uniform(450, 900, (2, 400, 3, 1))) / 120).sum(axis=2)
+    true = Scenario(gain_error=0.01).device(PLAIN, RNG(0))
+    fitted, kept = (
+        pl.calibrate(PLAIN, measurements=simulate(one, light, 50, RNG(1)), library=library)
+        for one in (true, PLAIN)
+    )
+    assert np.std(fitted.response[:, 0] / true.response[:, 0]) < 0.003
+    assert np.array_equal(kept.response, PLAIN.response)
+    assert "not determined: a wavelength shift" in describe(fitted)
+    for unlike in (SPECTRA, np.tile(LAMP, (300, 1))):
+        found = pl.calibrate(PLAIN, measurements=simulate(PLAIN, unlike, 50, RNG(1)), library=library)
+        assert np.array_equal(found.response, PLAIN.response)
+
+
+DEVICES = [
+    FILM,
+    PLAIN,
+    pl.Instrument(gaussian((NM - np.linspace(510, 840, 12)[:, None]) / 40), wavelength=NM),
+    camera(
+        SpectralAxis(np.linspace(1300, 700, 40), "wavenumber"), np.linspace(3000, 11_000, 30), np.ones(40)
+    ),
+]
+FAULTS = [
+    {},
+    {"gain_error": 0.03},
+    {"gain_error": 0.01, "wavelength_shift_nm": 0.5},
+    {"calibration_error": 0.02},
+    {"thickness_tolerance_nm": 1},
+    {"angle_deg": 4},
+]
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_calibrating_is_never_much_worse_than_not(seed):
+    rng, given, fault = RNG(100 + seed), DEVICES[seed % 4], Scenario(**FAULTS[seed // 2 % 6])
+    count, physical = rng.choice([1, 2, 3, 11, 30, 100]), FILM if given is PLAIN else given
+    true = (
+        Scenario(wavelength_shift_nm=-1).device(given, rng)
+        if fault.unsuitable(physical)
+        else fault.device(physical, rng)
+    )
+    kind = "thermal_lines" if given.offset else rng.choice(["mixed_lines", "gaussian"])
+    spectra = pl.datasets.load(kind, given.axis, 400, seed=100 + seed).spectrum.values
+    fitted = pl.calibrate(given, spectra[:count], simulate(true, spectra[:count], 50, rng))
+    test, readings = spectra[100:200], simulate(true, spectra[100:200], 50, rng)
+    before, after = (
+        rms(
+            pl.fit("wiener", one, spectra[200:], snr_db=50).reconstruct(readings)["spectrum"].values - test
+        ).mean()
+        for one in (given, fitted)
+    )
+    assert after < 1.05 * before
