@@ -45,6 +45,7 @@ settings:
   auto: {effort: 0.2}
   peaks: {effort: 0.2}
   unrolled: {epochs: 3}
+  mlp: {epochs: 10}
   cnn: {epochs: 10}
   rescnn: {epochs: 10}
   l1_ksvd: {atoms: 64, passes: 2}

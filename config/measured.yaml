@@ -42,6 +42,12 @@ methods:
   - elastic_d1
   - planck
 
+settings:  # chosen on validation data, for libraries of a few hundred spectra
+  unrolled: {epochs: 10}
+  cnn: {epochs: 60}
+  rescnn: {epochs: 60}
+  nmf_learned: {atoms: 32}
+
 scenarios:
   sensor: {photons: 100000, read_noise: 0.001, calibration_error: 0.01}
 read_by: sensor

@@ -18,7 +18,9 @@ methods:
   - pinv
   - wiener
 
-settings:  # the paper's solver, in place of the faster exact one
+settings:  # the paper's solver in place of the faster exact one, and its networks without a filter in front
+  cnn: {denoising: 0}
+  rescnn: {denoising: 0}
   l1_gaussian1: {algorithm: l1_ls}
   l1_gaussian2: {algorithm: l1_ls}
   l1_ksvd: {algorithm: l1_ls}
