@@ -61,7 +61,7 @@ def test_banded_penalties_match_scipy(problem, form, strength):
 def test_each_row_may_have_its_own_ridge(problem):
     matrix, readings = problem
     ridges, count = np.geomspace(1e-6, 100, len(readings)), matrix.shape[1]
-    found = NonNegativeRidge(matrix)(readings, ridges)
+    found = NonNegativeRidge(matrix)(readings, ridges, guess=readings @ np.linalg.pinv(matrix).T)
     assert found.converged.all()
     for x, row, ridge in zip(found.x, readings, ridges, strict=True):
         peer = optimize.nnls(np.vstack([matrix, ridge**0.5 * np.eye(count)]), np.pad(row, (0, count)))[0]

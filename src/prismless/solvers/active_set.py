@@ -17,17 +17,28 @@ from prismless.solvers.cholesky import append, backward, forward, helper, kernel
 _SMALLEST_GUESSED_PIVOT = 1e-10
 _ROUNDING = 1e-15
 _STEPS_A_VARIABLE = 30
-_STAGE = 0.25
+_STAGE = 0.3
+# A pass over all variables is the costly step. So runners-up join too, while they gain this share as much.
+_NEARLY = 0.25
+_VECTOR = 32
+_PLACE_BITS = 2**20 - 1
 _LAST_STAGE = 1e-12
 
 
 class Quadratic:
-    """A positive semi-definite `gram`, prepared for many right-hand sides."""
+    """A positive semi-definite `gram`, prepared for many right-hand sides.
 
-    def __init__(self, gram: Floats) -> None:
-        norms = np.sqrt(np.diag(gram))
-        self._scale = np.divide(1, norms, out=np.zeros(len(gram)), where=norms > 0)
-        self._gram = np.ascontiguousarray(gram * self._scale * self._scale[:, None], dtype=np.float64)
+    rank: a bound on its rank. Without a penalty, a support of that size is an exact fit.
+    """
+
+    def __init__(self, gram: Floats, rank: int | None = None) -> None:
+        count, norms = len(gram), np.sqrt(np.diag(gram))
+        self._scale, self._rank = np.divide(1, norms, out=np.zeros(count), where=norms > 0), rank or count
+        # Rows are whole vectors and start on a cache line, which makes the kernel's passes much quicker.
+        width = -(-count // _VECTOR) * _VECTOR
+        memory = np.zeros(count * width + 8)
+        self._gram = memory[-memory.ctypes.data % 64 // 8 :][: count * width].reshape(count, width)
+        np.multiply(gram * self._scale, self._scale[:, None], out=self._gram[:, :count])
 
     def minimise(
         self,
@@ -52,7 +63,9 @@ class Quadratic:
         start = _STAGE * np.abs(linear).max(axis=1) if staged else np.zeros(len(x))
         scaled = np.ascontiguousarray(linear * self._scale, dtype=np.float64)
         zeros = np.zeros(len(x))
-        _minimise(self._gram, scaled, self._scale, penalty + zeros, ridge + zeros, start, signed, x)
+        _minimise(
+            self._gram, scaled, self._scale, penalty + zeros, ridge + zeros, start, signed, self._rank, x
+        )
         x *= self._scale
         return x
 
@@ -60,18 +73,15 @@ class Quadratic:
 @helper
 def _descent(gram: Any, linear: Any, size: int, support: Any, values: Any, out: Any) -> None:
     """The negative gradient of the quadratic. Four rows a pass save loads and stores."""
-    count = uint64(len(out))
-    for j in range(count):
+    for j in range(uint64(len(linear))):
         out[j] = linear[j]
-    for i in range(0, size - 3, 4):
+    for i in range(size, size + 3):
+        support[i], values[i] = support[0] if size else 0, 0
+    for i in range(0, size, 4):
         a, b, c, d = support[i], support[i + 1], support[i + 2], support[i + 3]
         p, q, r, s = values[i], values[i + 1], values[i + 2], values[i + 3]
-        for j in range(count):
+        for j in range(uint64(len(out))):
             out[j] -= p * gram[a, j] + q * gram[b, j] + r * gram[c, j] + s * gram[d, j]
-    for i in range(size - size % 4, size):
-        a, p = support[i], values[i]
-        for j in range(count):
-            out[j] -= p * gram[a, j]
 
 
 @helper
@@ -98,25 +108,34 @@ def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, pull
 
 @helper
 def _largest_positive(bits: Any) -> int:
-    """Its place among floats given as their bits, or 0. Unlike a maximum of floats, this one vectorises."""
-    most, place = 0, 0
-    for j in range(uint64(len(bits))):
-        most = max(most, bits[j])
-    while most and bits[uint64(place)] != most:
-        place += 1
-    return place
+    """Its place among floats given as their bits, or 0. With the place in the last bits, this vectorises."""
+    most = 0
+    for j in range(len(bits)):
+        most = max(most, bits[uint64(j)] & ~_PLACE_BITS | j)
+    return most & _PLACE_BITS
+
+
+@helper
+def _shortlist(excess: Any, new: int, others: Any) -> int:
+    """Fill `others` with the best of each stretch of variables, apart from `new`, and return their number."""
+    bits, found = excess.view(np.int64), 0
+    for at in range(0, len(bits), _VECTOR):
+        other = at + _largest_positive(bits[at : at + _VECTOR])
+        if excess[other] > 0 and other != new:
+            others[found], found = other, found + 1
+    return found
 
 
 @kernel
 def _minimise(
-    gram: Any, linear: Any, weight: Any, penalty: Any, ridge: Any, start: Any, signed: bool, x: Any
+    gram: Any, linear: Any, weight: Any, penalty: Any, ridge: Any, start: Any, signed: bool, rank: int, x: Any
 ) -> None:
     count = len(gram)
     factor = np.empty((count, count + 1))
-    support = np.empty(count, np.uint64)
-    values, signs, pull = np.empty(count), np.empty(count), np.empty(count)
-    work, descent, excess = np.empty(count), np.empty(count), np.empty(count)
-    excess_bits = excess.view(np.int64)
+    support = np.empty(count + 4, np.uint64)
+    values, signs, pull = np.empty(count + 4), np.empty(count), np.empty(count)
+    work, descent, excess = np.empty(count), np.zeros(gram.shape[1]), np.empty(count)
+    others = np.zeros(count, np.int64)
     mirror = -1.0 if signed else 1.0
     for row in range(len(x)):
         size: Any = np.int64(0)  # a literal 0 would compile each helper twice
@@ -138,12 +157,12 @@ def _minimise(
                 excess[j] = max(descent[j], mirror * descent[j]) - level * weight[j]
             rounding = _ROUNDING * largest
             for i in range(uint64(size)):
-                excess[support[i]] = 0
+                excess[support[i]] = -1
                 rounding += _ROUNDING * abs(values[i])
             if not rounding < np.inf:  # overflow: the caller's duality gap reports the failure
                 break
-            new = _largest_positive(excess_bits)
-            optimal = not excess[new] > rounding
+            new = _largest_positive(excess.view(np.int64))
+            optimal = not excess[new] > rounding or (size >= rank and level == 0 and ridge[row] == 0)
             lowered = optimal and level > penalty[row]
             if lowered:
                 level = max(penalty[row], level * _STAGE if level > _LAST_STAGE * start[row] else 0.0)
@@ -158,13 +177,29 @@ def _minimise(
             if guessed or optimal or (drift > 0.1 * excess[new] and not refined):
                 forward(factor, size, pull)
                 guessed, refined = False, not (guessed or lowered)
-            else:
+                size = _descend(factor, size, support, values, signs, pull, work)
+                continue
+            waiting = _shortlist(excess, new, others)
+            slope, least = descent[new], max(_NEARLY * excess[new], 100 * max(drift, rounding))
+            while slope:
                 append(factor, size, gram, support, new, work, ridge[row] * weight[new] ** 2)
                 for i in range(uint64(size)):
                     pull[i] = 0
-                values[size], signs[size] = 0, 1.0 if descent[new] > 0 else -1.0
-                pull[size] = signs[size] * excess[new] * factor[size, size]
-                size, refined = size + 1, False
-            size = _descend(factor, size, support, values, signs, pull, work)
+                values[size], signs[size] = 0, 1.0 if slope > 0 else -1.0
+                pull[size] = (slope - signs[size] * level * weight[new]) * factor[size, size]
+                size, refined = _descend(factor, size + 1, support, values, signs, pull, work), False
+                slope, most, best = 0.0, least, 0
+                for k in range(waiting):
+                    other = uint64(others[k])
+                    own = linear[row, other]
+                    for i in range(uint64(size)):
+                        own -= gram[support[i], other] * values[i]
+                    gain = max(own, mirror * own) - level * weight[other]
+                    if gain > most:
+                        slope = own
+                        most = gain
+                        best = k
+                waiting = max(waiting - 1, 0)
+                new, others[best] = others[best], others[waiting]
         for i in range(size):
             x[row, support[i]] = values[i] if signs[i] * values[i] > 0 else 0

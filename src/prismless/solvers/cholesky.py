@@ -17,21 +17,45 @@ helper = compiler("reassoc", "contract", "nsz", inner=True, forceinline=True)
 # Loops count in unsigned integers, which spares the test for negative indices and lets them vectorise.
 
 
+# The triangular solves take four rows a pass, since on short rows starting a loop costs more than running it.
+
+
 @helper
 def forward(factor: Any, size: int, values: Any) -> None:
-    for i in range(uint64(size)):
-        value = values[i] * factor[i, i]
-        values[i] = value
-        for j in range(i + uint64(1), uint64(size)):
-            values[j] -= value * factor[i, j]
+    one, end = uint64(1), uint64(size)
+    for first in range(0, size - 3, 4):
+        a, b, c, d = uint64(first), uint64(first + 1), uint64(first + 2), uint64(first + 3)
+        p = values[a] * factor[a, a]
+        q = (values[b] - p * factor[a, b]) * factor[b, b]
+        r = (values[c] - p * factor[a, c] - q * factor[b, c]) * factor[c, c]
+        s = (values[d] - p * factor[a, d] - q * factor[b, d] - r * factor[c, d]) * factor[d, d]
+        values[a], values[b], values[c], values[d] = p, q, r, s
+        for j in range(d + one, end):
+            values[j] -= p * factor[a, j] + q * factor[b, j] + r * factor[c, j] + s * factor[d, j]
+    for i in range(uint64(size - size % 4), end):
+        values[i] *= factor[i, i]
+        for j in range(i + one, end):
+            values[j] -= values[i] * factor[i, j]
 
 
 @helper
 def backward(factor: Any, size: int, values: Any, out: Any) -> None:
-    for back in range(size):
-        i = uint64(size - 1 - back)
+    one, end = uint64(1), uint64(size)
+    for last in range(size - 1, 2, -4):
+        a, b, c, d = uint64(last), uint64(last - 1), uint64(last - 2), uint64(last - 3)
+        p, q, r, s = values[a], values[b], values[c], values[d]
+        for j in range(a + one, end):
+            p, q = p - factor[a, j] * out[j], q - factor[b, j] * out[j]
+            r, s = r - factor[c, j] * out[j], s - factor[d, j] * out[j]
+        p = p * factor[a, a]
+        q = (q - p * factor[b, a]) * factor[b, b]
+        r = (r - p * factor[c, a] - q * factor[c, b]) * factor[c, c]
+        s = (s - p * factor[d, a] - q * factor[d, b] - r * factor[d, c]) * factor[d, d]
+        out[a], out[b], out[c], out[d] = p, q, r, s
+    for row in range(size % 4 - 1, -1, -1):
+        i = uint64(row)
         total = values[i]
-        for j in range(i + uint64(1), uint64(size)):
+        for j in range(i + one, end):
             total -= factor[i, j] * out[j]
         out[i] = total * factor[i, i]
 

@@ -66,7 +66,7 @@ class NonNegative:
         self._matrix, self._exact_fit = matrix, exact_fit
         self._hessian = matrix.T @ matrix
         self._norms = np.sqrt(np.diag(self._hessian))
-        self._primal = Quadratic(self._hessian)
+        self._primal = Quadratic(self._hessian, len(matrix))
         self._root = _inverse_root(self._hessian) if len(matrix) >= matrix.shape[1] else None
 
     def __call__(self, targets: Floats) -> Solution:
@@ -148,11 +148,11 @@ class NonNegativeRidge:
     def __init__(self, matrix: Floats) -> None:
         self._matrix, self._quadratic = matrix, Quadratic(matrix.T @ matrix)
 
-    def __call__(self, targets: Floats, ridges: Floats) -> Solution:
-        return in_chunks(self._solve, targets, ridges)
+    def __call__(self, targets: Floats, ridges: Floats, guess: Floats) -> Solution:
+        return in_chunks(self._solve, targets, ridges, np.maximum(guess, 0))
 
-    def _solve(self, targets: Floats, ridges: Floats) -> tuple[Floats, Floats]:
-        x = self._quadratic.minimise(targets @ self._matrix, ridge=ridges)
+    def _solve(self, targets: Floats, ridges: Floats, guess: Floats) -> tuple[Floats, Floats]:
+        x = self._quadratic.minimise(targets @ self._matrix, ridge=ridges, guess=guess)
         residual = x @ self._matrix.T - targets
         slope = residual @ self._matrix + ridges[:, None] * x
         slope[(x == 0) & (slope > 0)] = 0

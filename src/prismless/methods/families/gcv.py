@@ -49,8 +49,10 @@ class GaussianGcv(DictionaryMethod):
         nonnegative = NonNegativeRidge(matrix)
 
         def solve(batch: Batch) -> Estimate:
-            best = (np.square(batch.readings @ directions) @ scores).argmin(axis=1)
-            found = nonnegative(batch.readings, ridges[best])
+            parts = batch.readings @ directions
+            best = ridges[(np.square(parts) @ scores).argmin(axis=1)]
+            unbounded = parts / (variances + best[:, None]) @ directions.T @ matrix
+            found = nonnegative(batch.readings, best, guess=unbounded)
             return Estimate(found.x @ atoms.T, found.converged)
 
         return solve

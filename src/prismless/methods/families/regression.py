@@ -16,8 +16,9 @@ from prismless.methods.sensing import Sensing
 from prismless.solvers.kernel_ridge import CrossValidation, Kernel, KernelRidge
 from prismless.solvers.search import climb, powers_of_ten
 
-# A kernel's time grows with the cube of the pairs.
-_MOST_SEARCHED = 640
+# The time grows with the cube of the pairs, so the kernel is chosen on fewer than its ridge.
+_MOST_SEARCHED, _MOST_VALIDATED = 400, 1000
+_MOST_DIRECTIONS = 64
 _MOST_FOLDS = 10
 
 
@@ -81,24 +82,26 @@ class Regression(Method):
         return {"spectra": training.spectra[rows]} | real
 
     def cross_validate(self, pairs: Training) -> dict[str, Any]:
+        """The free settings with which whole groups of real pairs are predicted best from the others."""
         assert pairs.spectra is not None and pairs.readings is not None and pairs.groups is not None
-        rows = evenly(len(pairs.spectra), _MOST_SEARCHED)
+        rows = evenly(len(pairs.spectra), _MOST_VALIDATED)
         readings, folds = pairs.readings[rows], deal(pairs.groups[rows], _MOST_FOLDS, pairs.seed)
         # Errors have the same size along the spectra's principal directions, of which few matter.
         left, sizes, _ = np.linalg.svd(pairs.spectra[rows], full_matrices=False)
-        spectra = (left * sizes)[:, :64]
-        ridges = {name: values for name, values in self.free_knobs.items() if name == "ridge"}
-        forms = {name: values for name, values in self.free_knobs.items() if name != "ridge"}
-        last = {"ridge": self.ridge}
+        spectra = (left * sizes)[:, :_MOST_DIRECTIONS]
+        forms, last = self.free_knobs, {"ridge": self.ridge}
+        ridges = {"ridge": forms.pop("ridge", [self.ridge])}
 
         @cache
-        def best_ridge(kernel: Kernel) -> tuple[float, dict[str, Any]]:
-            error = cache(CrossValidation(readings, spectra, folds, kernel).error)
+        def best_ridge(kernel: Kernel, count: int) -> tuple[float, dict[str, Any]]:
+            some = evenly(len(rows), count)
+            error = cache(CrossValidation(readings[some], spectra[some], folds[some], kernel).error)
             last.update(climb(lambda settings: error(settings["ridge"]), ridges, last))
             return error(last["ridge"]), dict(last)
 
-        form = climb(lambda form: best_ridge(self.kernel._replace(**form))[0], forms, dict(self), 0.02)
-        return form | best_ridge(self.kernel._replace(**form))[1]
+        few = min(len(rows), _MOST_SEARCHED)
+        form = climb(lambda form: best_ridge(self.kernel._replace(**form), few)[0], forms, dict(self), 0.02)
+        return form | best_ridge(self.kernel._replace(**form), len(rows))[1]
 
 
 class KernelRegression(Regression):
