@@ -154,6 +154,12 @@ def test_gaussian_gcv_matches_a_loop_over_hat_matrices_and_scipy(inflation):
         assert_allclose(found, atoms @ weights, atol=1e-4)
 
 
+def test_gaussian_gcv_gives_the_same_by_either_solver(monkeypatch):
+    expected = solve("gaussian_gcv", width=4, inflation=1.4)[0]
+    monkeypatch.setattr("prismless.methods.families.gcv._MOST_FOR_ACTIVE_SET", 0)
+    assert_allclose(solve("gaussian_gcv", width=4, inflation=1.4)[0], expected, atol=0.01 * expected.max())
+
+
 def test_tv_matches_cvxpy():
     x = cp.Variable(40, nonneg=True)
     penalties = 0.01**2 * (30 * cp.norm1(cp.diff(x)) + 5 * cp.sum_squares(x) / 2)

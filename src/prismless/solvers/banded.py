@@ -38,10 +38,7 @@ def total_variation(
     matrix = checked_matrix(A, "A")
     targets = checked_targets(Y, matrix)
     penalties, ridges = checked_penalties(penalty, targets), checked_penalties(ridge, targets, "ridge")
-    size = Banded(
-        matrix, np.eye(3, 1) * np.ones(matrix.shape[1]), 0.0, checked_weight(tolerance, "tolerance")
-    )
-    return size(targets, ridges, penalties)
+    return Banded(matrix, tolerance=checked_weight(tolerance, "tolerance"))(targets, ridges, penalties)
 
 
 def diagonals(roughness: Floats) -> Floats:
@@ -55,10 +52,13 @@ def diagonals(roughness: Floats) -> Floats:
 class Banded:
     """Minimises `1/2 |A x - y|² + strength (x'Bx/2 + l1 |x|_1) + variation |D x|_1` over `x >= 0`.
 
-    bands: the `diagonals` of B.
+    bands: the `diagonals` of B, which by default is the identity.
     """
 
-    def __init__(self, matrix: Floats, bands: Floats, l1: float = 0.0, tolerance: float = TOLERANCE) -> None:
+    def __init__(
+        self, matrix: Floats, bands: Floats | None = None, l1: float = 0.0, tolerance: float = TOLERANCE
+    ) -> None:
+        bands = np.eye(3, 1) * np.ones(matrix.shape[1]) if bands is None else bands
         self._columns, self._bands = np.ascontiguousarray(matrix.T), np.ascontiguousarray(bands)
         self._l1, self._tolerance = l1, tolerance
 

@@ -17,6 +17,8 @@ from prismless.solvers.search import powers_of_ten
 
 # Relative to the largest squared singular value.
 _RIDGES = np.array(powers_of_ten(-11, 3, 8))
+# Its time grows with the cube of the atoms, and the interior-point method's in proportion to them.
+_MOST_FOR_ACTIVE_SET = 300
 
 
 class GaussianGcv(DictionaryMethod):
@@ -27,7 +29,7 @@ class GaussianGcv(DictionaryMethod):
     """
 
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "width": [2 ** (step / 2) for step in range(-2, 19)],
+        "width": [2 ** (step / 2) for step in range(-2, 23)],
         "inflation": [1.0, 1.01, 1.05, 1.15, 1.4, 2.0, 3.0],
     }
     width: PositiveFloat = 16.0
@@ -37,6 +39,7 @@ class GaussianGcv(DictionaryMethod):
         return spaced_gaussians(instrument.axis, self.width)
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
+        from prismless.solvers.banded import Banded
         from prismless.solvers.nonnegative import NonNegativeRidge
 
         atoms = self.atoms_for(state, sensing.instrument)
@@ -46,13 +49,16 @@ class GaussianGcv(DictionaryMethod):
         unfitted = ridges / (np.maximum(variances, 0)[:, None] + ridges)
         freedom = self.inflation * unfitted.sum(axis=0) - (self.inflation - 1) * len(matrix)
         ridges, scores = ridges[freedom > 0], np.square(unfitted / freedom)[:, freedom > 0]
-        nonnegative = NonNegativeRidge(matrix)
+        nonnegative = NonNegativeRidge(matrix) if atoms.shape[1] <= _MOST_FOR_ACTIVE_SET else None
 
         def solve(batch: Batch) -> Estimate:
             parts = batch.readings @ directions
             best = ridges[(np.square(parts) @ scores).argmin(axis=1)]
-            unbounded = parts / (variances + best[:, None]) @ directions.T @ matrix
-            found = nonnegative(batch.readings, best, guess=unbounded)
+            if nonnegative:
+                unbounded = parts / (variances + best[:, None]) @ directions.T @ matrix
+                found = nonnegative(batch.readings, best, guess=unbounded)
+            else:
+                found = Banded(matrix)(batch.readings, best)
             return Estimate(found.x @ atoms.T, found.converged)
 
         return solve

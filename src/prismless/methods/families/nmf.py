@@ -120,8 +120,9 @@ class Nmf(DictionaryMethod):
             project: Projection | None = clip if self.constraint == "coefficients" else None
             if self.constraint == "spectrum":
                 project = compound_projection(atoms, self.coupling)
+            rows = penalty if len(penalty) else np.zeros((1, count))
             return partial(
-                projected_gradient, matrix, steps=self.steps, smoothness=1, project=project, M=penalty
+                projected_gradient, matrix, steps=self.steps, smoothness=1, project=project, M=rows
             )
         quicker = self.algorithm == "rough" and rough_is_quicker(matrix)
         if quicker and self.constraint == "coefficients" and self.penalty != "none":
@@ -143,7 +144,7 @@ class Nmf(DictionaryMethod):
             return np.eye(count)
         if self.penalty == "smooth" and self.ends == "zero":
             return second_difference(count)
-        return difference(count, 2) if self.penalty == "smooth" and count > 2 else np.zeros((1, count))
+        return difference(count, 2) if self.penalty == "smooth" and count > 2 else np.zeros((0, count))
 
 
 def _closed_form(operator: Floats, readings: Floats) -> Solution:
