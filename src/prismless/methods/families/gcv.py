@@ -33,7 +33,7 @@ class GaussianGcv(DictionaryMethod):
         "inflation": [1.0, 1.01, 1.05, 1.15, 1.4, 2.0, 3.0],
     }
     width: PositiveFloat = 16.0
-    inflation: float = Field(1.15, ge=1, le=100)
+    inflation: float = Field(default=1.15, ge=1, le=100)
 
     def atoms_for(self, state: State, instrument: Instrument) -> Floats:
         return spaced_gaussians(instrument.axis, self.width)

@@ -37,7 +37,7 @@ class Regression(Method):
         "intercept": [False, True],
     }
     ridge: PositiveFloat = 1e-3
-    whitening: float = Field(0.0, ge=0, le=1)
+    whitening: float = Field(default=0.0, ge=0, le=1)
     intercept: bool = True
     pairs: PositiveInt = 8000
 
