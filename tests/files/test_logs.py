@@ -38,7 +38,7 @@ def ordered(readings):
 
 @pytest.mark.filterwarnings("ignore::prismless.errors.InputWarning")
 @pytest.mark.parametrize(("header", "form"), FORMS)
-@pytest.mark.parametrize("stamp", ["", "10:00:01.120 -> ", "[2024-01-02 10:00:01] "])
+@pytest.mark.parametrize("stamp", ["", "10:00:01.120 -> ", "[2024-01-02 10:00:01] ", "[  1.250] "])
 def test_a_log_with_a_restart_and_a_cut_end(tmp_path, header, form, stamp):
     rows = [form.format(*row) for row in READINGS]
     lines = [
@@ -96,6 +96,15 @@ def test_exposure_divides_after_the_dark_and_is_never_passed_over(tmp_path):
     assert [entry.exposure for entry in map(reader.read, text.splitlines()) if entry] == [10, 48, 400]
     with pytest.raises(InputError, match="--exposure"), pytest.warns(InputWarning):
         list(map(LogReader(3).read, text.splitlines()))
+
+
+def test_a_gain_that_is_typed_with_its_unit_and_a_reading_that_is_named_like_one(tmp_path):
+    (path := tmp_path / "y.csv").write_text(
+        "name,sensor_gain,a,b,c\nlong exposure,16x,48,16,32\nlamp,0.5x,1.5,0.5,1\n"
+    )
+    np.testing.assert_array_equal(
+        read_measurements(path, 3, Options(exposure="sensor_gain")), [[3, 1, 2]] * 2
+    )
 
 
 def test_an_exposure_in_each_files_header(tmp_path):

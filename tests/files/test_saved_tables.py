@@ -133,6 +133,7 @@ def test_readings(path):
         ("wavenumber,a\n500,1\n510,3\n", {"unit": "nm"}, "contradicts --unit nm"),
         ("wavelength (nm),a\n500,1\n510,3\n", {"axis": "600:610"}, "contradicts --axis"),
         ("wavelength (nm),a\n510,1\n500,3\n", {"axis": "600:610", "labels": True}, "contradicts --axis"),
+        ("2,1\nwavelength (nm),a\n500,1\n510,3\n", {}, "line 2 heads another table: .* --skip 1"),
         ("Raman shift (cm-1),a\n500,1\n510,3\n", {}, "Raman"),
         ("wavelength (nm),a\n500,1\n510,-9999\n520,2\n", {}, "line 3, column 2: '-9999'"),
         ("No data: -1\nwavelength (nm),a\n500,1\n510,-1\n", {}, "line 4, column 2: '-1'"),
@@ -144,6 +145,27 @@ def test_refusals(path, text, options, message):
     path.write_text(text)
     with pytest.raises(InputError, match=message):
         read_spectra(path, Options(**options))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ('"a.spc - RawData"\n"Wavelength nm.","Abs."', "{x}.00,{y}"),
+        ("PE UV SUBTECH SPECTRUM\n16\n#GR\nNM\n%T\n1.0\n0.0\n#DATA", "{x}.000000\t{y}"),
+        ("Wavelength\tIntensity\nnm\ta.u.", "{x}\t{y}"),
+        ("Pixel,Wavelength,Dark,Reference,Raw data #1,Dark Subtracted #1", "{at},{x},10,99,1{y},{y}"),
+        ("", "{at},{x},{y}"),
+        ('"wl" "a"', '"{at}" {x} {y}'),
+        ("| wavelength (nm) | a |\n|---|---|", "| {x} | {y} |"),
+        ("wl,a mean,a std\nexposure (ms),10,10", "{x},{y},0.1"),
+    ],
+)
+def test_other_exports_of_one_spectrum(path, header, row):
+    nm, values = np.arange(400, 600, 20), np.random.default_rng(0).uniform(1, 9, 10).round(2)
+    rows = [row.format(at=at, x=x, y=y) for at, (x, y) in enumerate(zip(nm, values, strict=True))]
+    path.write_text("\n".join([header, *rows]))
+    library = read_spectra(path)
+    np.testing.assert_array_equal([library["wavelength"], *library["spectrum"]], [nm, values])
 
 
 def test_an_axis_option_does_not_mirror_a_falling_file_and_replaces_only_when_told(path):

@@ -78,6 +78,8 @@ def _from_table(
     ):
         if all(re.search(pattern, heading) for heading in headings):
             attrs[key] = value
+    if attrs.get("units") == "%" and str(table.text[0, 0]).endswith("%"):
+        del attrs["units"]  # Such cells are read as fractions.
     if len(units := {"".join(_POWER.findall(heading)) for heading in headings}) == 1 and all(units):
         attrs["units"] = units.pop()
     labels = {"row": table.rows.labels, "group": table.rows.groups}

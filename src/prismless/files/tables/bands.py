@@ -50,8 +50,12 @@ def own_axis(table: Table) -> tuple[Floats | None, str]:
 
 def _by_axis(table: Table) -> list[Table]:
     """A table for each axis that is followed by data, down to where that axis ends."""
+    height, width = table.values.shape
+    if table.columns.names is None and height >= LONG_RUN > width > 2 and counts(table.values[:, 0]):
+        bands = _in_order(table.values[:, 1]) and table.values[:, 1].min() > _SHORTEST_NM
+        table = table.without((np.arange(width) == 0) & bands, "pixel numbers")
     axes = np.array([names_axis(name) for name in table.columns.headings])
-    if len(table.values) >= LONG_RUN and _in_order(table.values[:, 0]) and not axes.any():
+    if height >= LONG_RUN and _in_order(table.values[:, 0]) and not axes.any():
         axes = (table.values == table.values[:, :1]).all(axis=0)
     starts = np.flatnonzero(axes & ~np.roll(axes, 1) & (np.cumsum(~axes[::-1])[::-1] > 0))
     if len(starts) < 2:

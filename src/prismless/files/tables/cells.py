@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,13 +78,29 @@ def cells_of(
     text = np.strings.strip(text)
     decimal = options.decimal or _decimal_mark(text, options)
     numbers, numeric = np.full(shape, np.nan), np.zeros(shape, dtype=bool)
-    for at, count in enumerate(length):
-        parsed = [number(cell, decimal) for cell in text[at, :count].tolist()]
-        numbers[at, :count] = parsed
-        numeric[at, :count] = [value is not None for value in parsed] if None in parsed else True
+    for at in range(shape[1]):
+        _parse(text[:, at], decimal, numbers[:, at], numeric[:, at])
     return Cells(
         text, numbers, numeric, index + first_line, length, np.array(stamps)[index] if any(stamps) else None
     )
+
+
+def _parse(cells: NDArray[Any], decimal: str, numbers: Floats, numeric: Flags) -> None:
+    """Fills `numbers` and `numeric`: a stretch of plain numbers at once, and the rest one by one."""
+    typed = cells.tolist()
+    with suppress(ValueError):
+        if "_" not in (joined := "".join(typed)) and (decimal == "point" or "." not in joined):
+            numbers[:], numeric[:] = (
+                (cells if decimal == "point" else np.strings.replace(cells, ",", ".")).astype(float),
+                True,
+            )
+            return
+    if len(cells) > 64:
+        for part in (slice(16), slice(16, len(cells) // 2), slice(len(cells) // 2, None)):
+            _parse(cells[part], decimal, numbers[part], numeric[part])
+    else:
+        parsed = [number(cell, decimal) if cell else None for cell in typed]
+        numbers[:], numeric[:] = parsed, [value is not None for value in parsed]
 
 
 def _decimal_mark(text: NDArray[Any], options: Options) -> str:
@@ -101,12 +118,8 @@ def _decimal_mark(text: NDArray[Any], options: Options) -> str:
         doubtful = None if ("point",) in found else found.get(both)
     else:
         # Counts such as 875 and 1.940 in one column, with no other use of the point.
-        found, mixed = marks(text[points]), text[:, points.sum(axis=0) > 2]
-        doubtful = (
-            found.get(both)
-            if ("point",) not in found and np.strings.isdigit(mixed[len(mixed) // 2 :]).any()
-            else None
-        )
+        mixed = np.strings.isdigit(text[len(text) // 2 :, points.sum(axis=0) > 2]).any()
+        doubtful = found.get(both) if mixed and ("point",) not in (found := marks(text[points])) else None
     if doubtful:
         flag = options.flag("decimal", "comma", "point")
         raise InputError(f"the mark in {doubtful!r} may stand before decimals or thousands: give {flag}")

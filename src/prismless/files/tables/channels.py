@@ -22,8 +22,9 @@ from prismless.files.tables.columns import (
 from prismless.files.tables.layout import Layout, layouts, only, preferring
 from prismless.files.tables.names import meaning
 from prismless.files.tables.table import Side, Table
+from prismless.instruments.instrument import MAX_CHANNELS
 
-_A_READING = re.compile(r"(run|sample|scan|frame|reading|meas[a-z]*)[\W_]*\d+", re.I)
+_A_READING = re.compile(r"(run|sample|scan|frame|reading|meas[a-z]*)[\W_]*\d+|\d+[-/:]\d+[-/:].*", re.I)
 
 
 def channel_table(
@@ -31,13 +32,18 @@ def channel_table(
 ) -> tuple[Table, dict[str, Floats]]:
     """The readings as (sample, channel), and each one's exposure settings by name."""
     known = None if known is None or counts(known) else known
-    table, settings = _without_exposure(table, options)
+    table, settings = _without_exposure(table, options, channels)
     if any(side.word == table.rows.word for side, _ in settings.values()):
         options = options.model_copy(update={"layout": options.layout or "rows"})
     table = selected(table, options.column) if options.column else table
 
     def is_known(labels: NDArray[Any] | None) -> bool:
-        return known is not None and labels is not None and order_of(labels, known) is not None
+        return (
+            known is not None
+            and labels is not None
+            and len(labels) == len(known)
+            and order_of(labels, known) is not None
+        )
 
     every = list(layouts(table, options, is_known))
     every = [replace(each, table=_channels(each.table, options, known)) for each in every]
@@ -50,7 +56,11 @@ def channel_table(
         raise _misfit(every[0] if every else Layout(table, "rows", False, False), channels, options)
     layout = only(fitting, "reading", options)
     found = linear(layout.table)
-    if layout.layout != (options.layout or "rows") and len(found.values) > 1 and found.columns.labels is None:
+    if (
+        layout.layout != (options.layout or "rows")
+        and len(found.values) > 1
+        and not _is_turned(found.flipped, known)
+    ):
         found = found.remarking("took each column as a reading, since only the rows fit the channels")
     if (gap := found.first_gap()) and "no value" in gap:
         found = found.remarking(gap)
@@ -70,12 +80,16 @@ def channel_table(
     } | values
 
 
-def _without_exposure(table: Table, options: Options) -> tuple[Table, dict[str, tuple[Side, Floats]]]:
+def _without_exposure(
+    table: Table, options: Options, channels: int | None
+) -> tuple[Table, dict[str, tuple[Side, Floats]]]:
     """Takes out the columns, or else rows, that hold exposure settings by their names or by the option."""
     settings = {}
     for turn in (False, True):
         side = table.flipped if turn else table
         names = {at: name for at, name in enumerate(side.columns.headings) if meaning(name) == "exposure"}
+        if turn and side.values.shape[1] - len(names) != channels:
+            names = {}  # The rows are readings, and one may be called `long exposure`.
         for name in options.exposure_names:
             if name in side.columns.headings or (not turn and name in map(str, side.columns.places)):
                 names[named_columns(side, name)[0]] = name
@@ -100,7 +114,7 @@ def _is_turned(table: Table, known: NDArray[Any] | None) -> bool:
     """Whether the labels say that the rows are the channels, or that the columns are the readings."""
 
     def channels_by_name(side: Side) -> int:
-        names = np.array(side.headings)
+        names = np.array(side.headings[:MAX_CHANNELS])
         ours = numbered(names) or (known is not None and bool(among(names, known).any()))
         return ours - all(map(_A_READING.fullmatch, side.headings))
 

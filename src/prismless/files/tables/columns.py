@@ -32,6 +32,8 @@ _DECIBELS = re.compile(r"(?<![A-Za-z])(dB[mW]?|dbm|DBM)(?![A-Za-z])")
 
 def label_columns(table: Table) -> Flags:
     """Which columns are headed as labels. A measured `sample` is neither whole nor in order."""
+    if table.columns.names is None:
+        return np.zeros(table.values.shape[1], dtype=bool)
     names = table.columns.headings
     found = np.array([names_labels(name) for name in names])
     for at in np.flatnonzero(found):
@@ -42,7 +44,10 @@ def label_columns(table: Table) -> Flags:
                 at == 0 and not any(map(names_axis, names)) and (whole(values) or monotonic(values))
             )
     first = np.argmin(table.columns.places)
-    found[first] |= not names[first] and any(names) and table.columns.places[first] == 1
+    if not names[first] and any(names) and table.columns.places[first] == 1:
+        found[first] = monotonic(line := table.values[:, first]) or (
+            table.columns.word == "column" and whole(line)
+        )
     return found
 
 
@@ -95,6 +100,8 @@ def without_summaries(table: Table) -> Table:
 
 def without_meanings(table: Table, *meanings: str) -> Table:
     """Without further labels, and without the columns whose names have one of `meanings`."""
+    if table.columns.names is None:
+        return table
     names = table.columns.headings
     spare = label_columns(table) | np.array([meaning(name) in (*meanings, "energy") for name in names])
     return table if spare.all() else table.without(spare, "not data; --column keeps any column")
@@ -112,7 +119,9 @@ def only_spectra(table: Table, kind: str) -> Table:
     spare += ["optical density"] * any(re.search(r"transmi|% ?T", name, re.I) for name in names)
     bounds = np.isin(names, [f"{name} {end}" for name in names for end in ("lower", "upper")])
     table = without_meanings(table.without(bounds, "bounds"), *spare)
-    raw = np.array([word(name) in ("sample", "scope", "raw") for name in table.columns.headings])
+    raw = np.array(
+        [bool(re.fullmatch(r"sample|scope|raw\w*", word(name))) for name in table.columns.headings]
+    )
     counted = kind == "spectrum" and len(raw) == 2 and "dark or reference" in map(meaning, names)
     return table.without(raw, "raw counts") if counted and not raw.all() else table
 

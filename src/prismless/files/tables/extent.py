@@ -36,6 +36,7 @@ def find_table(cells: Cells, options: Options) -> Table:
         heads, body = body[:1], body[1:]
     body, heads = _without_repeated_headers(cells, body, heads, typical, options)
     names = _column_names(cells, heads, typical)
+    _read_settings(cells, body, names)
     numbers = (~np.isnan(cells.numbers[body])).sum(axis=0)
     words = (~cells.numeric[body] & (cells.text[body] != "")).sum(axis=0)
     # Samples may be called 1, 2 and dark. Notes beside the table fill too few cells to name its rows.
@@ -153,7 +154,8 @@ def _without_repeated_headers(
     )
     heads = heads if len(heads) else body[worded][:1]
     for row in body[worded]:
-        if not (cells.text[np.ix_(heads, typical)] == cells.text[row, typical]).all(axis=1).any():
+        again = (cells.text[np.ix_(heads, typical)] == cells.text[row, typical]).all(axis=1).any()
+        if not again or (row == heads[0] and names_axis(cells.text[row, typical[0]])):
             skip = options.flag("skip", str(cells.line[row] - 1))
             raise InputError(f"line {cells.line[row]} heads another table: split the file, or give {skip}")
     return body[~worded], heads
@@ -162,16 +164,29 @@ def _without_repeated_headers(
 def _column_names(cells: Cells, heads: Rows, typical: Rows) -> NDArray[Any]:
     """With any unit from the rows beside the header, and with the samples' names where headings repeat."""
     names = cells.text[heads[0]].tolist() if len(heads) else [""] * cells.text.shape[1]
-    repeated = len(set(cells.text[heads[:1]][:, typical].ravel().tolist())) < len(typical)
+    data = [at for at in typical if not names_axis(names[at])]
     for row in cells.text[heads[1:]].tolist():
+        samples = [row[at] or (row[at - 1] if names_axis(names[at - 1]) else "") for at in data]
+        if len({names[at] for at in data}) < len(data) == len(set(samples) - {""}):
+            for at, sample in zip(data, samples, strict=True):
+                names[at] = f"{sample} ({names[at]})" if "dB" in names[at] else sample
         for at in typical:
-            if re.search(r"^[(\[]?(%|dB)", row[at]) or (
+            if re.match(r"[(\[]?(%|dB)", row[at]) or (
                 parse_unit(row[at].strip("()[]")) and not unit_in(names[at])
             ):
                 names[at] += f" {row[at]}"
-            elif repeated and at and names_axis(names[at - 1]) and (sample := row[at] or row[at - 1]):
-                names[at] = f"{sample} ({names[at]})" if "dB" in names[at] else sample
     return np.array(names)
+
+
+def _read_settings(cells: Cells, body: Rows, names: NDArray[Any]) -> None:
+    """Exposure settings are often typed with their unit, as `16x` or `100 ms`."""
+    for at in np.flatnonzero([meaning(name) == "exposure" for name in names.tolist()]):
+        typed = [re.fullmatch(r"(\D*)(\d+\.?\d*)(\D*)", cell) for cell in cells.text[body, at].tolist()]
+        if not cells.numeric[body, at].any() and any(typed):
+            if len({found and (found[1], found[3]) for found in typed} - {None}) != 1:
+                raise InputError(f"{names[at]} has several units: write it as numbers in one")
+            cells.numbers[body, at] = [float(found[2]) if found else np.nan for found in typed]
+            cells.numeric[body, at] = True
 
 
 def _stated(cells: Cells, first: int) -> dict[str, str]:

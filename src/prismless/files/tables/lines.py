@@ -12,7 +12,7 @@ from prismless.files.tables.names import names_axis, names_labels
 
 # What a terminal puts before each line: `10:00:01.120 -> ` or `[2024-01-02 10:00:01] `.
 _TIME = r"(?:[\d/.-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:,]\d{1,9})?(?: ?[AP]M)?+"
-_STAMP = re.compile(rf"\[({_TIME})\] *|({_TIME})(?: *(?:->|>|:) | +(?=\S{{1,40}}[,;:=]))")
+_STAMP = re.compile(rf"\[ *({_TIME}|\d+\.\d+)\] *|({_TIME})(?: *(?:->|>|:) | +(?=\S{{1,40}}[,;:=]))")
 _FRAME = re.compile(r"/\*(.*)\*/|\$(.*);|[<\[({]([^<>\[\]()]*)[>\])}]")
 _PAIR = re.compile(r"""[\s,;|>]*["']?([^\W\d][^:=,;|\t"']{0,40})["']?\s*[:=]\s*([^\s,;|]+)""")
 _UNSPLIT = re.compile(r".*[;\t|] ?[-+−.\d].*|[;,|]|[-+−\d.eE]+[, ][-+−\d.,eE ]*")
@@ -47,11 +47,11 @@ def pairs_in(line: str) -> tuple[tuple[str, ...], list[str]]:
 def split(line: str, separator: str) -> list[str]:
     if separator == "\t" and "\t" not in line and (words := line.split(None, 1)):
         separator = " " if is_number(words[0]) or names_axis(words[0]) else separator
-    if separator == " " and '"' not in line:
-        line = re.sub(r"(?<!\S)(\S+ [(\[]\S*[)\]])", r'"\1"', " ".join(line.split()))  # wavelength (nm)
-    return next(
-        csv.reader([line.strip() if separator == " " else line], delimiter=separator, skipinitialspace=True)
-    )
+    if '"' in line:
+        line = line.strip() if separator == " " else line
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    # A unit in brackets stays with its name: wavelength (nm).
+    return re.findall(r"\S+(?: +[(\[]\S*[)\]])?", line) if separator == " " else line.split(separator)
 
 
 def separator_of(lines: list[str], options: Options) -> str:

@@ -19,14 +19,14 @@ _MEANINGS = {
     "sample": r"(sample|frame|scan)(name|number|no|id|index)|time(stamp)?([mu]?s|sec)?|millis|date(time)?",
     "label": r"name|label|id|index|nr",
     "label or data": r"sample|filter|scan|frame|no|voltage|bias",
-    "exposure": r"exposure(time)?([mu]?s|sec)?|(int(egration)?|exp|[ai])time([mu]?s|sec)?|integration[mu]?s"
-    r"|t(int|exp)([mu]?s)?|a?gain(x|factor)?|astep",
+    "exposure": r"[a-z]{0,8}(exposure|integration|shutter|gain)(time|speed|factor|x)?([mu]?s|sec|msec|usec)?"
+    r"|((int|exp|[ai])time|t(int|exp))([mu]?s|sec)?|astep",
     "temperature": r"temp(erature)?[ck]?",
     "dark or reference": r"(dark|background|bg|ref(erence)?)(counts|signal|spectrum|intensity|data)?",
     "optical density": r"opticaldensity|od|abs(orbance)?",
 }
 _DEVIATION = re.compile(
-    r"(?<![a-z])(st(d|andard)?[ .]*(dev(iation)?|err(or)?)|std|sd|sem"
+    r"(?<![a-z])(st(d|andard)?[ .]*(dev(iation)?|err(or)?)|std(?! \d)|sd|sem"
     r"|sigma|σ|uncertainty|err(or)?)(?![a-z])|±"
 )
 
