@@ -33,6 +33,7 @@ def over_bands(
     channels: int | None = None,
 ) -> list[xr.DataArray]:
     """The file's `kind` as (row, band), once for each axis. A file with no axis is taken to be on `grid`."""
+    attrs: dict[Any, Any]
     given, attrs = axis_option(content, options), {}
     if isinstance(content, xr.Dataset):
         blocks = content.attrs.get("blocks") if options.variable is None else None

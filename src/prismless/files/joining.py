@@ -39,7 +39,7 @@ def joined(
     attrs = {
         key: value
         for key, value in parts[0][1].attrs.items()
-        if all(np.array_equal(part.attrs.get(key), value) for _, part in parts)
+        if all(np.array_equal(part.attrs.get(key, ()), value) for _, part in parts)
     }
     array = xr.DataArray(np.concatenate(rows), target.coords(), ("row", "band"), attrs=attrs)
     return array.assign_coords({name: ("row", labels) for name, labels in _labels(files).items()})

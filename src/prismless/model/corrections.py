@@ -44,7 +44,7 @@ def reconstruct_raw(
     if reference is None:
         return _spectra(model, readings, dark, mask, noise_std, draws, progress)
     clipped = None
-    if mask is not None:
+    if mask is not None and saturation is not None:
         # One saturated frame spoils that channel's mean. Left out of both spectra, it distorts them alike.
         clipped = frame_mean(reference >= saturation, readings).variable > 0
         mask = mask | clipped

@@ -58,9 +58,7 @@ def lamp_error(
         error = np.std(spectra, axis=0, ddof=1)
     if "upper" not in lamp:
         return xr.Variable("band", error)
-    return np.maximum(
-        (lamp["upper"].variable - lamp["spectrum"].variable) / _Z_95, xr.Variable("band", error)
-    )
+    return ((lamp["upper"].variable - lamp["spectrum"].variable) / _Z_95).clip(min=xr.Variable("band", error))
 
 
 def ratio(result: xr.Dataset, reference: xr.Dataset, error: xr.Variable) -> xr.Dataset:

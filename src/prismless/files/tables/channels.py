@@ -84,7 +84,7 @@ def _without_exposure(
     table: Table, options: Options, channels: int | None
 ) -> tuple[Table, dict[str, tuple[Side, Floats]]]:
     """Takes out the columns, or else rows, that hold exposure settings by their names or by the option."""
-    settings = {}
+    settings: dict[str, tuple[Side, Floats]] = {}
     for turn in (False, True):
         side = table.flipped if turn else table
         names = {at: name for at, name in enumerate(side.columns.headings) if meaning(name) == "exposure"}

@@ -76,7 +76,7 @@ def named_columns(table: Table, text: str) -> list[int]:
 
 def selected(table: Table, text: str) -> Table:
     """The chosen columns, with the nearest axis or labels to their left."""
-    chosen, labels = named_columns(table, text), list(np.flatnonzero(label_columns(table)))
+    chosen, labels = named_columns(table, text), np.flatnonzero(label_columns(table)).tolist()
     axes = [at for at in labels if names_axis(table.columns.headings[at])]
     labels = axes or labels or [0] * (len(table.values) > 2 and monotonic(table.values[:, 0]))
     if not labels or set(labels) & set(chosen):
@@ -109,7 +109,7 @@ def without_meanings(table: Table, *meanings: str) -> Table:
 
 def only_spectra(table: Table, kind: str) -> Table:
     """Without the columns that an instrument exports beside each spectrum."""
-    empty = np.isnan(table.values).all(axis=0)
+    empty = np.asarray(np.isnan(table.values).all(axis=0))
     table = table.without(empty, "empty") if kind == "spectrum" and not empty.all() else table
     names = table.columns.headings
     if "".join(names) in ("DRSP", "DSP") or _ends_in_ratio(table.values):  # The letters are Ocean Optics'.

@@ -133,7 +133,7 @@ def _header_rows(cells: Cells, first: int, typical: Rows) -> Rows:
         return any(parse_unit(cell.strip("()[]")) for cell in text), not names_labels(text[0])
 
     above = np.arange(first - 1, max(first - _HEADER_ROWS, 0) - 1, -1)
-    named = sorted(filter(heads, above), key=rank)[:1]
+    named = sorted(filter(heads, above.tolist()), key=rank)[:1]
     return np.array([*named, *(row for row in above if named and row != named[0])], dtype=np.intp)
 
 
