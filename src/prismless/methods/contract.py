@@ -87,7 +87,8 @@ class Estimate:
     draws: Floats | None = None
 
     def clipped(self) -> Estimate:
-        curves = {name: getattr(self, name) for name in ("spectrum", "lower", "upper", "draws")}
+        """Cut at zero. Draws are left whole, since cutting them would bias every sum over bands."""
+        curves = {name: getattr(self, name) for name in ("spectrum", "lower", "upper")}
         return replace(
             self, **{name: np.maximum(each, 0) for name, each in curves.items() if each is not None}
         )
