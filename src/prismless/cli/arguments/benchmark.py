@@ -57,6 +57,7 @@ def benchmark(
     inputs = Inputs(reading, "spectra")
     device = inputs.instrument(instrument, readings=measurements) if instrument.response else None
     library = inputs.library(spectra, device, measurements, seed, instrument)
+    device = device and inputs.covered_by(device, library)
     if device is None:
         if "measurement" not in library or instrument.offset:
             other = "" if instrument.offset else ", or readings of the spectra with --measurements"
