@@ -155,3 +155,29 @@ def test_references_that_cover_part_of_the_matrix_cut_it(command):
     printed = command(f"reconstruct y.csv {PINV} --spectra lamps.csv --measurements y.csv -o out.csv")
     assert "the matrix was cut" in printed.err
     np.testing.assert_allclose(spectra(), lamps[:, :11], atol=0.02)
+
+
+def test_a_white_cube_divides_pixel_by_pixel_in_blocks(command, monkeypatch):
+    monkeypatch.setattr(cubes, "BLOCK_PIXELS", 4)
+    shading = np.random.default_rng(0).uniform(0.5, 1, (3, 5, 1))
+    np.save("white.npy", shading * WHITE + 7)
+    np.save("y.npy", 0.4 * shading * WHITE + 7)
+    save("dark.csv", np.full(20, 7.0))
+    line = "reconstruct y.npy --response response.csv -m gp --snr-db 60 --dark dark.csv --reference white.npy"
+    command(f"{line} --saturation {0.999 * WHITE.max() * shading.max() + 7} -o out.nc")
+    result = xr.load_dataset("out.nc")
+    np.testing.assert_allclose(result["spectrum"], 0.4, rtol=1e-6)
+    assert (result["saturated"] > 0).sum() == 1
+
+
+def test_pairs_at_different_exposures_need_no_matrix(command):
+    lamps, times = np.random.default_rng(0).uniform(size=(60, 14)), np.arange(60) % 7 + 1
+    pd.DataFrame(lamps.T, pd.Index(NM, name="wavelength (nm)")).add_prefix("lamp").to_csv("lamps.csv")
+    save("seen.csv", times[:, None] * lamps @ RESPONSE.T + 300, exposure_ms=times)
+    save("dark.csv", np.full(20, 300.0))
+    save("y.csv", 20 * RESPONSE @ lamps[:2].mean(axis=0) + 300, exposure_ms=20)
+    pairs = "--spectra lamps.csv --measurements seen.csv --dark dark.csv --exposure exposure_ms -m wiener"
+    command(f"fit {pairs} -o model.nc")
+    for source in (pairs, "--model model.nc --exposure exposure_ms"):
+        command(f"reconstruct y.csv {source} -o out.csv")
+        np.testing.assert_allclose(spectra()[0], lamps[:2].mean(axis=0), atol=0.02)

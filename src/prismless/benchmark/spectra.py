@@ -58,7 +58,7 @@ def _named(spec: dict[str, Any], instrument: Instrument | None, seed: int, devic
 def _from_files(spec: dict[str, Any], instrument: Instrument | None, seed: int) -> xr.Dataset:
     from prismless.files.formats import NETCDF
     from prismless.files.library import holds_pairs, read_library, with_readings
-    from prismless.files.measurements import read_measurements
+    from prismless.files.measurements import read_raw
     from prismless.files.options import Options
 
     axis, channels, labels = (
@@ -71,7 +71,7 @@ def _from_files(spec: dict[str, Any], instrument: Instrument | None, seed: int) 
             dataset.attrs |= whole.attrs
     if paired := spec["measurements"] or (holds_pairs(path) and path):
         options = Options(**spec["measurements_reading"])
-        readings = read_measurements(paired, channels, options, labels)
+        readings = read_raw(paired, channels, options, labels)
         dataset = with_readings(dataset, instrument, readings, paired)
     try:
         return from_user(dataset, axis_of(dataset), spec["count"], seed)

@@ -17,7 +17,7 @@ from prismless.cli.options import Reading, Response
 from prismless.cli.terminal import note
 from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError, listening, unknown_name, validating, warn
-from prismless.files.exposure import EXPOSURE, dark_for, per_exposure
+from prismless.files.exposure import EXPOSURE, on_dark_level
 from prismless.files.file_checks import naming
 from prismless.files.instrument import read_responses
 from prismless.files.library import cut_to, holds_pairs, read_library, with_readings
@@ -212,10 +212,7 @@ class Inputs:
         if EXPOSURE not in readings.coords:
             return readings
         level = instrument.background if instrument else self.dark_level(device, None)
-        mean = xr.Variable("channel", np.zeros(readings.shape[-1]) if level is None else level)
-        own = None if self._dark is None else dark_for(self._dark, readings)
-        signal = per_exposure(readings, mean if own is None else own.variable)
-        return signal.copy(data=signal.data + mean.data)
+        return on_dark_level(readings, level, self._dark)
 
 
 def check_files(

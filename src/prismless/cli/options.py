@@ -133,7 +133,9 @@ class Fitting:
         float | None,
         option("Signal-to-noise ratio of the readings.", metavar="DB", show_default="estimated"),
     ] = None
-    settings: Annotated[Each, option("A setting of the method.", "--set", metavar="KEY=VALUE")] = None
+    settings: Annotated[
+        Each, option("A setting of the method, as JSON or text.", "--set", metavar="KEY=VALUE")
+    ] = None
     seed: Seed = 0
     device: Annotated[str, option("Where networks train: cpu or cuda.", metavar="NAME")] = "cpu"
 

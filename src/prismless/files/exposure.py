@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from prismless.arrays.types import Floats
 from prismless.errors import InputError, brief, unknown_name, warn
 from prismless.files.options import Options
 
@@ -78,3 +79,13 @@ def per_exposure(readings: xr.DataArray, dark: xr.Variable | float = 0.0) -> xr.
     if EXPOSURE in readings.coords:
         signal = signal / readings[EXPOSURE].variable
     return readings.copy(data=signal.transpose(*readings.dims).data).drop_vars(EXPOSURE, errors="ignore")
+
+
+def on_dark_level(
+    readings: xr.DataArray, level: Floats | None, frames: xr.DataArray | None = None
+) -> xr.DataArray:
+    """The readings at an exposure of 1, on top of the dark `level`, which whoever uses them subtracts."""
+    mean = xr.Variable("channel", np.zeros(readings.shape[-1]) if level is None else level)
+    own = None if frames is None else dark_for(frames, readings)
+    signal = per_exposure(readings, mean if own is None else own.variable)
+    return signal.copy(data=signal.data + mean.data)

@@ -9,6 +9,7 @@ from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.labels import comparable, paired_by_name, pairing
 from prismless.arrays.types import finite_array
 from prismless.errors import InputError, warn
+from prismless.files.exposure import EXPOSURE, on_dark_level
 from prismless.files.file_checks import naming
 from prismless.files.formats import NETCDF
 from prismless.files.formats.opening import open_file
@@ -61,6 +62,8 @@ def with_readings(
     )
     with naming(described(path)):
         readings = readings if instrument is None else channels_last(instrument, readings)
+        if EXPOSURE in readings.coords:
+            readings = on_dark_level(readings, instrument.background if instrument else None)
         if files == count > 1 and readings.size > count * readings.shape[-1]:
             readings = file_means(readings)
         rows = finite_array(readings, "measurements").reshape(-1, readings.shape[-1])

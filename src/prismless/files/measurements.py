@@ -129,8 +129,6 @@ def _read(file: Path, channels: int | None, options: Options, labels: NDArray[An
             for name, each in settings.items()
             if each.size == array.sizes.get("sample")
         }
-    elif options.column or options.sheet:
-        raise InputError("--column and --sheet are for tables, and this file names its arrays and dimensions")
     channel = _channel_dimension(array, channels, options)
     array = array.rename({channel: "channel"}) if channel != "channel" else array
     readings = valid(cubes.in_blocks(array)).transpose(..., "channel")

@@ -37,6 +37,10 @@ def design(
     """Optimise a thin-film filter array for a library.
 
     prismless design --spectra library.csv --filters 36 --tolerance-nm 1 -o array.nc
+
+    Several numbers of filters give array_9.nc and so on, and array_sweep.csv. That has the RMSE of wiener
+    on a held-out sixth of the library, over eight simulated builds within the tolerance, for the designed
+    array and for one from the low-coherence search.
     """
     from prismless.cli.commands.design import run
 
