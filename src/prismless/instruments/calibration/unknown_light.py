@@ -24,6 +24,9 @@ _GAIN_VARIANCES = 10 ** np.arange(-7, -0.9, 0.1)
 _STEPS = 10
 # Gains are the same for all light, so the readings are split into this many kinds, which have to agree.
 _KINDS = 4
+# Light that is unlike the library biases the gains however many readings there are. With this weight,
+# a library of lines no longer moves the gains of a device that saw smooth light.
+_BIAS = 0.2
 # -2 log likelihood that the gains must win.
 _EVIDENCE = 10.0
 _UNDETERMINED = ["a wavelength shift, the overall scale and a smooth gain over bands, which need a lamp"]
@@ -49,12 +52,10 @@ def from_unknown_light(instrument: Instrument, measurements: Any, library: Any) 
 
     gains = np.zeros(instrument.channels)
     for _ in range(_STEPS):
-        scores, information = likelihood.slopes(gains)
+        scores, information, unlike = likelihood.slopes(gains)
         # The library is a sample too, and readings that it does not describe disagree among themselves.
-        inflation = (
-            _disagreement(scores, information, readings, likelihood.weights)
-            + likelihood.weights.sum() / groups
-        )
+        inflation = _disagreement(scores, information, readings, likelihood.weights)
+        inflation += likelihood.weights.sum() * (1 / groups + _BIAS * unlike**2)
         information = information * likelihood.weights.sum() / inflation
         gains, std, evidence = _posterior(
             information, likelihood.weights @ scores / inflation + information @ gains
@@ -77,8 +78,11 @@ class _Likelihood:
         apart = cdist(readings, readings) / np.sqrt(len(rows))
         self.weights = 1 / np.sum(apart < 0.03, axis=1)
 
-    def slopes(self, log_gains: Floats) -> tuple[Floats, Floats]:
-        """Each reading's gradient (sample, channel), and one reading's Fisher information."""
+    def slopes(self, log_gains: Floats) -> tuple[Floats, Floats, float]:
+        """Each reading's gradient (sample, channel), and one reading's Fisher information.
+
+        Last comes how unlike the library the light is: the mean squared log ratio of their variances.
+        """
         rows, moment = self._rows, self._moment * np.exp(log_gains[:, None] + log_gains)
         power, directions = np.linalg.eigh(rows @ moment @ rows.T)
         amounts, variances = self._readings @ directions, power.clip(0) + _NOISE[:, None]
@@ -87,7 +91,9 @@ class _Likelihood:
         variance, distance, back = variances[costs.argmin()], distances[costs.argmin()], directions.T @ rows
         precision, pulls = (back.T / variance) @ back, amounts / variance @ back / np.sqrt(distance)[:, None]
         passed = precision @ moment
-        return pulls * (pulls @ moment) - passed.diagonal(), precision * (moment @ passed) + passed * passed.T
+        found = np.average(amounts**2 / distance[:, None], 0, self.weights) / variance
+        unlike = np.average(np.log(found + 1e-12) ** 2, weights=power.clip(0) / variance)
+        return pulls * (pulls @ moment) - passed.diagonal(), precision * (moment @ passed) + passed * passed.T, unlike
 
 
 def _disagreement(scores: Floats, information: Floats, readings: Floats, weights: Floats) -> float:
