@@ -1,11 +1,15 @@
 """How much of a fault's harm calibration undoes: a method's error over its error with the true matrix.
 
-python benchmarks/calibration.py [--method auto] [--draws 10] [--library usgs] [TASK ...]
+python benchmarks/calibration.py [--method auto] [--draws 10] [--library usgs] [--refit] [TASK ...]
+
+To save time, a model is fitted once for each set of bands and then given each draw's matrix, unless that has
+a noise covariance of its own. --refit fits every time.
 """
 
 import argparse
 from collections.abc import Callable
-from functools import lru_cache
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +24,11 @@ from prismless.instruments.noise import simulate
 SNR_DB = 50
 Rng = np.random.Generator
 # From the given instrument, a library, other spectra like it and a generator: the true and repaired devices.
-Task = Callable[[Instrument, Floats, Floats, Rng], tuple[Instrument, Instrument]]
+Task = Callable[[Instrument, Any, Floats, Rng], tuple[Instrument, Instrument]]
 
 
 def lamp(lines: bool, frames: int) -> Task:
-    def task(given: Instrument, library: Floats, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
+    def task(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
         true = Scenario(wavelength_shift_nm=0.5, gain_error=rng.uniform(0.01, 0.03)).device(given, rng)
         nm = given.axis.nm
         centres = nm.min() + np.ptp(nm) * rng.uniform(0.05, 0.95, (6, 1))
@@ -38,20 +42,18 @@ def lamp(lines: bool, frames: int) -> Task:
     return task
 
 
-def unknown_light(
-    given: Instrument, library: Floats, unseen: Floats, rng: Rng
-) -> tuple[Instrument, Instrument]:
+def unknown_light(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
     true = Scenario(gain_error=0.01).device(given, rng)
     readings = simulate(true, rng.permutation(unseen)[:300], SNR_DB, rng)
     return true, pl.calibrate(given, measurements=readings, library=library)
 
 
-def thickness(given: Instrument, library: Floats, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
+def thickness(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
     true, references = Scenario(thickness_tolerance_nm=1).device(given, rng), rng.permutation(unseen)[:25]
     return true, pl.calibrate(given, references, simulate(true, references, SNR_DB, rng))
 
 
-def scan(given: Instrument, library: Floats, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
+def scan(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
     nm = np.arange(given.axis.nm.min(), given.axis.nm.max(), 2.0)
     power, lines = 3 - 2 * np.cos(np.linspace(0, 4.5, len(nm))), gaussian((given.axis.nm - nm[:, None]) / 4)
     readings = given.measure(lines * (power / (lines @ given.axis.widths))[:, None])
@@ -71,18 +73,23 @@ TASKS: dict[str, Task] = {
 
 def ratios(name: str, given: Instrument, options: argparse.Namespace) -> Floats:
     """The mean error without repair and with it, over that with the true matrix."""
-    dataset = pl.datasets.load(options.library, given.axis, seed=100, count=2000)
+    dataset = pl.datasets.load(options.library, given.axis, seed=100, count=1500)
     part = pl.datasets.split(dataset, 3, seed=100)[0]
     library, unseen = dataset.isel(sample=part.train), dataset["spectrum"].values[part.validation]
 
-    @lru_cache(3)
+    fitted: dict[int, pl.Model] = {}
+
     def model(instrument: Instrument) -> pl.Model:
-        return pl.fit(options.method, instrument, library, snr_db=SNR_DB)
+        if options.refit or instrument.noise_covariance is not None:
+            return pl.fit(options.method, instrument, library, snr_db=SNR_DB)
+        if instrument.bands not in fitted:
+            fitted[instrument.bands] = pl.fit(options.method, instrument, library, snr_db=SNR_DB)
+        return replace(fitted[instrument.bands], instrument=instrument)
 
     errors = np.zeros(3)
     for draw in range(options.draws):
         rng = np.random.default_rng(100 + draw)
-        true, repaired = TASKS[name](given, library["spectrum"].values, unseen, rng)
+        true, repaired = TASKS[name](given, library, unseen, rng)
         test = dataset.isel(sample=rng.choice(part.test, options.spectra, replace=False))
         readings = simulate(true, test["spectrum"].values, SNR_DB, rng)
         for column, instrument in enumerate((given, repaired, true)):
@@ -98,6 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("--devices", nargs="+", default=["thin_film", "best_filters", "imec", "nir_filters"])
     for flag, default in {"method": "auto", "library": "usgs", "draws": 10, "spectra": 24}.items():
         parser.add_argument(f"--{flag}", default=default, type=type(default))
+    parser.add_argument("--refit", action="store_true")
     options = parser.parse_args()
     print("| task | device | not repaired | calibrated |\n| --- | --- | --- | --- |")
     for name in options.tasks:

@@ -93,7 +93,11 @@ class _Likelihood:
         passed = precision @ moment
         found = np.average(amounts**2 / distance[:, None], 0, self.weights) / variance
         unlike = np.average(np.log(found + 1e-12) ** 2, weights=power.clip(0) / variance)
-        return pulls * (pulls @ moment) - passed.diagonal(), precision * (moment @ passed) + passed * passed.T, unlike
+        return (
+            pulls * (pulls @ moment) - passed.diagonal(),
+            precision * (moment @ passed) + passed * passed.T,
+            unlike,
+        )
 
 
 def _disagreement(scores: Floats, information: Floats, readings: Floats, weights: Floats) -> float:
