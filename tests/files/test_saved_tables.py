@@ -176,6 +176,19 @@ def test_an_axis_option_does_not_mirror_a_falling_file_and_replaces_only_when_to
         assert read_spectra(path, Options(axis="850:502nm", labels=True))["wavelength"][0] == 850
 
 
+def test_an_axis_option_does_not_mirror_a_falling_variable(tmp_path):
+    np.savez(tmp_path / "a.npz", spectra=[[1, 5, 2, 4]], wavelength=[800, 700, 600, 500])
+    assert read_spectra(tmp_path / "a.npz", Options(axis="500:800"))["wavelength"][0] == 800
+    with pytest.raises(InputError, match="contradicts --axis"):
+        read_spectra(tmp_path / "a.npz", Options(axis="400:700"))
+
+
+def test_a_column_that_is_mostly_words_is_named(path):
+    path.write_text("wavelength (nm),a,b\n500,1,<0.1\n510,3,0.4\n520,2,<0.1\n")
+    with pytest.warns(UserWarning, match="left out column 3"):
+        assert read_spectra(path).sizes["sample"] == 1
+
+
 def test_a_ramp_is_a_spectrum_and_not_an_axis(path):
     grid, others = SpectralAxis(np.linspace(400, 700, 31)), np.random.default_rng(0).uniform(0, 0.3, (3, 31))
     np.savetxt(path, spectra := [np.linspace(0.1, 0.9, 31), *others])

@@ -10,19 +10,20 @@ import xarray as xr
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError, warn
-from prismless.files.axes import Given, chosen_axis, in_order, in_units
+from prismless.files.axes import Given, agrees, chosen_axis, in_order, in_units
 from prismless.files.file_checks import check_loadable, reading
 from prismless.files.formats.netcdf import valid
 from prismless.files.formats.opening import axis_variables, has_dimensions, open_file, pick
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.tables.bands import band_layouts, own_axis
-from prismless.files.tables.layout import Layout
-from prismless.files.tables.names import names_axis
+from prismless.files.tables.layout import LONG_RUN, Layout
+from prismless.files.tables.names import names_axis, unit_in
 from prismless.files.tables.table import Table
 
 _RANGE = re.compile(r"(\d*\.?\d+(?:e-?\d+)?):(\d*\.?\d+(?:e-?\d+)?)(?::(\d{1,7}))? ?(nm|[uµ]m|[cuµ]m-1)?")
 _RATIO = re.compile(r"transmi|reflect|absorbance|% ?[TR]\b", re.I)
-_POWER = re.compile(r"[(\[]([munµμk]?(?:W|mol)\b[^)\]]{0,30})[)\]]")
+_UNIT = re.compile(r"%|(?<=[(\[])[munµμk]?(?:W|mol)\b[^)\]]{0,30}")
+_LEAST_DBM = -300
 
 
 def over_bands(
@@ -44,8 +45,9 @@ def over_bands(
             return [_from_labelled(content, valid(each), given, options, grid) for each in arrays]
         if array.ndim > 2:
             raise InputError(f"{array.name} has shape {array.shape}, but must have one or two dimensions")
-        if given.values is None and len(own := axis_variables(content)) == 1 and own[0] != array.name:
-            given = _variable_axis(content, own[0])
+        own = [name for name in axis_variables(content) if name != array.name]
+        if len(own) == 1 and (options.axis is None or _RANGE.fullmatch(options.axis)):
+            given = _own_variable(_variable_axis(content, own[0]), given, options)
         content, attrs = Table.of_array(valid(array).values), array.attrs
     layouts = list(band_layouts(content, kind, given, options, grid, channels))
     if remarks := dict.fromkeys(remark for layout in layouts for remark in layout.table.remarks):
@@ -56,52 +58,45 @@ def over_bands(
 def _from_table(
     layout: Layout, kind: str, given: Given, options: Options, grid: SpectralAxis | None
 ) -> xr.DataArray:
-    table, attrs = layout.table, {}
-    table.refuse_gaps()
-    values, bands = table.values, table.columns
+    table, values, bands = layout.table, layout.table.values, layout.table.columns
+    if gap := table.first_gap():
+        raise InputError(gap)
     # Analysers that state no unit write dBm, and no light is far below zero in nearly every band.
-    if (
-        kind == "spectrum"
-        and len(bands.places) >= 8
-        and values.min() > -300
-        and (np.quantile(values, 0.9, axis=1) < -3).all()
-    ):
+    negative = values.min() > _LEAST_DBM and (np.quantile(values, 0.9, axis=1) < -3).all()
+    if kind == "spectrum" and layout.width >= LONG_RUN and negative:
         warn("its values are nearly all negative, so they were read as decibels")
         values = 10 ** (values / 10)
-    own = chosen_axis(
-        *own_axis(table), given, len(bands.places), options, "header" if layout.layout == "rows" else "labels"
-    )
-    headings = [f"{name} {table.stated.get('y', '')}" for name in table.rows.headings]
-    for key, value, pattern in (
-        ("quantity", "ratio", _RATIO),
-        ("units", "%", "%|[Pp]ercent"),
-        ("units", "mW", "(?i)dBm"),
-    ):
-        if all(re.search(pattern, heading) for heading in headings):
-            attrs[key] = value
-    if attrs.get("units") == "%" and str(table.text[0, 0]).endswith("%"):
-        del attrs["units"]  # Such cells are read as fractions.
-    if len(units := {"".join(_POWER.findall(heading)) for heading in headings}) == 1 and all(units):
-        attrs["units"] = units.pop()
+    settles = "header" if layout.layout == "rows" else "labels"
+    own, title = chosen_axis(*own_axis(table), given, layout.width, options, settles)
+    places = [f"{bands.word} {place}" for place in bands.places]
     labels = {"row": table.rows.labels, "group": table.rows.groups}
     coords = {name: ("row", each) for name, each in labels.items() if each is not None}
-    return _on_axis(
-        values, *own, [f"{bands.word} {place}" for place in bands.places], options, grid, coords, attrs
+    return (
+        _on_axis(values, own, title, places, options, grid).assign_coords(coords).assign_attrs(_stated(table))
     )
+
+
+def _stated(table: Table) -> dict[str, str]:
+    """The quantity and the unit that all the headings state."""
+    headings = [f"{name} {table.stated.get('y', '')}" for name in table.rows.headings]
+    attrs = {"quantity": "ratio"} if all(map(_RATIO.search, headings)) else {}
+    units = {
+        "".join(_UNIT.findall(heading.replace("ercent", "%").replace("dBm", "(mW)"))[:1])
+        for heading in headings
+    }
+    # Cells that end in % are read as fractions.
+    stated = len(units) == 1 and all(units) and not str(table.text[0, 0]).endswith("%")
+    return attrs | {"units": units.pop()} if stated else attrs
 
 
 def _from_labelled(
     dataset: xr.Dataset, array: xr.DataArray, given: Given, options: Options, grid: SpectralAxis | None
 ) -> xr.DataArray:
     band, coordinate = _band_dimension(dataset, array) or ("band", None)
-    own, title = (
-        (None, "")
-        if coordinate is None
-        else (
-            finite_array(coordinate, "the axis"),
-            str(coordinate.attrs.get("units") or coordinate.attrs.get("long_name", coordinate.name)),
-        )
-    )
+    own, title = None, ""
+    if coordinate is not None:
+        own = finite_array(coordinate, "the axis")
+        title = str(coordinate.attrs.get("units") or coordinate.attrs.get("long_name", coordinate.name))
     own, title = chosen_axis(own, title, given, array.sizes[band], options, "header")
     array, places = array.transpose(..., band), np.arange(array.sizes[band]) + 1
     if "bad" in array.coords and own is not None:
@@ -114,9 +109,8 @@ def _from_labelled(
         if source in array.coords and array[source].dims == array.dims[:1]
     }
     values = finite_array(array.values, str(array.name)).reshape(-1, array.shape[-1])
-    return _on_axis(
-        values, own, title, [f"band {place}" for place in places], options, grid, coords, array.attrs
-    )
+    rows = _on_axis(values, own, title, [f"band {place}" for place in places], options, grid)
+    return rows.assign_coords(coords).assign_attrs(array.attrs)
 
 
 def _on_axis(
@@ -126,8 +120,6 @@ def _on_axis(
     places: list[str],
     options: Options,
     grid: SpectralAxis | None,
-    coords: dict[str, Any],
-    attrs: dict[Any, Any],
 ) -> xr.DataArray:
     if own is not None and len(own) > 1:
         own, values = in_order(own, values, places)
@@ -136,7 +128,7 @@ def _on_axis(
         raise InputError(
             f"its {len(places)} bands have no axis: give {options.flag('axis', 'START:STOP', 'FILE')}"
         )
-    return xr.DataArray(np.array(values, dtype=float), coords | grid.coords(), ("row", "band"), attrs=attrs)
+    return xr.DataArray(np.array(values, dtype=float), grid.coords(), ("row", "band"))
 
 
 def _band_dimension(dataset: xr.Dataset, array: xr.DataArray) -> tuple[str, xr.DataArray | None] | None:
@@ -170,6 +162,13 @@ def axis_option(content: Table | xr.Dataset | None, options: Options) -> Given:
         if listed.values.shape[1] > 1 and not names_axis(listed.columns.headings[0]):
             raise InputError("an axis file must hold one row or column, or a column called wavelength")
         return Given(finite_array(listed.values[:, 0], "the axis"), listed.columns.headings[0])
+
+
+def _own_variable(own: Given, given: Given, options: Options) -> Given:
+    """The file's axis, which a range may repeat but neither mirror nor contradict."""
+    if given.values is not None and not agrees(np.asarray(own.values), given.values):
+        raise InputError(f"its variable {own.title} contradicts --axis {options.axis}: drop the option")
+    return Given(own.values, own.title if unit_in(own.title) else given.title or own.title)
 
 
 def _variable_axis(dataset: xr.Dataset, name: str) -> Given:

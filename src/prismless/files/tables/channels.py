@@ -38,12 +38,9 @@ def channel_table(
     table = selected(table, options.column) if options.column else table
 
     def is_known(labels: NDArray[Any] | None) -> bool:
-        return (
-            known is not None
-            and labels is not None
-            and len(labels) == len(known)
-            and order_of(labels, known) is not None
-        )
+        if known is None or labels is None or len(labels) != len(known):
+            return False
+        return order_of(labels, known) is not None
 
     every = list(layouts(table, options, is_known))
     every = [replace(each, table=_channels(each.table, options, known)) for each in every]
@@ -56,28 +53,19 @@ def channel_table(
         raise _misfit(every[0] if every else Layout(table, "rows", False, False), channels, options)
     layout = only(fitting, "reading", options)
     found = linear(layout.table)
-    if (
-        layout.layout != (options.layout or "rows")
-        and len(found.values) > 1
-        and not _is_turned(found.flipped, known)
-    ):
+    turned = layout.layout != (options.layout or "rows") and len(found.values) > 1
+    if turned and not _is_turned(found.flipped, known):
         found = found.remarking("took each column as a reading, since only the rows fit the channels")
     if (gap := found.first_gap()) and "no value" in gap:
         found = found.remarking(gap)
-    along = found.rows.word
-    values = {
-        name: line[np.searchsorted(side.places, found.rows.places)]
-        for name, (side, line) in settings.items()
-        if side.word == along
-    }
-    stated = {
-        name: number(text.replace(",", "."))
-        for name, text in table.stated.items()
-        if meaning(name) == "exposure"
-    }
-    return found, {
-        name: np.full(len(found.values), value) for name, value in stated.items() if value
-    } | values
+    exposures = {}
+    for name, text in table.stated.items():
+        if meaning(name) == "exposure" and (value := number(text.replace(",", "."))):
+            exposures[name] = np.full(len(found.values), value)
+    for name, (side, line) in settings.items():
+        if side.word == found.rows.word:
+            exposures[name] = line[np.searchsorted(side.places, found.rows.places)]
+    return found, exposures
 
 
 def _without_exposure(

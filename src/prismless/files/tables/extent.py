@@ -64,7 +64,8 @@ def find_table(cells: Cells, options: Options) -> Table:
     stated |= _stated(cells, body[0])
     values = _without_markers(cells.numbers[np.ix_(body, data)], stated.pop("missing", ""))
     table = Table(values, cells.text[np.ix_(body, data)], rows, columns, stated)
-    return _accounted(table, cells, body, heads, (numbers > 0) & ~data & ~worded)
+    _blank_slipped(table, cells, body, unnamed=(names == "") & ~worded)
+    return _accounted(table, cells, body, heads, (numbers > 0) & ~data & ~titled & ~grouping)
 
 
 def _typical_columns(cells: Cells) -> Rows:
@@ -211,13 +212,18 @@ def _without_markers(values: Floats, marker: str) -> Floats:
     return values
 
 
-def _accounted(table: Table, cells: Cells, body: Rows, heads: Rows, beside: Flags) -> Table:
-    """With a remark on the numbers outside the table, and NaN where fields have slipped."""
-    width, found = table.columns.places[-1], (~np.isnan(cells.numbers)).sum(axis=1)
+def _blank_slipped(table: Table, cells: Cells, body: Rows, unnamed: Flags) -> None:
+    """In a line with too few or too many fields, no number can be trusted to be in its column."""
+    width = table.columns.places[-1]
     slipped = (cells.length[body] < width) & (body < body[cells.length[body] >= width].max(initial=0))
-    if width < cells.text.shape[1]:
-        slipped |= beside[width] & cells.numeric[body, width]
+    if width < len(unnamed):
+        slipped |= unnamed[width] & cells.numeric[body, width]
     table.values[slipped], table.text[slipped] = np.nan, f"a line without {width} fields"
+
+
+def _accounted(table: Table, cells: Cells, body: Rows, heads: Rows, beside: Flags) -> Table:
+    """With a remark on the numbers that are not in the table."""
+    found = (~np.isnan(cells.numbers)).sum(axis=1)
     # Away from the table, a line with one number is a setting.
     outside = (found > 1) | (
         cells.numeric.any(axis=1) & np.isin(np.arange(len(found)), np.arange(body[0] - 1, body[-1] + 2))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prismless.arrays.types import Flags, Floats
-from prismless.errors import InputError, brief
+from prismless.errors import brief
 from prismless.files.tables.cells import is_number
 from prismless.files.tables.names import band_in
 
@@ -32,14 +33,8 @@ class Side:
     title: str = ""
 
     def __getitem__(self, kept: Any) -> Side:
-        return replace(
-            self,
-            **{
-                key: value[kept]
-                for key, value in vars(self).items()
-                if isinstance(value, np.ndarray) and key != "positions"
-            },
-        )
+        arrays = {name: getattr(self, name) for name in ("places", "names", "numbers", "groups")}
+        return replace(self, **{name: each[kept] for name, each in arrays.items() if each is not None})
 
     @property
     def headings(self) -> list[str]:
@@ -55,12 +50,11 @@ class Side:
 
     @property
     def labels(self) -> NDArray[Any] | None:
-        typed = self.names is not None and (self.numbers is None or not np.isfinite(self.numbers).all())
-        return (
-            self.names
-            if typed or any(not _is_plain_number(name) for name in self.headings if name)
-            else self.numbers
-        )
+        """The numbers, unless the names say more. Names such as 007 are text."""
+        if self.numbers is None or self.names is None:
+            return self.numbers if self.names is None else self.names
+        plain = all(is_number(name) and not re.fullmatch(r"0\d+", name) for name in self.headings)
+        return self.numbers if plain and np.isfinite(self.numbers).all() else self.names
 
     def describe(self, which: Flags) -> str:
         names = self[which].headings
@@ -90,9 +84,8 @@ class Table:
         return replace(self, values=self.values.T, text=self.text.T, rows=self.columns, columns=self.rows)
 
     def take(self, columns: Any) -> Table:
-        return replace(
-            self, values=self.values[:, columns], text=self.text[:, columns], columns=self.columns[columns]
-        )
+        values, text = self.values[:, columns], self.text[:, columns]
+        return replace(self, values=values, text=text, columns=self.columns[columns])
 
     def without(self, columns: Flags, reason: str) -> Table:
         """The only way in which numbers are dropped, so that all are accounted for."""
@@ -113,25 +106,19 @@ class Table:
     def first_gap(self) -> str | None:
         """The first cell that holds no finite number, in words."""
         for row, column in np.argwhere(~np.isfinite(self.values))[:1]:
-            places = [
-                f"{side.word} {side.places[at]}" for side, at in ((self.rows, row), (self.columns, column))
-            ]
-            typed = str(self.text[row, column])[:40]
-            fault = " is infinite" if np.isinf(self.values[row, column]) else " is empty or NaN"
-            fault = (
-                fault if typed.lower() in ("", "nan") or "infinite" in fault else f": {typed!r} is no value"
+            places = (
+                f"{self.rows.word} {self.rows.places[row]}",
+                f"{self.columns.word} {self.columns.places[column]}",
             )
-            return ", ".join(sorted(places, reverse=True)) + fault
+            place, typed = ", ".join(sorted(places, reverse=True)), str(self.text[row, column])[:40]
+            if np.isinf(self.values[row, column]):
+                return f"{place} is infinite"
+            return (
+                f"{place} is empty or NaN"
+                if typed.lower() in ("", "nan")
+                else f"{place}: {typed!r} is no value"
+            )
         return None
-
-    def refuse_gaps(self) -> None:
-        if gap := self.first_gap():
-            raise InputError(gap)
-
-
-def _is_plain_number(name: str) -> bool:
-    """Names such as 007 are text."""
-    return is_number(name) and not (name[0] == "0" and name[1:].isdigit())
 
 
 def monotonic(values: Floats) -> bool:
