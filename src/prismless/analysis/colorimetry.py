@@ -15,7 +15,7 @@ import numpy as np
 import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis, axis_of
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError, warn
 
 _NM = np.arange(360.0, 831.0)
@@ -82,6 +82,10 @@ class Colorimeter:
     def __call__(self, spectra: Floats, draws: Floats | None = None) -> dict[str, Floats]:
         """Each quantity for spectra (..., band). Draws (..., draw, band) add NAME_lower and NAME_upper."""
         found = self._values(spectra)
+        if "cct" in found:
+            found["duv"] = np.where(_on_table(found["cct"]), found["duv"], np.nan)
+            for name in ("cct", "cri"):
+                found[name] = np.where(np.abs(found["duv"]) <= _LARGEST_DUV, found[name], np.nan)
         if draws is None:
             return found
         bounded = {}
@@ -91,7 +95,9 @@ class Colorimeter:
                 # A draw with no value could lie on either side.
                 extremes = np.where(np.isnan(values), np.inf, sign * values)
                 bound = np.quantile(extremes, 0.975, axis=-1, method="higher")
-                known = np.isfinite(bound) & np.isfinite(found[name])
+                known = np.isfinite(found[name]) & (
+                    _on_table(sign * bound) if name == "cct" else np.isfinite(bound)
+                )
                 bounded[f"{name}_{ending}"] = np.where(known, sign * bound, np.nan)
         return bounded
 
@@ -192,8 +198,7 @@ def _whiteness(colours: Floats) -> dict[str, Floats]:
         white = _uv(colours[:, 0])
         found = _colour().temperature.uv_to_CCT_Robertson1968(np.nan_to_num(white, posinf=0, neginf=0))
         cct, duv = np.reshape(found, (-1, 2)).T
-        on_table = np.isfinite(white).all(axis=1) & (_TEMPERATURES[0] < cct) & (cct < _TEMPERATURES[1])
-        cct = np.where(on_table & (np.abs(duv) <= _LARGEST_DUV), cct, np.nan)
+        cct = np.where(np.isfinite(white).all(axis=1), cct, np.nan)
         mireds, table = _reference_lights()
         place = np.interp(1e6 / np.nan_to_num(cct, nan=_DAYLIGHT_FROM), mireds, np.arange(len(mireds)))
         below = np.minimum(place.astype(int), len(mireds) - 2)
@@ -201,7 +206,11 @@ def _whiteness(colours: Floats) -> dict[str, Floats]:
         target = _uv(reference)
         shift = _uvw(colours, _adapted(_uv(colours), target[:, :1])) - _uvw(reference, target)
         cri = 100 - 4.6 * np.linalg.norm(shift[:, 1:], axis=-1).mean(axis=1)
-    return {"cct": cct, "duv": np.where(on_table, duv, np.nan), "cri": np.where(np.isnan(cct), np.nan, cri)}
+    return {"cct": cct, "duv": np.where(np.isnan(cct), np.nan, duv), "cri": cri}
+
+
+def _on_table(cct: Floats) -> Flags:
+    return (_TEMPERATURES[0] < cct) & (cct < _TEMPERATURES[1])
 
 
 def _uv(xyz: Floats) -> Floats:

@@ -16,6 +16,7 @@ from prismless.cli.stream import Stream, print_result
 from prismless.cli.summary import summarise, table_paths
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError, warn
+from prismless.files.library import cut_to
 from prismless.files.sources import described
 from prismless.files.writers import check_fits_csv, write_result
 from prismless.model.corrections import clipping_level
@@ -111,7 +112,7 @@ def _saved(path: Path, inputs: Inputs, device: Response, fitting: Fitting) -> Mo
         )
     model = load(path)
     if device.response is not None and not model.instrument.matches(
-        inputs.instrument(device, with_background=False)
+        cut_to(inputs.instrument(device, with_background=False), model.instrument.axis)
     ):
         raise InputError(
             f"{path}: the model was made for another instrument than {described(device.response)}"
