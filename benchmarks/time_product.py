@@ -4,14 +4,13 @@ python benchmarks/time_product.py [usual] [readings] [bands] [channels]
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import timed
+from harness import python_process, timed
 
 import prismless as pl
 from prismless.arrays.profiles import gaussian
@@ -32,15 +31,12 @@ LINES_A_READING = 100
 
 def command(line, folder, source=os.devnull):
     """CPU seconds and peak megabytes."""
-    with Path(source).open("rb") as given:
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen(
-            [sys.executable, "-m", "prismless", *line.split()], cwd=folder, stdin=given, **quiet
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, line
-    return f"{usage.ru_utime + usage.ru_stime:.2f} ({usage.ru_maxrss / 1024:.0f} MB)"
+    program = (
+        f"import os, sys; sys.stdin, sys.stdout = open({str(source)!r}), open(os.devnull, 'w');"
+        "from prismless.cli.main import main; main()"
+    )
+    usage = python_process(["-c", program, *line.split()], folder)
+    return f"{usage.cpu_seconds:.2f} ({usage.megabytes:.0f} MB)"
 
 
 def measure(count, bands, channels, folder):

@@ -7,8 +7,8 @@ import xarray as xr
 
 from prismless.analysis.colorimetry import Colorimeter
 from prismless.analysis.datasheet import usable_range
-from prismless.cli.arguments.reconstruct import Raw, Results
 from prismless.cli.options import Response
+from prismless.cli.reconstruct_options import Raw, Results
 from prismless.errors import InputError, warn
 from prismless.files.exposure import dark_for
 from prismless.files.file_checks import naming

@@ -7,11 +7,11 @@ import xarray as xr
 
 from prismless.analysis.colorimetry import check_available, check_power_unit
 from prismless.arrays.netcdf import open_netcdf
-from prismless.cli.arguments.reconstruct import Raw, Results
 from prismless.cli.commands.fit import fitted, fitting_files
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Fitting, Reading, Response
 from prismless.cli.pipeline import Pipeline
+from prismless.cli.reconstruct_options import Raw, Results
 from prismless.cli.stream import Stream, print_result
 from prismless.cli.summary import summarise, table_paths
 from prismless.cli.terminal import note, progress_bars

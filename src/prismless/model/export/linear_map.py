@@ -20,7 +20,7 @@ from prismless.model.model import Model
 # What an ordinary photodiode array gives, for a model that states no noise level.
 USUAL_SNR_DB = 40.0
 # With k readings for each unknown, chance adds about 1 / k to the squared distance from the model.
-_READINGS_A_CHANNEL = 8
+_READINGS_A_CHANNEL = 5
 _FEWEST_READINGS = 400
 _FOLDS = 5
 _DAMPINGS = np.geomspace(1e-9, 1, 37)
