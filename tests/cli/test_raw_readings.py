@@ -46,6 +46,10 @@ def test_files_that_a_shell_lists_stay_with_their_option(command):
     )
 
 
+def test_listed_files_are_not_taken_for_readings_that_come_last(command):
+    assert "put the arguments before" in command(f"reconstruct --dark d1 d2 {PINV} -o out.csv a.csv", 2).err
+
+
 def test_one_lamp_at_three_exposures_is_one_spectrum(command):
     times, gains = np.array([10, 12, 100]), np.array([1, 4, 4])
     dark = 50 + 0.1 * (times * gains)[:, None] + 0 * WHITE

@@ -51,12 +51,13 @@ class Command(TyperCommand):
                 spread += [word, *islice(words, int(word in options and not found.is_flag))]
             elif owner and missing <= 0 and owner != ambiguous:
                 spread += [owner, word]
-            elif owner and missing <= 0:
+            elif ambiguous and missing <= 0:
                 raise InputError(
-                    f"{word} may belong to {owner} or be an argument: put the arguments before the options"
+                    f"the files after {ambiguous} may be its own or arguments: put the arguments before "
+                    "the options"
                 )
             else:
-                spread, missing, ambiguous = [*spread, word], missing - 1, owner
+                spread, missing, ambiguous = [*spread, word], missing - 1, owner or ambiguous
         return super().parse_args(ctx, spread)
 
     def invoke(self, ctx: Any) -> Any:

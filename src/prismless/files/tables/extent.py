@@ -182,7 +182,7 @@ def _column_names(cells: Cells, heads: Rows, typical: Rows) -> NDArray[Any]:
 def _read_settings(cells: Cells, body: Rows, names: NDArray[Any]) -> None:
     """Exposure settings are often typed with their unit, as `16x` or `100 ms`."""
     for at in np.flatnonzero([meaning(name) == "exposure" for name in names.tolist()]):
-        typed = [re.fullmatch(r"(\D*)(\d+\.?\d*)(\D*)", cell) for cell in cells.text[body, at].tolist()]
+        typed = [re.fullmatch(r"(\D*)(\d+\.?\d*)(\D*)", cell[:40]) for cell in cells.text[body, at].tolist()]
         if not cells.numeric[body, at].any() and any(typed):
             if len({found and (found[1], found[3]) for found in typed} - {None}) != 1:
                 raise InputError(f"{names[at]} has several units: write it as numbers in one")
