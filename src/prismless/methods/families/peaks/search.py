@@ -29,7 +29,7 @@ from prismless.methods.families.peaks.records import (
 )
 from prismless.methods.families.peaks.refine import refine
 
-# Enough for about twelve lines at an effort of 1.
+# At an effort of 1. This cuts short about 2% of noise-free readings of six lines or more, and few others.
 _STEPS = 1200
 # The search ends after this many proposals in a row fail, and one more for each parameter of a line.
 _PATIENCE = 4
