@@ -12,7 +12,7 @@ from prismless.instruments.noise import simulate
 
 COUNT, SNR_DB, REPEATS = 120, 50, 3
 # The weights of the first differences, relative to the matrix's norm. The peer gets its best.
-WEIGHTS = (0.001, 0.003, 0.01, 0.03, 0.1)
+WEIGHTS = (0.01, 0.03, 0.1, 0.3, 1.0)
 WEIGHED_ON = 16
 
 
