@@ -1,9 +1,8 @@
 """How much of a fault's harm calibration undoes: a method's error over its error with the true matrix.
 
-python benchmarks/calibration.py [--method auto] [--draws 10] [--library usgs] [--refit] [TASK ...]
+python benchmarks/calibration.py [--method auto] [--draws 10] [--library usgs] [TASK ...]
 
-To save time, a model is fitted once for each set of bands and then given each draw's matrix, unless that has
-a noise covariance of its own. --refit fits every time.
+A model is fitted to each calibrated instrument. To save time, the true matrix borrows the given one's model.
 """
 
 import argparse
@@ -73,28 +72,24 @@ TASKS: dict[str, Task] = {
 
 def ratios(name: str, given: Instrument, options: argparse.Namespace) -> Floats:
     """The mean error without repair and with it, over that with the true matrix."""
-    dataset = pl.datasets.load(options.library, given.axis, seed=100, count=1500)
+    dataset = pl.datasets.load(options.library, given.axis, seed=100, count=1000)
     part = pl.datasets.split(dataset, 3, seed=100)[0]
     library, unseen = dataset.isel(sample=part.train), dataset["spectrum"].values[part.validation]
 
-    fitted: dict[int, pl.Model] = {}
+    def fit(instrument: Instrument) -> pl.Model:
+        settings = {"effort": options.effort} if options.method == "auto" else {}
+        return pl.fit(options.method, instrument, library, snr_db=SNR_DB, **settings)
 
-    def model(instrument: Instrument) -> pl.Model:
-        if options.refit or instrument.noise_covariance is not None:
-            return pl.fit(options.method, instrument, library, snr_db=SNR_DB)
-        if instrument.bands not in fitted:
-            fitted[instrument.bands] = pl.fit(options.method, instrument, library, snr_db=SNR_DB)
-        return replace(fitted[instrument.bands], instrument=instrument)
-
+    nominal = fit(given)
     errors = np.zeros(3)
     for draw in range(options.draws):
         rng = np.random.default_rng(100 + draw)
         true, repaired = TASKS[name](given, library, unseen, rng)
         test = dataset.isel(sample=rng.choice(part.test, options.spectra, replace=False))
         readings = simulate(true, test["spectrum"].values, SNR_DB, rng)
-        for column, instrument in enumerate((given, repaired, true)):
+        for column, model in enumerate((nominal, fit(repaired), replace(nominal, instrument=true))):
             # A scan has bands of its own, so all are compared on those.
-            found = spectra_on(repaired.axis, model(instrument).reconstruct(readings))
+            found = spectra_on(repaired.axis, model.reconstruct(readings))
             errors[column] += rms(found - spectra_on(repaired.axis, test)).mean()
     return errors[:2] / errors[2]
 
@@ -103,9 +98,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=list(TASKS))
     parser.add_argument("--devices", nargs="+", default=["thin_film", "best_filters", "imec", "nir_filters"])
-    for flag, default in {"method": "auto", "library": "usgs", "draws": 10, "spectra": 24}.items():
+    for flag, default in {
+        "method": "auto",
+        "library": "usgs",
+        "draws": 10,
+        "spectra": 24,
+        "effort": 0.2,
+    }.items():
         parser.add_argument(f"--{flag}", default=default, type=type(default))
-    parser.add_argument("--refit", action="store_true")
     options = parser.parse_args()
     print("| task | device | not repaired | calibrated |\n| --- | --- | --- | --- |")
     for name in options.tasks:

@@ -60,9 +60,32 @@ def test_the_posterior_equals_that_of_the_dense_problem(pairs):
 def test_one_lamp_repairs_a_shift_and_gains(frames, units):
     readings = simulate(DRIFTED, np.tile(LAMP, (frames, 1)), 50, RNG(1))
     fitted = pl.calibrate(PLAIN.replace(response=units * PLAIN.response), LAMP, readings)
-    assert Record.of(fitted).moved["shift"] == pytest.approx(0.5, abs=3 * fitted.uncertainty["shift"])
+    assert Record.of(fitted).moved["shift"] == pytest.approx(0.5, abs=0.2)
     assert error(fitted, DRIFTED) < 0.35 * error(PLAIN, DRIFTED)
     assert "gains" in describe(fitted)
+
+
+def test_what_a_lamp_leaves_is_stated_and_survives_a_file(tmp_path):
+    distances = []
+    for seed in range(8):
+        true = Scenario(wavelength_shift_nm=0.5, gain_error=0.03).device(PLAIN, RNG(seed))
+        pl.calibrate(PLAIN, LAMP, simulate(true, np.tile(LAMP, (8, 1)), 50, RNG(seed + 8))).save(
+            tmp_path / "a.nc"
+        )
+        fitted = pl.Instrument.load(tmp_path / "a.nc")
+        miss, stated = (
+            true.measure(SPECTRA[0]) - fitted.measure(SPECTRA[0]),
+            MatrixError(fitted).covariance(SPECTRA[:1])[0],
+        )
+        distances.append(miss @ np.linalg.solve(stated, miss) / len(miss))
+    assert 0.5 < np.mean(distances) < 2
+
+
+def test_pairs_that_do_not_belong_together_leave_the_matrix_alone():
+    wrong = pl.calibrate(PLAIN, LAMP, PLAIN.measure(gaussian((NM - 640) / 7)))
+    assert np.array_equal(wrong.response, PLAIN.response) and "wrong reference" in describe(wrong)
+    with pytest.raises(pl.InputError, match="order"):
+        pl.calibrate(PLAIN, SPECTRA[:20], PLAIN.measure(SPECTRA[:20])[::-1])
 
 
 def test_a_sound_device_comes_back_as_given_and_a_repaired_one_knows_its_origin(tmp_path):

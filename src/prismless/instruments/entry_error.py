@@ -17,14 +17,16 @@ _NEGLIGIBLE = 1e-8
 class EntryError:
     """Row c of [response, background] errs by `size[c] * rms(response[c]) * (normal numbers @ modes)`.
 
-    Channels err independently. Being relative to its row, the error follows a change of units.
+    Channels err independently in this. Being relative to its row, the error follows a change of units.
 
     size: (channel,).
     modes: (mode, band + 1).
+    shared: (term, channel, band + 1) further errors that all channels make together, also relative to rows.
     """
 
     size: Floats
     modes: Floats
+    shared: Floats | None = None
 
     @classmethod
     def of(cls, size: Floats, covariance: Floats) -> EntryError:

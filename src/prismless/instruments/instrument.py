@@ -24,6 +24,11 @@ BUILT_IN = ("thin_film", "sfpi")
 MAX_CHANNELS = 4096
 MAX_BANDS = 8192
 _PHYSICS = "physics_"
+_ERROR_DIMENSIONS = {
+    "size": ("channel",),
+    "modes": ("error_mode", "error_column"),
+    "shared": ("error_term", "channel", "error_column"),
+}
 
 
 class Instrument:
@@ -148,9 +153,9 @@ class Instrument:
             )
         if self.uncertainty:
             dataset.attrs["uncertainty"] = json.dumps(self.uncertainty)
-        if self.entry_error:
-            dataset["error_size"] = ("channel", self.entry_error.size, {"units": "1"})
-            dataset["error_modes"] = (("error_mode", "error_column"), self.entry_error.modes, {"units": "1"})
+        for name, dims in _ERROR_DIMENSIONS.items():
+            if (values := getattr(self.entry_error, name, None)) is not None and values.size:
+                dataset[f"error_{name}"] = (dims, values, {"units": "1"})
         dataset.update({f"{_PHYSICS}{name}": value.variable for name, value in self.physics.items()})
         return dataset.assign_attrs(
             {f"{_PHYSICS}{name}": value for name, value in self.physics.attrs.items()}
@@ -165,14 +170,17 @@ class Instrument:
 
         if "response" not in dataset:
             raise InputError("there is no variable `response`")
-        error = [dataset[name].values for name in ("error_size", "error_modes") if name in dataset]
+        error = {
+            name: dataset[f"error_{name}"].values for name in _ERROR_DIMENSIONS if f"error_{name}" in dataset
+        }
+        none = {"modes": np.zeros((0, dataset.sizes.get("error_column", 0)))}
         return cls(
             dataset["response"],
             background=dataset.get("background"),
             offset=bool(dataset.attrs.get("offset", 0)),
             noise_covariance=dataset.get("noise_covariance"),
             uncertainty=json.loads(dataset.attrs.get("uncertainty", "{}")),
-            entry_error=EntryError(*error) if error else None,
+            entry_error=EntryError(**none | error) if error else None,
             physics=xr.Dataset(physical(dataset.variables), attrs=physical(dataset.attrs)),
         )
 

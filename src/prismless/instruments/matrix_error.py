@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
 from prismless.errors import unknown_name
 from prismless.instruments.devices.physical import device_of
@@ -37,6 +38,8 @@ class MatrixError:
             )
             for own in (False, True)
         )
+        if instrument.entry_error and (together := instrument.entry_error.shared) is not None:
+            self._shared = np.concatenate([self._shared, together * rms(instrument.response)[:, None]])
         self._stated = bool(stated or self._entries or instrument.entry_error)
 
     def __bool__(self) -> bool:

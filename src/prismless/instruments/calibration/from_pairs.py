@@ -34,6 +34,8 @@ _WORTHWHILE = 0.8
 _SHOWN = 0.98
 # Pairs cannot tell a moved matrix from moved references. No drift goes beyond this share of the range.
 _MOST_DRIFT = 0.025
+# The median change of a channel's reading that one lamp may make, apart from a common factor.
+_MOST_FOR_ONE_LAMP = 0.1
 _RESPONSE = ("scale", "sensitivity", "background", "emission")
 _GEOMETRY = ("gap", "gap_shape", "bow")
 _FEWEST_FOR_COVARIANCE = 3
@@ -99,6 +101,7 @@ def _with_matrix(instrument: Instrument, pairs: Pairs, spectra: Any, settings: S
         base, factor = references.in_units_of(instrument, pairs)
         device, shift, wanted = device_of(base), 0.0, wanted - {"shift"}
 
+    references.check_pairing(pairs, device.matrix({"shift": shift}))
     fit, residuals = _checked(layers.fit_layers(device, pairs, wanted, shift, settings.fit == "auto"))
     point, several = fit.point, pairs.groups.any()
     if settings.fit == "auto" and several and (freed := layers.free_entries(fit, pairs)):
@@ -121,6 +124,11 @@ def _with_matrix(instrument: Instrument, pairs: Pairs, spectra: Any, settings: S
     pairs, units = point.pairs, {} if point.scales is None else {"scale": point.changes["scale"]}
     unmoved = point.visible(pairs.misses(device.matrix(units)))
     shown = (fit.values or fit.entries.any()) and pairs.error(residuals) < _SHOWN * pairs.error(unmoved)
+    if not several and "gain" not in base.uncertainty and _is_wild(fit):
+        shown, found["undetermined"] = (
+            False,
+            ["errors so large that one lamp cannot tell them from a wrong reference"],
+        )
     if settings.fit == "auto" and not shown:
         result, residuals = device.at(units) if units else base, unmoved
         moved = {name: float(np.exp(np.sum(value))) for name, value in units.items()}
@@ -128,6 +136,15 @@ def _with_matrix(instrument: Instrument, pairs: Pairs, spectra: Any, settings: S
         moved["scale"] = factor * moved.get("scale", 1)
     record = Record(**settings.model_dump(), **found, moved=moved, error_before=pairs.error(unmoved))
     return _finished(result, instrument, fit, residuals, record)
+
+
+def _is_wild(fit: LayeredFit) -> bool:
+    """Whether most channels miss by far more than drift would, even at the best shift and scale."""
+    pairs, matrix = fit.point.pairs, fit.point.device.matrix({"shift": fit.changes.get("shift", 0)})
+    expected = pairs.visible(pairs.spectra.mean(axis=0) @ matrix[:, :-1].T)
+    found = pairs.visible(pairs.readings.mean(axis=0) - matrix[:, -1])
+    misses = found - expected * (expected @ found) / (expected @ expected)
+    return bool(np.median(np.abs(misses)) > _MOST_FOR_ONE_LAMP * rms(found))
 
 
 def _settings(options: dict[str, Any]) -> Settings:
@@ -187,7 +204,11 @@ def _finished(
     result: Instrument, given: Instrument | None, fit: LayeredFit, residuals: Floats, record: Record
 ) -> Calibration:
     point, pairs = fit.point, fit.point.pairs
-    groups, error, undetermined = int(pairs.groups.max()) + 1, pairs.error(residuals), []
+    groups, error, undetermined = (
+        int(pairs.groups.max()) + 1,
+        pairs.error(residuals),
+        list(record.undetermined),
+    )
     if groups >= _FEWEST_FOR_COVARIANCE:
         own = pairs.error(point.visible(pairs.readings - result.measure(pairs.spectra)))
         leverage = 1 - own / error if own < error else 0.0
@@ -199,7 +220,14 @@ def _finished(
             rms((residuals * point.weights[:, None]).ravel()) or 1
         )
         residuals = residuals * noise + MatrixError(result).draw(pairs.spectra, named_rng("held out"))
-        undetermined.append("whether the fit carries over to other spectra, which a second lamp would show")
+        if record.moved:
+            undetermined.append(
+                "whether the fit carries over to other spectra, which a second lamp would show"
+            )
+        if len(residuals) == 1:
+            undetermined.append(
+                "the noise, which one reading does not show and which is taken to be near 50 dB"
+            )
     if "shift" in record.moved:
         undetermined.append("whether it is the references that are shifted instead")
     scales = None if point.scales is None else float(np.std(np.log(point.scales.factors)))

@@ -22,6 +22,9 @@ _OTHER_UNITS = 1.2
 _SCALES_SHARE, _SCALES_TIMES = 0.3, 5.0
 # Real residuals are correlated, and count as about this many independent channels.
 _INDEPENDENT = 10
+_FEWEST_CHANNELS = 4
+# Of the differences between pairs that the matrix predicts, the readings must show this share.
+_FOLLOWED = 0.3
 _FARTHEST_SHIFT = 0.1
 _SEARCHED_PAIRS = 16
 # -2 log likelihood that a shift from the search must gain, since it is the best of many.
@@ -43,7 +46,7 @@ def in_units_of(instrument: Instrument, pairs: Pairs) -> tuple[Instrument, float
         np.linalg.lstsq(columns.T / sizes, (pairs.visible(pairs.readings) * weights).ravel())[0] / sizes
     )
     if light <= 0:
-        raise InputError("the measurements do not follow the spectra: check their order, sign and background")
+        raise _unrelated()
     if 1 / _OTHER_UNITS < light < _OTHER_UNITS:
         return instrument, 1.0
     return device.at({"scale": np.log(light), "emission": emission - 1}), float(light)
@@ -65,7 +68,7 @@ def own_scales(pairs: Pairs, matrix: Floats) -> Scales | None:
     excess = np.sum(misses * light, axis=1) / power
     rest = np.sum((misses - excess[:, None] * light) ** 2, axis=1)
     usable = (light.any(axis=1)) & (excess > -1)
-    if usable.sum() < 2:
+    if usable.sum() < 2 or light.shape[1] < _FEWEST_CHANNELS:
         return None
     centre = np.median(excess[usable])
     along = (excess - centre) ** 2 * power
@@ -109,3 +112,21 @@ def without_shift(pairs: Pairs, spectra: Any, axis: SpectralAxis, shift_nm: floa
     if own is not None and own.nm.min() <= wanted.nm.min() and wanted.nm.max() <= own.nm.max():
         return replace(pairs, spectra=spectra_on(wanted, spectra))
     return replace(pairs, spectra=shifted(pairs.spectra * axis.widths, axis, -shift_nm) / axis.widths)
+
+
+def check_pairing(pairs: Pairs, matrix: Floats) -> None:
+    """Refuse readings that differ from pair to pair, but not as their spectra do. They are out of order."""
+    if pairs.groups.max() < 2:
+        return
+    shapes = (
+        unit_rows(pairs.visible(each))
+        for each in (pairs.spectra @ matrix[:, :-1].T, pairs.readings - matrix[:, -1])
+    )
+    expected, found = (each - each.mean(axis=0) for each in shapes)
+    size, spread = np.sum(expected**2), np.sum(found**2)
+    if size / 3 < spread < 3 * size and size > 1e-6 and np.sum(expected * found) < _FOLLOWED * size:
+        raise _unrelated()
+
+
+def _unrelated() -> InputError:
+    return InputError("the measurements do not follow the spectra: check their order, sign and background")

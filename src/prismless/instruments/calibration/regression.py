@@ -179,15 +179,20 @@ class Posterior:
             misses -= self.dual @ (self.regression.design.inputs @ (design.inputs @ free.kernel).T)
         return misses.T
 
-    def covariances(self, fixed: Collection[str] = ()) -> tuple[Floats, Floats]:
-        """Of own terms (channel, term, term) and of shared ones, if the layers `fixed` are known."""
-        known, coupling = np.isin(self.names[self._own :], list(fixed)), self._coupling[..., :-1]
-        shared = self._outer - self._outer[:, known] @ np.linalg.solve(
-            self._outer[known][:, known], self._outer[known]
+    def errors(self, layers: Collection[str]) -> tuple[Floats, Floats]:
+        """The covariance (channel, term, term) of own terms if all shared ones were known; and the errors
+        (mode, channel, term) of all terms that come from the shared `layers`, one standard deviation each.
+        """
+        own, sizes = self._own, self._sizes[:-1]
+        open_terms = np.isin(self.names[own:], list(layers))
+        shared = np.zeros((len(open_terms), open_terms.sum()))
+        shared[open_terms] = np.linalg.cholesky(
+            np.linalg.inv(np.linalg.inv(self._outer)[open_terms][:, open_terms])
         )
-        own = self._inner + coupling @ shared @ coupling.mT
-        first, second = np.split(self._sizes[:-1], [self._own])
-        return own * np.outer(first, first), shared * np.outer(second, second)
+        modes = np.concatenate(
+            [-self._coupling[..., :-1] @ shared, np.tile(shared, (len(self._inner), 1, 1))], 1
+        )
+        return self._inner * np.outer(sizes[:own], sizes[:own]), modes.transpose(2, 0, 1) * sizes
 
     @cached_property
     def _squares(self) -> tuple[Floats, Floats]:

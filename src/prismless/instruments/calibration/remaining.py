@@ -1,5 +1,7 @@
 """The error that a layered fit leaves in the matrix, in the form that an Instrument keeps."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from prismless.arrays.rows import rms
@@ -14,27 +16,30 @@ _SILENT = ("scale", "sensitivity")
 def remaining_error(fit: LayeredFit) -> tuple[dict[str, float], EntryError | None]:
     """The posterior standard deviations of single parameters, and the posterior of everything else."""
     point, posterior, design = fit.point, fit.posterior, fit.regression.design
-    given, (covariance, shared) = point.device.instrument, posterior.covariances(_SILENT)
-    names, variances = (
-        posterior.names,
-        np.append(covariance.diagonal(0, 1, 2).mean(axis=0), shared.diagonal()).clip(0),
-    )
-
+    given, names, rows = point.device.instrument, posterior.names, rms(fit.matrix[:, :-1])
     own = [name for name in fit.values if point.is_own(name)]
-    in_entries = own not in ([], ["gain"]) or ENTRIES in posterior.variances.layers
+    single = [name for name in fit.values if name not in (*own, *_SILENT) and np.sum(names == name) == 1]
+    covariance, modes = posterior.errors(single)
     uncertainty = {name: std for name, std in given.uncertainty.items() if name not in fit.values}
-    for name in fit.values:
-        if (names == name).sum() == 1 and name not in _SILENT and not (in_entries and name in own):
-            uncertainty[name] = float(point.typical[name] * np.sqrt(variances[names == name][0]))
-    if not in_entries:
-        return uncertainty, given.entry_error
+    if not own and ENTRIES not in posterior.variances.layers:
+        stds = {name: point.typical[name] * np.linalg.norm(modes[:, 0, names == name]) for name in single}
+        return uncertainty | stds, given.entry_error
+
+    # An error of the shift, say, went into the gains too. Together they err in one direction, which a method
+    # can discount at little cost.
+    inverse = np.divide(1, rows, out=np.zeros_like(rows), where=rows > 0)[:, None]
+    shared = np.zeros((len(modes), *fit.matrix.shape))
+    for name in [*own, *single]:
+        shared += np.einsum("mct,tcb->mcb", modes[..., names == name], point.slopes[name]) * inverse
+    if own == ["gain"] and ENTRIES not in posterior.variances.layers:
+        uncertainty["gain"] = point.typical["gain"] * np.sqrt(covariance.mean())
+        left = given.entry_error or EntryError(np.ones(len(rows)), np.zeros((0, given.bands + 1)))
+        return uncertainty, replace(left, shared=shared) if len(shared) else given.entry_error
 
     # Each channel has a covariance of its own over the bands. Their mean stands for all.
-    rows = rms(fit.matrix[:, :-1])
-    inverse = np.divide(1, rows, out=np.zeros_like(rows), where=rows > 0)
     total = np.zeros((given.bands + 1,) * 2)
     if own:
-        slopes = np.concatenate([point.slopes[name] for name in own]).swapaxes(0, 1) * inverse[:, None, None]
+        slopes = np.concatenate([point.slopes[name] for name in own]).swapaxes(0, 1) * inverse[..., None]
         spread = covariance @ slopes
         total = np.tensordot(slopes, spread, ((0, 1), (0, 1))) / len(rows)
     regression = fit.regression
@@ -46,7 +51,13 @@ def remaining_error(fit: LayeredFit) -> tuple[dict[str, float], EntryError | Non
         unseen = np.eye(len(total)) - (seen.T * ratio / (1 + ratio * regression.power)) @ (
             seen @ regression.free.kernel
         )
-        total = unseen.T @ total @ unseen + np.median(prior * inverse**2) * regression.free.kernel @ unseen
+        total = (
+            unseen.T @ total @ unseen
+            + np.median(prior * inverse[:, 0] ** 2) * regression.free.kernel @ unseen
+        )
+        shared = shared @ unseen
     elif given.entry_error:
         total += given.entry_error.covariance
-    return uncertainty, EntryError.of(np.ones(len(rows)), total)
+    return uncertainty, replace(
+        EntryError.of(np.ones(len(rows)), total), shared=shared if len(shared) else None
+    )
