@@ -83,7 +83,7 @@ def test_what_a_lamp_leaves_is_stated_and_survives_a_file(tmp_path):
 
 def test_pairs_that_do_not_belong_together_leave_the_matrix_alone():
     wrong = pl.calibrate(PLAIN, LAMP, PLAIN.measure(gaussian((NM - 640) / 7)))
-    assert np.array_equal(wrong.response, PLAIN.response) and "wrong reference" in describe(wrong)
+    assert Record.of(wrong).moved.keys() == {"scale"} and "wrong reference" in describe(wrong)
     with pytest.raises(pl.InputError, match="order"):
         pl.calibrate(PLAIN, SPECTRA[:20], PLAIN.measure(SPECTRA[:20])[::-1])
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from prismless import instruments
-from prismless.cli.arguments.calibrate import Evidence, Scan
+from prismless.cli.calibration_options import Evidence, Scan
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Reading, Response
 from prismless.cli.terminal import note

@@ -89,9 +89,7 @@ class Record(Settings):
         if self.reference_shift is not None:
             way = "long" if self.reference_shift > 0 else "short"
             lines.append(f"the references' wavelengths were {abs(self.reference_shift):.2f} nm too {way}")
-        if self.undetermined:
-            lines.append(f"not determined: {'; '.join(self.undetermined)}")
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"not determined: {text}" for text in self.undetermined)])
 
 
 def describe(instrument: Instrument) -> str:
