@@ -58,7 +58,6 @@ def measure(count, bands, channels, folder):
         "export wiener": timed(lambda: pl.export(linear, folder / "linear.h"))[1],
         "export gp": timed(lambda: pl.export(gp, folder / "gp.h"))[1],
     }
-    del drawn
     gp.save(folder / "gp.nc"), linear.save(folder / "wiener.nc")
     write_result(result, folder / "result.nc")
     write_result(result.assign(spectrum=result.spectrum.copy(data=truth)), folder / "truth.csv")

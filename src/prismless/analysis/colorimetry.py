@@ -99,6 +99,10 @@ class Colorimeter:
                     _on_table(sign * bound) if name == "cct" else np.isfinite(bound)
                 )
                 bounded[f"{name}_{ending}"] = np.where(known, sign * bound, np.nan)
+            if name not in ("duv", "cri"):
+                # Draws are not clipped, but there is no negative light.
+                lower = f"{name}_lower"
+                bounded[lower] = np.maximum(bounded[lower], np.minimum(found[name], 0))
         return bounded
 
     def units(self, with_intervals: bool) -> dict[str, str]:

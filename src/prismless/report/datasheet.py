@@ -53,7 +53,7 @@ def draw(sheet: Datasheet, title: str) -> Figure:
 
     figure = Figure((13, 7.2), layout="constrained")
     response, usable, cosines, gains, correlation, resolution = figure.subplots(2, 3).ravel()
-    instrument, label, units = sheet.instrument, axis_label(sheet.axis), sheet.axis.units
+    instrument, label, units = sheet.instrument, axis_label(sheet.axis), sheet.axis.units.replace("-1", "⁻¹")
     figure.suptitle(literal(f"{title}: {instrument.channels} channels, {instrument.axis}"))
     rows = np.arange(instrument.channels + 1) + 0.5
     if instrument.channels <= _MOST_CURVES:
@@ -67,7 +67,7 @@ def draw(sheet: Datasheet, title: str) -> Figure:
     usable.plot(instrument.axis.values, sheet.sensitivity, "k", lw=1)
     usable.axvspan(low, high, color="C0", alpha=0.12, lw=0)
     usable.axhline(USABLE_SENSITIVITY, color="0.5", ls=":")
-    usable.set(title=f"Usable over {low:g}-{high:g} {units}", xlabel=label, ylabel="relative sensitivity")
+    usable.set(title=f"Usable over {low:.5g}-{high:.5g} {units}", xlabel=label, ylabel="relative sensitivity")
     usable.set_ylim(bottom=0)
     _draw_cosines(figure, cosines, sheet, rows)
 
@@ -76,10 +76,10 @@ def draw(sheet: Datasheet, title: str) -> Figure:
     colours = colormaps["viridis"](np.linspace(0, 0.85, len(sheet.performance)))
     for colour, (snr_db, row) in zip(colours, sheet.performance.iterrows(), strict=True):
         gains.axhline(row["noise"], color=colour, lw=1)
-        count = f" {row['independent_channels']:g} above the noise at {snr_db:g} dB"
+        count = f" {row['independent_channels']:g} at {snr_db:g} dB"
         gains.text(0, row["noise"], count, va="bottom", fontsize=8, transform=gains.get_yaxis_transform())
         resolution.plot(sheet.local_resolution[snr_db], ".-", color=colour, ms=3, label=f"{snr_db:g} dB")
-    gains.set(title="Singular values", xlabel="number", ylabel="relative to the largest")
+    gains.set(title="Singular values above the noise", xlabel="number", ylabel="relative to the largest")
     least, most = sheet.performance["noise"].agg(["min", "max"])
     gains.set_ylim(np.clip(values[-1], least / 50, least) / 2, 2 * max(1, most))
     gains.xaxis.get_major_locator().set_params(integer=True)

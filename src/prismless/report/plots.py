@@ -116,6 +116,7 @@ def _panels(count: int, with_image: bool = False) -> tuple[Figure, list[Any], An
 
 
 def _finish(panel: Any, axis: SpectralAxis, title: str) -> None:
+    panel.update_datalim([(axis.values[0], 0)])
     panel.set_xlim(axis.values.min(), axis.values.max())
     panel.set_title(title, fontsize=9)
     panel.tick_params(labelsize=8)
@@ -169,6 +170,7 @@ def _brightness(figure: Figure, panel: Any, cube: xr.DataArray, places: list[dic
     image = [rms(cube[row].values[::step]) for row in range(0, cube.shape[0], step)]
     extent = (-0.5, cube.shape[1] - 0.5, cube.shape[0] - 0.5, -0.5)
     figure.colorbar(panel.imshow(image, "gray", extent=extent), label="root mean square of the spectrum")
+    panel.set_facecolor("mistyrose")  # Shows through failed pixels, which white would pass off as bright.
     for place in places:
         panel.plot(place[across], place[down], "o", mec="white", clip_on=False)
     panel.set(xlabel=literal(f"{across} (pixel)"), ylabel=literal(f"{down} (pixel)"))
