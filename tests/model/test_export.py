@@ -66,7 +66,8 @@ def test_the_stated_cost_of_an_approximation_holds_on_new_readings(tmp_path):
     assert cost.distance == pytest.approx(error(linear(readings), own), rel=0.25)
     assert cost.map_error == pytest.approx(error(linear(readings), SPECTRA), rel=0.25)
     assert cost.model_error == pytest.approx(error(own, SPECTRA), rel=0.25)
-    assert cost.distance < 0.02
+    best_linear = pl.fit("wiener", device, SPECTRA, snr_db=30).reconstruct(readings).spectrum.values
+    assert error(linear(readings), own) < error(best_linear, own)
     np.testing.assert_allclose(linear(readings + 7), linear(readings), atol=1e-9)
 
 

@@ -60,7 +60,9 @@ def number(cell: str, decimal: str = "point") -> float | None:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark. `100 200` is more likely two."""
-    return not re.fullmatch(r"\d+( \d+)+", cell) and (number(cell), number(cell, "comma")) != (None, None)
+    if " " in cell and re.fullmatch(r"\d+( \d+)+", cell):
+        return False
+    return number(cell) is not None or number(cell, "comma") is not None
 
 
 def cells_of(
