@@ -5,7 +5,6 @@ version: 1
 error: relative_l2
 seeds: [0, 1, 2]
 state_noise: false
-max_test: 150
 
 methods:
   - auto

@@ -7,6 +7,7 @@ from .analysis.colorimetry import colorimetry as colorimetry
 from .analysis.datasheet import datasheet as datasheet
 from .analysis.evaluation import evaluate as evaluate
 from .errors import InputError as InputError
+from .errors import InputWarning as InputWarning
 from .instruments.calibration.interface import calibrate as calibrate
 from .instruments.instrument import Instrument as Instrument
 from .model.export.formats import export as export
