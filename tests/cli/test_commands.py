@@ -103,7 +103,7 @@ def test_an_offset_and_a_background_for_each_reading(run):
 
 
 def test_a_bad_reading_is_counted_and_the_others_finish(run):
-    table = pd.DataFrame(READINGS, [f"$r{n}^$" for n in range(12)], NAMES)
+    table = pd.DataFrame(READINGS.copy(), [f"$r{n}^$" for n in range(12)], NAMES)
     table.iloc[0, 3], table.iloc[2] = np.nan, 0
     table.to_csv("readings.csv")
     printed = run(f"reconstruct readings.csv {EXACT} -o out.csv --plot out.svg")

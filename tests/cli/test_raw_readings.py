@@ -154,7 +154,9 @@ def test_values_outside_the_valid_range_or_never_written_are_missing(kind):
 
 def test_references_that_cover_part_of_the_matrix_cut_it(command):
     lamps = np.random.default_rng(0).uniform(size=(12, 14)) * (NM < 630)
-    pd.DataFrame(lamps.T, pd.Index(NM, name="wavelength (nm)")).add_prefix("lamp")[:11].to_csv("lamps.csv")
+    pd.DataFrame(lamps.T, pd.Index(NM, name="wavelength (nm)")).add_prefix("lamp").iloc[:11].to_csv(
+        "lamps.csv"
+    )
     save("y.csv", lamps @ RESPONSE.T)
     printed = command(f"reconstruct y.csv {PINV} --spectra lamps.csv --measurements y.csv -o out.csv")
     assert "the matrix was cut" in printed.err
