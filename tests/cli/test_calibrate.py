@@ -116,9 +116,9 @@ def test_a_scan_that_is_not_clear_is_refused(run, name, more, message):
 
 
 def test_repeated_matrices_are_combined_and_one_alone_is_refused(run):
-    for name, gain in (("one.csv", 0.99), ("two.csv", 1.01)):
-        (gain * SCAN).to_csv(name)
-    assert "an error of 1.7" in run("calibrate --response one.csv two.csv -o device.nc")
+    for name, gain in (("one.csv", [0.99, 1.01, 1, 1, 1]), ("two.csv", [1.01, 0.99, 1, 1, 1])):
+        (SCAN * gain).to_csv(name)
+    assert "an error of 1.0" in run("calibrate --response one.csv two.csv -o device.nc")
     np.testing.assert_allclose(pl.Instrument.load("device.nc").response, SCAN.values.T)
     assert "several matrices" in run("calibrate --response one.csv -o other.nc", 2)
 

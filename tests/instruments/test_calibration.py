@@ -7,12 +7,15 @@ from scipy.optimize import nnls
 
 import prismless as pl
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.rows import rms
+from prismless.arrays.groups import deal
+from prismless.arrays.rows import rms, unit_rows
 from prismless.instruments import Scenario, held_out_readings
 from prismless.instruments.calibration.covariance import _held_out_cost, residual_covariance
 from prismless.instruments.calibration.matrix_fit import MatrixProblem, projected_steps, roughness
+from prismless.instruments.calibration.references import in_units_of
 from prismless.instruments.devices.fabry_perot import camera
 from prismless.instruments.noise import simulate, whitening
+from prismless.instruments.pairs import Pairs
 
 FILM = pl.instruments.thin_film(filters=24, axis=SpectralAxis(np.arange(500.0, 850.0, 7)), rounds=0)
 SPECTRA = pl.datasets.load("mixed_lines", FILM.axis, 300).spectrum.values
@@ -175,13 +178,17 @@ def test_bad_input_is_named(change, message):
         pl.calibrate(FILM, SPECTRA[:8], **{"measurements": FILM.measure(SPECTRA[:8])} | change)
 
 
-def test_real_readings_of_unseen_materials_are_predicted_within_10_percent(data_dir):
-    nominal = pl.instruments.sfpi()
-    pairs = pl.datasets.load("sfpi_measured", nominal.axis)
-    errors = []
-    for fold in pl.datasets.split(pairs, 3):
-        seen, unseen = pairs.drop_isel(sample=fold.test), pairs.isel(sample=fold.test)
-        fitted = pl.calibrate(nominal, seen, seen, fit="response")
-        misses = unseen.measurement.values - fitted.measure(unseen.spectrum.values)
-        errors.extend(misses.std(axis=1) / unseen.measurement.values.std(axis=1))
-    assert len(errors) == 83 and np.median(errors) <= 0.10
+@pytest.mark.parametrize(("device", "name"), [("sfpi", "sfpi_measured"), ("as7341",) * 2, ("chip",) * 2])
+def test_real_readings_of_unseen_groups_are_predicted_better(data_dir, device, name):
+    given, pairs = pl.datasets.load_device(device), pl.datasets.load_pairs(name)
+    held = deal(np.unique(pairs["group"].values, return_inverse=True)[1], 2 if device == "chip" else 3) == 0
+    seen, unseen = pairs.isel(sample=~held), Pairs.checked(given, *[pairs.isel(sample=held)] * 2, None)
+    scaled, _ = in_units_of(given, Pairs.checked(given, seen, seen, None))
+
+    def error(instrument):
+        # Of the shape, since these pairs have scales of their own.
+        light = unit_rows(unseen.visible(unseen.spectra @ instrument.response.T))
+        found = unit_rows(unseen.visible(unseen.readings - instrument.background))
+        return np.median(np.linalg.norm(light - found, axis=1))
+
+    assert error(pl.calibrate(given, seen, seen)) < 0.9 * error(scaled)

@@ -100,5 +100,6 @@ def _from_readings(
 
 def _entry_error(instrument: Instrument) -> float:
     """The root mean square of the stated error of the entries, over that of the entries."""
-    variance, _ = MatrixError(instrument).parts(np.eye(instrument.bands))
+    variance, shared = MatrixError(instrument).parts(np.eye(instrument.bands))
+    variance += np.sum(shared**2, axis=1)
     return float(np.sqrt(variance.mean() / np.mean(instrument.response**2)))

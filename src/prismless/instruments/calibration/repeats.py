@@ -1,11 +1,12 @@
 """One instrument from repeated calibrations of a device."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from prismless.arrays.labels import matching
-from prismless.arrays.rows import rms
+from prismless.arrays.rows import rms, unit_rows
 from prismless.errors import InputError
 from prismless.instruments.entry_error import EntryError
 from prismless.instruments.instrument import Instrument, check_is_instrument
@@ -32,10 +33,16 @@ def combine(instruments: Sequence[Instrument]) -> Instrument:
     if not np.ptp(matrices, axis=0).any():
         return result
     rows = rms(result.response)[:, None]
-    scatter = np.divide(matrices - mean, rows, out=np.zeros(np.shape(matrices)), where=rows > 0)
+    # A factor that all channels share in a band, such as the source's power, is no noise in any reading.
+    columns = np.pad(unit_rows(result.response.T).T, ((0, 0), (0, 1))) * (first.channels > 1)
+    scatter = matrices - mean
+    scatter -= columns * np.sum(columns * scatter, axis=1, keepdims=True)
+    scatter /= np.where(rows > 0, rows, np.inf)
     # A few repeats say little of one channel, so each channel's size is drawn halfway to that of all.
     power = np.sum(scatter[..., :-1] ** 2, axis=(0, 2)) + np.finfo(float).tiny
     size = np.sqrt((power / power.mean() + 1) / 2)
+    scatter *= np.sqrt((1 + 1 / count) / (count - 1))
     pooled = scatter.reshape(-1, mean.shape[1])
-    covariance = pooled.T @ pooled / (first.channels * (count - 1)) * (1 + 1 / count)
-    return result.replace(entry_error=EntryError.of(size, covariance))
+    # The more repeats there are, the likelier it is that the next differs in one of the ways already seen.
+    new = EntryError.of(size, pooled.T @ pooled / first.channels / count)
+    return result.replace(entry_error=replace(new, shared=scatter * np.sqrt(1 - 1 / count)))
