@@ -42,7 +42,7 @@ def test_gate_learns_which_expert_is_right_when():
     rng = np.random.default_rng(0)
     clue = rng.choice([-1.0, 1.0], (200, 1))
     errors = rng.normal(size=(200, 2, 30)) * np.where(clue * [1, -1] > 0, 0.01, 1)[..., None]
-    weights = gate.softmax(gate.logits(gate.fit_gate(clue, errors, 3e-4), np.array([[1.0], [-1.0]])))
+    weights = gate.softmax(gate.logits(gate.fit_gate(clue, errors, 3e-4, 3e-4), np.array([[1.0], [-1.0]])))
     np.testing.assert_allclose(weights, np.eye(2), atol=0.01)
 
 

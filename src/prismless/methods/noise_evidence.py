@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +14,12 @@ from prismless.methods.contract import NOISE_FLOOR, Batch
 # Real sensors and their calibrations are good to about this share of a reading, within a factor of e.
 SENSOR_NOISE = 0.005
 _SENSOR_SPREAD = 1.0
-# The log odds of any other level, or of any larger one than is stated, against the expected level.
+# The log odds against the expected level: of any other, and of any larger one than is stated.
 _ODDS_UNEXPECTED = -7.0
+_ODDS_MISSTATED = -4.0
+# Even a poor device seldom has more noise than this. Else any odd reading would pass for noise alone.
+_POOR_NOISE = 0.04
+_POOR_SPREAD = 0.4
 _LEAST_SPREAD = 0.1
 # Noise over the prior's size. Exact readings of an ill-conditioned device are useful far below the floor.
 RATIOS = np.geomspace(NOISE_FLOOR / 1e5, 10, 85)
@@ -55,7 +59,7 @@ class Scales:
 
     rivals: (sample, rival) posterior probabilities. size: the factor on the prior's variance.
     as_expected: whether the noise is of the stated level, or of a usual sensor's if none was stated.
-    evidence: the reading's log density.
+    evidence: the reading's log density. closest: the non-negative fit, if one was made.
     """
 
     noise: Floats
@@ -63,6 +67,7 @@ class Scales:
     rivals: Floats
     as_expected: Flags
     evidence: Floats
+    closest: Floats | None = None
 
 
 class NoiseEvidence:
@@ -78,22 +83,26 @@ class NoiseEvidence:
         self._directions, self._precisions, self._fit = np.array(directions), 1 / variances, fit
         self._log_volume = np.log(variances).sum(axis=1)
 
+    def gaussian(self, batch: Batch) -> Scales:
+        """From the Gaussian priors alone."""
+        return _weigh(batch, *self._likeliest_sizes(batch.readings))
+
     def __call__(self, batch: Batch) -> Scales:
-        rows = batch.readings.shape[1]
-        size = (np.square(batch.readings @ self._directions) @ self._precisions).swapaxes(
-            0, 1
-        ) / rows + 1e-200
-        density = -0.5 * (rows * (1 + np.log(2 * np.pi * size)) + self._log_volume) - np.log(size.shape[1])
+        size, density = self._likeliest_sizes(batch.readings)
         scales = _weigh(batch, size, density)
         # Unlike a non-negative fit, a Gaussian takes sharp lines for noise, and noise for negative light.
-        doubted = np.isinf(batch.noise_spread) | ~scales.as_expected
-        if self._fit is None or not doubted.any():
+        if self._fit is None:
             return scales
-        squares, freedom = (each[:, None, None] for each in self._fit(batch.readings[doubted])[:2])
-        variance = RATIOS**2 * size[doubted]
-        fitting = -0.5 * (freedom * np.log(variance + NOISE_FLOOR**2) + squares / variance)
-        density[doubted] += fitting - fitting.max(axis=(1, 2), keepdims=True)
-        return Scales(**vars(_weigh(batch, size, density)) | {"evidence": scales.evidence})
+        squares, freedom, closest = self._fit(batch.readings)
+        variance = RATIOS**2 * size
+        fitting = -0.5 * (freedom * np.log(variance + NOISE_FLOOR**2).T + squares / variance.T).T
+        return replace(_weigh(batch, size, density + fitting), evidence=scales.evidence, closest=closest)
+
+    def _likeliest_sizes(self, readings: Floats) -> tuple[Floats, Floats]:
+        """(sample, rival, ratio): the prior's likeliest size, and the log density at it."""
+        rows = readings.shape[1]
+        size = (np.square(readings @ self._directions) @ self._precisions).swapaxes(0, 1) / rows + 1e-200
+        return size, -0.5 * (rows * (1 + np.log(2 * np.pi * size)) + self._log_volume) - np.log(size.shape[1])
 
 
 def at_typical_noise(readings: Floats, exact: Floats) -> Batch:
@@ -119,7 +128,8 @@ def _weigh(batch: Batch, size: Floats, density: Floats) -> Scales:
     excess = np.log(RATIOS) + log_size / 2 - centre
     # At the floor, the stated noise is only an upper limit.
     quieter = np.where(centre < np.log(1.01 * NOISE_FLOOR), -1.0, -np.inf)
-    other = _ODDS_UNEXPECTED if unknown else np.where(excess > 0, _ODDS_UNEXPECTED, quieter)
+    other = _ODDS_UNEXPECTED if unknown else np.where(excess > 0, _ODDS_MISSTATED, quieter)
+    other = other - 0.5 * (np.maximum(excess + centre - np.log(_POOR_NOISE), 0) / _POOR_SPREAD) ** 2
     odds = np.stack([density - excess**2 / (2 * variance), density + other])
     best = odds.max(axis=(0, 2, 3))
     odds = np.exp(np.maximum(odds - best[:, None, None], -200))

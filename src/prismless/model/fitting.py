@@ -24,6 +24,8 @@ from prismless.model.tuning import PAIRS, Tuner, stand_ins
 
 # A model keeps this many of its examples, which is enough to say how well an export stands in for it.
 _KEPT_EXAMPLES = 128
+# An example's edge value holds for about this share of the range beyond its last band.
+_FADE = 0.05
 
 
 class Unsuitable(InputError):
@@ -72,6 +74,7 @@ def fit(
         wavelength=wavelength,
         wavenumber=wavenumber,
     )
+    examples = _with_any_light_beyond(examples, seed)
     model = learn(name, chosen, examples, seed, device, progress)
     tuner = Tuner(model, examples, progress=progress)
     levels = tuner.levels(snr_db)
@@ -110,6 +113,21 @@ def finish(model: Model, examples: Examples, levels: tuple[Level, ...]) -> Model
     if not examples.held.any():
         return model
     return replace(model, state=model.method.absorb(model.state, _training(examples, model.seed)[0]))
+
+
+def _with_any_light_beyond(examples: Examples, seed: int) -> Examples:
+    """The examples, fading into generic spectra where they were not measured, which may hold anything."""
+    if examples.spectra is None or examples.covered is None or examples.covered.all():
+        return examples
+    spectra, bands, covered = (
+        examples.spectra,
+        np.arange(len(examples.covered)),
+        np.flatnonzero(examples.covered),
+    )
+    generic = generic_spectra(examples.instrument.axis, len(spectra), named_rng(seed, "beyond"))
+    generic *= (rms(spectra[:, covered]) / rms(generic))[:, None]
+    own = np.exp(-((np.abs(bands - bands.clip(covered[0], covered[-1])) / (_FADE * len(bands))) ** 2))
+    return replace(examples, spectra=own * spectra + (1 - own) * generic)
 
 
 def _training(examples: Examples, seed: int) -> tuple[Training, float]:

@@ -8,21 +8,29 @@ from prismless.methods.families.gp.local import LocalProcess
 from prismless.methods.noise_evidence import SENSOR_NOISE, NonNegativeFit
 from prismless.methods.sensing import Sensing
 
-# The log odds against any one channel being faulty.
-_ODDS = -8.0
+# The log odds against a channel that reads anything at all, and against one that reads only noise.
+_ODDS_WILD = -9.0
+_ODDS_DEAD = -6.0
 # Faults hide each other, so the search goes on while it is within this much of paying off.
 _SLACK = 8.0
 # More noise on every channel is the rival explanation.
 _RIVAL_NOISE = np.array([1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3])
 # Each channel that is dropped must spoil the closest non-negative fit by this many standard deviations.
 _SIGMAS = 5.0
+# A conflict of this share of a typical channel is beyond any calibration's error.
+_GROSS = 0.6
+# A channel that reads less than this share of what the others predict is dead.
+_DARK = 0.1
 
 
 class FaultFinder:
     def __init__(self, sensing: Sensing, process: LocalProcess) -> None:
         self._process, self._sensing = process, sensing
         self._channels = process.directions.T @ sensing.projection
-        self._most = len(sensing.projection) // 5
+        rows, channels = sensing.projection.shape
+        self._most = rows // 5
+        # With an unknown offset, or masked channels, no channel's own reading can be told.
+        self._to_channels = np.linalg.inv(sensing.projection).T if rows == channels else None
 
     def __call__(self, batch: Batch) -> Flags:
         """(sample, channel): True where a channel should be ignored."""
@@ -35,10 +43,19 @@ class FaultFinder:
             np.sum(readings**2 * precision, axis=1, keepdims=True),
             readings.shape[1],
         )
+        # The log density of each channel's reading if the channel is faulty, prior odds included.
+        if_faulty = np.full(first.shape, _ODDS_WILD)
+        if self._to_channels is not None:
+            silence = -0.5 * (batch.readings @ self._to_channels / noise[:, None]) ** 2 - np.log(
+                noise[:, None]
+            )
+            if_faulty = np.maximum(if_faulty, silence + _ODDS_DEAD)
         faulty = np.zeros(first.shape, dtype=bool)
-        for sample in np.flatnonzero(first.max(axis=1) + _ODDS > -_SLACK / 2):
+        for sample in np.flatnonzero((first + if_faulty).max(axis=1) > -_SLACK / 2):
             levels = [noise[sample], *_RIVAL_NOISE[noise[sample] < _RIVAL_NOISE]]
-            (_, dropped), level = max((self._search(readings[sample], level), level) for level in levels)
+            (_, dropped), level = max(
+                (self._search(readings[sample], level, if_faulty[sample]), level) for level in levels
+            )
             if dropped and self._impossible(batch[[sample]], dropped, level):
                 faulty[sample, dropped] = True
         return faulty
@@ -58,16 +75,16 @@ class FaultFinder:
         )
         if whole - rest < len(dropped) * _SIGMAS**2 * max(noise**2, rest / max(freedom, 1)):
             return False
-        if np.isfinite(batch.noise_spread):
+        if np.isfinite(batch.noise_spread) or whole - rest > _GROSS**2:
             return True
-        # With no level stated, a channel may be merely miscalibrated, unless it is off by a factor of two.
+        # With no level stated, a smaller conflict may be mere miscalibration, unless the channel is dark.
         expected = sensing.instrument.response[dropped] @ spectrum / sensing.gain
         misses = np.linalg.lstsq(
             sensing.projection[:, dropped], batch.readings[0] - sensing.matrix @ spectrum
         )[0]
-        return bool(np.any(2 * np.abs(misses) > np.maximum(np.abs(expected), np.abs(expected + misses))))
+        return bool(np.any(np.abs(expected + misses) < _DARK * expected))
 
-    def _search(self, reading: Floats, noise: float) -> tuple[float, list[int]]:
+    def _search(self, reading: Floats, noise: float, if_faulty: Floats) -> tuple[float, list[int]]:
         """Drop the most surprising channel again and again: the best log density met, and its channels."""
         root = 1 / np.sqrt(self._process.power + noise**2)
         reading, channels = reading * root, self._channels * root[:, None]
@@ -77,7 +94,7 @@ class FaultFinder:
         while len(dropped) < self._most and totals[-1] > max(totals) - _SLACK:
             certainty = np.sum(channels**2, axis=0)
             gains = _surprise(reading @ channels, certainty, reading @ reading, len(reading) - len(dropped))
-            gains = np.where(certainty > negligible, gains + _ODDS, -np.inf)
+            gains = np.where(certainty > negligible, gains + if_faulty, -np.inf)
             worst = int(gains.argmax())
             unit = channels[:, worst] / np.sqrt(certainty[worst] + 1e-300)
             reading, channels = reading - unit * (unit @ reading), channels - np.outer(unit, unit @ channels)

@@ -16,7 +16,7 @@ def softmax(scores: Floats) -> Floats:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def fit_gate(features: Floats, errors: Floats, ridge: float) -> State:
+def fit_gate(features: Floats, errors: Floats, ridge: float, intercept_ridge: float) -> State:
     """The gate with the least mean RMSE, for the experts' weighted errors (sample, expert, band)."""
     gate = {
         "low": features.min(axis=0),
@@ -24,17 +24,20 @@ def fit_gate(features: Floats, errors: Floats, ridge: float) -> State:
         "centre": features.mean(axis=0),
         "spread": features.std(axis=0) + 1e-3,
     }
+    ridges = np.append(intercept_ridge, np.full(features.shape[1], ridge))
     return gate | {
-        "slopes": best_slopes(_standardised(gate, features), np.zeros(errors.shape[:2]), errors, ridge)
+        "slopes": best_slopes(_standardised(gate, features), np.zeros(errors.shape[:2]), errors, ridges)
     }
 
 
-def best_slopes(inputs: Floats, start: Floats, errors: Floats, ridge: float) -> Floats:
+def best_slopes(inputs: Floats, start: Floats, errors: Floats, ridges: Floats) -> Floats:
     """The (input, expert) slopes, added to the logits `start`, that minimise the blend's log mean RMSE."""
     from scipy.optimize import minimize
 
     products = errors @ errors.transpose(0, 2, 1)
     shape = (inputs.shape[1], errors.shape[1])
+
+    penalty = np.repeat(ridges, shape[1])
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         weights = softmax(start + inputs @ flat.reshape(shape))
@@ -42,7 +45,7 @@ def best_slopes(inputs: Floats, start: Floats, errors: Floats, ridge: float) -> 
         squared = np.sum(weights * pull, axis=1, keepdims=True) + 1e-300
         total = np.sqrt(squared).sum()
         gradient = inputs.T @ (weights * (pull - squared) / np.sqrt(squared)) / total
-        return np.log(total) + ridge * flat @ flat, gradient.ravel() + 2 * ridge * flat
+        return np.log(total) + penalty @ flat**2, gradient.ravel() + 2 * penalty * flat
 
     options = {"ftol": 1e-12, "gtol": 1e-7, "maxiter": 500}
     return minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
@@ -51,5 +54,7 @@ def best_slopes(inputs: Floats, start: Floats, errors: Floats, ridge: float) -> 
 
 
 def _standardised(gate: State, features: Floats) -> Floats:
+    # A gate of format 1 had one more feature, at the end. It is taken to be at its mean.
+    features = np.column_stack([features, np.tile(gate["centre"][features.shape[1] :], (len(features), 1))])
     scaled = (np.clip(features, gate["low"], gate["high"]) - gate["centre"]) / gate["spread"]
     return np.column_stack([np.ones(len(features)), scaled])

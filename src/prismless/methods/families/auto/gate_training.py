@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prismless.arrays.groups import deal
+from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Flags, Floats
@@ -19,10 +20,12 @@ from prismless.methods.pairs import all_pairs
 
 # Readings are simulated with white noise of a stated SNR, and with shot noise too at an unstated one.
 _STATED_DB = (120, 65, 50, 40, 30, 20, 10)
-_UNSTATED_DB = (60, 50, 40, 32)
+_UNSTATED_DB = (60, 50, 40, 32, 49, 48)
+_GAIN_ERRORS = {49: 0.02, 48: 0.1}
 _STATED_SPREAD = 0.3
 _SIMULATED = 576
 _MOST_PAIRS = 384
+_LASER_EVERY = 10
 # With fewer validation spectra than this, every example takes a turn at being held out.
 _ENOUGH_VALIDATION = 150
 _FOLDS = 4
@@ -32,6 +35,9 @@ _GENERIC_WORTH = 6
 _LEAST_GENERIC_SHARE = 0.05
 # The penalty on the gate's slopes, times the number of different spectra that it meets.
 RIDGE = 0.1
+_SL = 1
+# Real pairs of one group share their errors, so their penalty is stiffer, and is divided among groups.
+_RIDGE_OF_PAIRS = 2.0
 
 PanelOf = Callable[[Training | None], Panel]
 """The experts, taught by these examples in place of their own if any are given."""
@@ -66,12 +72,20 @@ def train_gate(panel_of: PanelOf, training: Training, effort: float, refit: bool
     elif distinct:
         own = _simulated(panel, training.validation, count * 4 // 5, rng)
     generic = generic_spectra(training.sensing.instrument.axis, count // 5 if own else count, rng)
+    # Lasers are narrower than any generic line.
+    lasers = generic[::_LASER_EVERY]
+    lasers[:] = 0
+    for _ in range(2):
+        places = rng.uniform(0, lasers.shape[1] - 1, (len(lasers), 1))
+        lasers += rng.random(places.shape) * gaussian((np.arange(lasers.shape[1]) - places) / 0.8, reach=5)
     share = max(_GENERIC_WORTH / (_GENERIC_WORTH + distinct), _LEAST_GENERIC_SHARE)
     cases = [(_simulated(panel, generic, len(generic), rng), share), *([(own, 1 - share)] if own else [])]
     training.progress("blending", 1.0)
     features = np.vstack([case.answers.features for some, _ in cases for case in some])
     errors = np.vstack([worth * _relative_errors(some, training) for some, worth in cases])
-    found = gate.fit_gate(features, errors, RIDGE / min(distinct or count, count))
+    ridge = RIDGE / min(distinct or count, count)
+    slope_ridge = _RIDGE_OF_PAIRS / len(np.unique(examples.groups)) if real else _SL * ridge
+    found = gate.fit_gate(features, errors, slope_ridge, ridge / 10)
     return found, own if real else []
 
 
@@ -110,6 +124,9 @@ def _simulated(panel: Panel, spectra: Floats, count: int, rng: np.random.Generat
             light = np.sqrt(np.abs(truth @ sensing.instrument.response.T))
             errors = errors / 2 + _unit((light * rng.standard_normal(light.shape)) @ sensing.projection.T)
         readings = clean + (noise * rms(clean))[:, None] * errors
+        signal = truth @ sensing.instrument.response.T / sensing.gain
+        gain_errors = np.array([_GAIN_ERRORS.get(level, 0) for level in levels[kinds[chosen]]])[:, None]
+        readings += (gain_errors * signal * rng.standard_normal(signal.shape)) @ sensing.projection.T
         batch = Batch(_unit(readings), noise, _STATED_SPREAD if stated else np.inf)
         cases.append(Case(panel(batch), truth / (rms(readings)[:, None] + 1e-300), kinds[chosen]))
     return cases

@@ -22,7 +22,7 @@ from prismless.methods.families.regression import KernelRegression
 from prismless.methods.sensing import Sensing
 
 # Fewer examples than this have no neighbourhoods to speak of.
-_NEIGHBOURS_FROM = 6
+_NEIGHBOURS_FROM = 3
 _FAULT_PATTERNS_KEPT = 8
 _DRIFT = 1
 
@@ -46,9 +46,18 @@ class Auto(Bayesian):
             training = replace(training, scored=np.ones(sensing.instrument.bands, bool))
         count = 0 if training.spectra is None else len(training.spectra)
         paired = training.readings is not None and training.validation_groups is not None
-        lines = self.nonnegative and not state["signed"] and not Peaks().unsuitable(sensing.instrument)
-        used = [True, lines, count >= self.network_from and not paired, count >= _NEIGHBOURS_FROM, paired]
-        state |= {"experts": np.array(used, dtype=int)} | prefixed("drift", drift.learn_slopes(training))
+        positive = self.nonnegative and not state["signed"]
+        used = {
+            "gp": True,
+            "peaks": positive and not Peaks().unsuitable(sensing.instrument),
+            "unrolled": count >= self.network_from,
+            "neighbours": count >= _NEIGHBOURS_FROM,
+            "regression": paired,
+            "nnls": positive and not count,
+        }
+        state |= {"experts": np.array([used[name] for name in EXPERTS], dtype=int)} | prefixed(
+            "drift", drift.learn_slopes(training)
+        )
         for name, expert in self._others(state).items():
             state |= prefixed(name, expert.learn(training))
 
@@ -100,7 +109,7 @@ class Auto(Bayesian):
             belief = Belief.joined(parts, np.argsort(np.argsort(members, kind="stable")))
             extras = belief.extras | {"faulty_channels": faulty.sum(axis=1)}
             belief = replace(belief, misfit=belief.misfit | faulty.any(axis=1), extras=extras)
-            return self.estimate(belief, whole.gp.floor)
+            return self.estimate(belief, whole.gp.lowest)
 
         return solve
 
@@ -113,7 +122,9 @@ class Auto(Bayesian):
         if "bias" not in self.model_fields_set:
             errors = (answers.spectra - trial.truth[:, None])[..., trial.scored] * trial.weight[:, None, None]
             start = gate.logits(part("gate", state), answers.features)
-            shift = gate.best_slopes(np.ones((len(start), 1)), start, errors, RIDGE / trial.distinct)[0]
+            shift = gate.best_slopes(
+                np.ones((len(start), 1)), start, errors, np.full(1, RIDGE / trial.distinct)
+            )[0]
             shifts = dict(zip(present(state), shift.tolist(), strict=True))
             settings["bias"] = [shifts.get(name, 0.0) for name in EXPERTS]
         belief = self.model_copy(update=settings)._blend(state, answers)
@@ -128,7 +139,10 @@ class Auto(Bayesian):
         trial = Trial(
             training.sensing, Batch(truth[:0], truth[:0]), truth, np.ones(len(truth)), training.scored
         )
-        return {name: np.array(value) for name, value in self.calibration(belief, trial).items()}
+        return {
+            name: np.array(value)
+            for name, value in self.calibration(belief, trial, len(np.unique(training.groups)) / 2).items()
+        }
 
     def _others(self, state: State) -> dict[str, Method]:
         regression = KernelRegression().model_copy(
@@ -159,6 +173,10 @@ class Auto(Bayesian):
         weights = gate.softmax(
             gate.logits(part("gate", state), answers.features) + [bias.get(name, 0) for name in names]
         )
+        if "regression" in names:
+            # A learned map does not extrapolate, so it has no say on readings unlike the pairs'.
+            weights[answers.gp.typicality < self.least_typicality, names.index("regression")] = 0
+            weights /= weights.sum(axis=1, keepdims=True)
         shares = dict(zip(names, weights.T, strict=True))
         extras = {f"weight_{name}": shares.get(name, np.zeros(len(weights))) for name in EXPERTS}
         return replace(answers.blend(weights), extras=extras)

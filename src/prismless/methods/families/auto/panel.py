@@ -1,7 +1,7 @@
 """The experts of `auto` side by side: their spectra, the features for the gate, and their blend."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import product
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from prismless.methods.families.gp.belief import Bayesian, Belief
 from prismless.methods.families.gp.method import Inference
 from prismless.methods.sensing import Sensing, unit_readings
 
-EXPERTS = ("gp", "peaks", "unrolled", "neighbours", "regression")
+EXPERTS = ("gp", "peaks", "unrolled", "neighbours", "regression", "nnls")
 # No band is certain while others are in doubt, since a line may have been missed there.
 _SHARED_DOUBT = 0.2
 # Below this share of a spectrum or reading, differences tell the gate nothing.
@@ -61,7 +61,7 @@ class Answers:
             self.gp,
             spectrum=spectrum,
             std=np.hypot(std, _SHARED_DOUBT * rms(std)[:, None]),
-            deviations=deviations + normal @ (np.sqrt(weights)[..., None] * apart),
+            deviations=deviations + normal @ (weights[..., None] * apart),
             noise=np.sum(shares * self.noises, axis=1),
             converged=np.sum(shares * self.converged, axis=1) > 0.5,
         )
@@ -73,13 +73,14 @@ class Panel:
     def __init__(self, settings: Bayesian, others: dict[str, Method], state: State, sensing: Sensing) -> None:
         self.gp = Inference(settings, state, sensing)
         self._others = {name: expert.solver(part(name, state), sensing) for name, expert in others.items()}
-        self._neighbours = None
+        self._neighbours, self._present = None, present(state)
         if "neighbours" in present(state):
             self._neighbours = Neighbours(unit_readings(sensing.matrix, state["examples"]), self.gp.process)
 
     def __call__(self, batch: Batch, real: Batch | None = None) -> Answers:
         """real: the readings as they came, for the expert that learned from such, if `batch` is corrected."""
-        gp, known = self.gp(batch), np.isfinite(batch.noise_spread)
+        model = self.gp.adapt(batch)
+        gp, known = self.gp.belief(model, batch), np.isfinite(batch.noise_spread)
         spectra, stds, noises, converged, features = [gp.spectrum], [gp.std], [gp.noise], [gp.converged], []
         batch = replace(batch, draws=0)
         if "peaks" in self._others:
@@ -111,8 +112,11 @@ class Panel:
             features.append(np.arcsinh((evidence - gp.evidence) / 5) if rows <= 40 else evidence / 40)
         if "regression" in self._others:
             spectra.append(np.maximum(self._others["regression"](real or batch).spectrum, self.gp.floor))
+        if "nnls" in self._present and (closest := model.start.closest) is not None:
+            spectra.append(closest)
+            features.append(np.log1p(np.count_nonzero(closest, axis=1)))
         size = rms(gp.spectrum) + 1e-9
         sizes = [*noises, noises[-1] + 3e-3, *(rms(std) / size for std in stds)]
-        sizes += [rms(one - other) / size for one, other in combinations(spectra, 2)]
+        sizes += [rms(one - other) / size for one, other in product(spectra[:1], spectra[1:])]
         features += [np.log(each + _NEGLIGIBLE) for each in sizes]
         return Answers(gp, *(np.stack(each, axis=1) for each in (spectra, stds, noises, converged, features)))

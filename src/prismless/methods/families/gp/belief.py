@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import Z_95, Batch, Estimate, Extra, Method, Trial
@@ -47,6 +47,12 @@ class Belief:
             extras={name: join([part.extras[name] for part in parts]) for name in parts[0].extras},
         )
 
+    def with_brightness_error(self, error: float) -> Self:
+        """For a light whose brightness, as a whole, has this relative standard deviation."""
+        normal = np.random.default_rng(2).standard_normal((self.deviations.shape[1], 1))
+        deviations = self.deviations + error * normal * self.spectrum[:, None]
+        return replace(self, std=np.hypot(self.std, error * self.spectrum), deviations=deviations)
+
     def scaled(self, size: Floats) -> Self:
         """For readings that are `size` times as large."""
         names = ("spectrum", "std", "deviations", "noise", "stated_noise")
@@ -62,7 +68,8 @@ class Bayesian(Method):
     steps: the most times that the prior adapts to a reading. bump_weight: that of bumps beside examples.
     nonnegative: keep spectra above zero, unless the examples go below it.
     calibration_error: the relative error of each entry of the response, if it is known.
-    interval_scale, draw_scale, least_typicality: set by tuning, for the interval, the draws and the flag.
+    interval_scale, brightness_error, draw_scale: set by tuning, for the interval and the draws.
+    least_typicality: set by tuning, for the misfit flag.
     """
 
     estimates_noise: ClassVar[bool] = True
@@ -72,10 +79,12 @@ class Bayesian(Method):
     nonnegative: bool = True
     calibration_error: float = Field(default=0.0, ge=0, le=1)
     interval_scale: PositiveFloat = Z_95
+    brightness_error: NonNegativeFloat = 0.0
     draw_scale: PositiveFloat | None = None
     least_typicality: float = -1e9
 
     def estimate(self, belief: Belief, floor: float) -> Estimate:
+        belief = belief.with_brightness_error(self.brightness_error)
         half_width, draws = self.interval_scale * belief.std, None
         if belief.deviations.shape[1]:
             widening = (self.draw_scale or self.interval_scale) / Z_95
@@ -92,11 +101,16 @@ class Bayesian(Method):
             draws,
         )
 
-    def calibration(self, belief: Belief, trial: Trial) -> dict[str, Any]:
+    def calibration(self, belief: Belief, trial: Trial, distinct: float | None = None) -> dict[str, Any]:
         """The settings that fit `belief`, which has draws, to the trial's errors."""
+        brightness = self.brightness_error
+        if "brightness_error" not in self.model_fields_set:
+            brightness = intervals.brightness_error(trial, belief.spectrum, belief.deviations)
+        belief = belief.with_brightness_error(brightness)
         found = {
-            "interval_scale": intervals.interval_scale(trial, belief.spectrum, belief.std),
-            "draw_scale": intervals.draw_scale(trial, belief.spectrum, belief.deviations),
+            "brightness_error": brightness,
+            "interval_scale": intervals.interval_scale(trial, belief.spectrum, belief.std, distinct),
+            "draw_scale": intervals.draw_scale(trial, belief.spectrum, belief.deviations, distinct),
             "least_typicality": intervals.least_typicality(belief.typicality),
         }
         return {name: value for name, value in found.items() if name not in self.model_fields_set}

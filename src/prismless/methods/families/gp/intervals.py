@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from prismless.arrays.rows import dots
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Batch, Trial
+from prismless.methods.contract import Z_95, Batch, Trial
 
 COVERAGE = 0.95
 # The scale that spectra unlike the examples need. Few examples cannot vouch for one far below it.
@@ -15,26 +16,39 @@ _PARTS = (1, 2, 4, 8)
 _MOST_NOISE = 0.06
 # A residual this small is within any calibration's error, whatever noise was stated.
 _HARMLESS = 0.005
+# And this much leaves nothing to trust.
+_HOPELESS = 0.75
 # A reading is odd when its log density is this far, for each row, below that of the oddest examples.
 _ODDNESS_MARGIN = 0.5
 
 
-def interval_scale(trial: Trial, spectrum: Floats, std: Floats) -> float:
+def interval_scale(trial: Trial, spectrum: Floats, std: Floats, distinct: float | None = None) -> float:
     """The multiple of `std` that covers 95% of the validation errors."""
-    return _covering((spectrum - trial.truth)[:, trial.scored], std[:, trial.scored], trial.distinct)
+    return _covering(
+        (spectrum - trial.truth)[:, trial.scored], std[:, trial.scored], distinct or trial.distinct
+    )
 
 
-def draw_scale(trial: Trial, spectrum: Floats, deviations: Floats) -> float:
+def draw_scale(trial: Trial, spectrum: Floats, deviations: Floats, distinct: float | None = None) -> float:
     """The same for integrals over stretches of the axis, as a multiple of the draws' standard deviation."""
     places = np.arange(trial.scored.sum()) / trial.scored.sum()
     stretches = np.hstack([np.eye(parts)[(places * parts).astype(int)] for parts in _PARTS])
     # Each length of stretch counts equally.
     stretches = np.repeat(stretches, np.repeat(max(_PARTS) // np.array(_PARTS), _PARTS), axis=1)
     std = np.sqrt(np.mean((deviations[..., trial.scored] @ stretches) ** 2, axis=1))
-    return _covering((spectrum - trial.truth)[:, trial.scored] @ stretches, std, trial.distinct)
+    return _covering((spectrum - trial.truth)[:, trial.scored] @ stretches, std, distinct or trial.distinct)
 
 
-def _covering(errors: Floats, std: Floats, distinct: int) -> float:
+def brightness_error(trial: Trial, spectrum: Floats, deviations: Floats) -> float:
+    """The relative standard deviation of the overall brightness, beyond what the draws have of it."""
+    spectrum = spectrum[:, trial.scored]
+    along = spectrum / (dots(spectrum, spectrum)[:, None] + 1e-300)
+    found = np.quantile(np.abs(dots(trial.truth[:, trial.scored], along) - 1), COVERAGE) / Z_95
+    drawn = np.quantile(np.abs(dots(deviations[..., trial.scored], along[:, None])), COVERAGE) / Z_95
+    return float(np.sqrt(np.clip(found**2 - drawn**2, 0, 1)))
+
+
+def _covering(errors: Floats, std: Floats, distinct: float) -> float:
     doubt = _FEW_SPECTRA / (_FEW_SPECTRA + distinct)
     found = np.quantile(np.abs(errors) / np.maximum(std, 1e-300), COVERAGE + 0.03 * doubt)
     return float(np.clip(found, doubt * _WARY_SCALE, 1e6))
@@ -49,4 +63,5 @@ def most_noise(batch: Batch, stated_error: Floats) -> Floats:
     """The largest residual or noise that is not beyond the stated noise, or beyond any working device's."""
     if np.isinf(batch.noise_spread):
         return np.hypot(_MOST_NOISE, 3 * stated_error)
-    return 3 * np.hypot(batch.noise * np.exp(2 * batch.noise_spread), stated_error) + _HARMLESS
+    stated = np.hypot(batch.noise * np.exp(2 * batch.noise_spread), stated_error)
+    return np.minimum(3 * stated + _HARMLESS, _HOPELESS)

@@ -11,7 +11,7 @@ import numpy as np
 from prismless.arrays.rows import dots
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch
-from prismless.methods.families.gp.noise import MIXED, WHITE, NoiseKinds
+from prismless.methods.families.gp.noise import NoiseKinds, starting_levels
 from prismless.methods.families.gp.prior import Prior
 from prismless.methods.noise_evidence import NoiseEvidence, NonNegativeFit, Scales, principal_axes
 from prismless.methods.sensing import Sensing
@@ -20,7 +20,7 @@ from prismless.methods.sensing import Sensing
 _ADAPTING_ROWS = 64
 # The weight of the current variance, in readings, against what one reading suggests. Examples follow
 # the reading more readily than bumps, since there are fewer ways to fit noise with them.
-_BUMP_INERTIA = 5.0
+_BUMP_INERTIA = 7.0
 _EXAMPLE_INERTIA = 1.0
 _GROUP_INERTIA = 0.7
 _NOISE_INERTIA = 3.0
@@ -31,8 +31,7 @@ _STEP_PENALTY = 0.06
 # Adaptation ends once the penalised log evidence is this far below its best.
 _PATIENCE = 1.0
 # A last step that gains more than this for each row has stopped far short.
-_UNCONVERGED_GAIN = 0.25
-_RECT = 1.0
+_UNCONVERGED_GAIN = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +81,13 @@ class LocalProcess:
         self._unpack = np.zeros((rows, rows), dtype=int)
         self._unpack[self._upper] = self._unpack.T[self._upper] = np.arange(len(self._twice))
 
-    def first_guess(self, readings: Floats, start: Scales) -> Floats:
-        """The spectra under the starting prior."""
-        return readings @ self.directions / (self.power + (start.noise**2 / start.size)[:, None]) @ self.cross
+    def first_guess(self, readings: Floats, noise: Floats) -> Floats:
+        """The spectra under the starting prior, which is of about the size of a unit reading."""
+        return readings @ self.directions / (self.power + noise[:, None] ** 2) @ self.cross
 
     def adapt(self, batch: Batch, steps: int) -> Adapted:
         start, readings = self.start(batch), batch.readings @ self.directions
-        guess = self.first_guess(batch.readings, start)
+        guess = self.first_guess(batch.readings, start.noise)
         shapes, (stated, stated_level) = self.kinds.shapes(guess), self.kinds.stated(guess)
         stated = np.broadcast_to(stated, shapes[:, 0].shape)
         # Only the adapting directions need the floor, to keep their covariance invertible.
@@ -96,7 +95,7 @@ class LocalProcess:
         known = np.isfinite(batch.noise_spread) & start.as_expected
         # A known level includes the stated error, and is white.
         level = np.maximum(level - known * stated_level, level / 10)
-        levels = level[:, None] * np.where(known[:, None], WHITE, MIXED)
+        levels = starting_levels(level, known)
         quiet = np.sum((1 + self.power[self.rows :] * (start.size / level)[:, None]) ** -2, axis=1)
         inertia = _NOISE_INERTIA + quiet + known * 0.5 / max(batch.noise_spread, 0.1) ** 2
         variances = start.size[:, None] * np.exp(start.rivals @ np.log(self._rivals))
@@ -166,7 +165,7 @@ class LocalProcess:
         """The change of each log variance: how far each atom's pull exceeds what the model expects."""
         pull = weighted @ self.leading.T
         # Light cannot be negative, so only a positive pull counts for an atom.
-        found = np.square(np.maximum(pull, 0) if self.nonnegative and _RECT else pull)
+        found = np.square(np.maximum(pull, 0) if self.nonnegative else pull)
         expected = np.maximum((precision[:, *self._upper] * self._twice) @ self._pairs.T, 1e-100)
         own = np.log((found / expected + self._inertia) / (1 + self._inertia))
         found, expected = (

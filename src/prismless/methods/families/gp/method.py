@@ -11,7 +11,7 @@ from prismless.datasets.generic import generic_spectra
 from prismless.methods.contract import Batch, Preset, Solver, State, Training, Trial
 from prismless.methods.families.gp import intervals
 from prismless.methods.families.gp.belief import CALIBRATION_DRAWS, Bayesian, Belief
-from prismless.methods.families.gp.local import LocalProcess
+from prismless.methods.families.gp.local import Adapted, LocalProcess
 from prismless.methods.families.gp.posterior import Posterior
 from prismless.methods.families.gp.prior import Bumps, Prior
 from prismless.methods.sensing import Sensing, unit_readings
@@ -23,6 +23,7 @@ _AVERAGED = 400
 _GENERIC = 6
 # Spectra are signed if more than this share of the examples dip below zero by a tenth of their peak.
 _SIGNED_SHARE = 0.05
+_NOISY_SHARE = 0.01
 _RIVAL_SETTINGS = ({"steps": 3}, {"bump_weight": 0.1})
 
 
@@ -31,13 +32,20 @@ class Inference:
 
     def __init__(self, settings: Bayesian, state: State, sensing: Sensing) -> None:
         self.floor = 0.0 if settings.nonnegative and not state["signed"] else -np.inf
+        # Noisy references dip below zero, and so may the interval that is to hold them.
+        self.lowest = self.floor if np.mean(state.get("examples", 0) < 0) < _NOISY_SHARE else -np.inf
         variances = state["bump_variances"] * settings.bump_weight
         prior = Prior.of(Bumps.on(sensing.instrument), variances, state.get("examples"), sensing.matrix)
         self.process = LocalProcess(sensing, prior, self.floor == 0, settings.calibration_error)
         self._posterior, self.sensing, self._steps = Posterior(self.process), sensing, settings.steps
 
     def __call__(self, batch: Batch) -> Belief:
-        model = self.process.adapt(batch, self._steps)
+        return self.belief(self.adapt(batch), batch)
+
+    def adapt(self, batch: Batch) -> Adapted:
+        return self.process.adapt(batch, self._steps)
+
+    def belief(self, model: Adapted, batch: Batch) -> Belief:
         found, unset = self._posterior.summary(model), np.zeros(len(batch))
         deviations = np.zeros((len(batch), 0, found.mean.shape[1]))
         belief = Belief(
@@ -92,7 +100,7 @@ class GaussianProcess(Bayesian):
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         infer = Inference(self, state, sensing)
-        return lambda batch: self.estimate(infer.checked(infer(batch), batch), infer.floor)
+        return lambda batch: self.estimate(infer.checked(infer(batch), batch), infer.lowest)
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         """A rival setting is taken if it gains more than a standard error of that gain."""

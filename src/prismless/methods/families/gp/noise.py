@@ -3,15 +3,24 @@
 import numpy as np
 
 from prismless.arrays.rows import rms
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Flags, Floats
 from prismless.instruments.matrix_error import MatrixError
 from prismless.methods.sensing import Sensing
 
-# The starting shares of white, shot and gain noise: as an SNR states it, and where nothing is known.
-WHITE = np.array([1.0, 0.0, 0.0])
+# The starting shares of white, shot and gain noise, where nothing is known of them.
 MIXED = np.array([0.5, 0.25, 0.25])
+# A sensor's own noise is seldom above this. The excess is most likely an error of each channel's gain.
+_MOST_OWN_NOISE = 0.02
+_EXCESS = np.array([0.1, 0.1, 0.8])
 # Light this bright drowns the background's error, which does not grow with the light and counts as noise.
 _BRIGHT = 1e30
+
+
+def starting_levels(variance: Floats, known: Flags) -> Floats:
+    """(sample, kind): each reading's noise variance, divided up. A known level is white, as an SNR is."""
+    own = np.minimum(variance, _MOST_OWN_NOISE**2)
+    divided = np.outer(own, MIXED) + np.outer(variance - own, _EXCESS)
+    return np.where(known[:, None], np.outer(variance, [1, 0, 0]), divided)
 
 
 class NoiseKinds:

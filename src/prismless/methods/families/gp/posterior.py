@@ -13,9 +13,8 @@ from prismless.methods.families.gp.local import Adapted, LocalProcess
 
 # The spread is computed, and the sign enforced, at this many bands: more than a device resolves.
 _PROBES = 96
-# The bound at zero gives by a tenth of a standard deviation, so that close probes do not fight each other.
-_SOFTNESS = 0.01
-_BOUND = 1
+# The bound at zero gives by a third of a standard deviation, so that close probes do not fight each other.
+_SOFTNESS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +50,7 @@ class Posterior:
             missed, passed = self._probed - process.leading @ gain, model.noise_covariance[sample] @ gain
             variance[sample] = weights @ missed**2 + np.sum(gain * passed, axis=0)
             std = np.sqrt(variance[sample]) + 1e-150
-            if _BOUND and process.nonnegative and (probed[sample] < -std / 4).any():
+            if process.nonnegative and (probed[sample] < -std / 4).any():
                 near = probed[sample] < std / 2
                 missed = missed[:, near] / std[near]
                 covariance = (missed.T * weights) @ missed + (gain / std)[:, near].T @ (passed / std)[:, near]

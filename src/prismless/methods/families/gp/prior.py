@@ -29,7 +29,12 @@ _POWER_MEAN = 0.4
 # Every place keeps this much of the average detail, however little the examples have there.
 _EVEN_DETAIL = 0.3
 # Rival priors, rough to smooth: each bump's variance is multiplied by its width to one of these powers.
-_SMOOTHNESSES = (-1, 0, 1, 2)
+_SMOOTHNESSES = (-1.5, -0.5, 0.7, 2.0)
+# A further rival trusts the examples, and multiplies every bump's variance by this.
+_FAINT_BUMPS = 0.01
+# Without examples, a flat spectrum is an atom: with this share of the bumps' variance, and as if this wide.
+_FLAT_VARIANCE = 0.1
+_FLAT_WIDTH = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,14 +105,21 @@ class Prior:
     def of(cls, bumps: Bumps, variances: Floats, examples: Floats | None, matrix: Floats) -> Self:
         # Models stored in format 1 also have variances for bumps that are too narrow to matter.
         atoms = bumps.shapes * np.sqrt(variances[-len(bumps.shapes) :, None])
-        if examples is not None:
-            atoms = np.vstack([atoms, _weighted(unit_readings(matrix, examples), matrix, atoms @ matrix.T)])
-        more = (0, len(atoms) - len(bumps.shapes))
+        # Bumps over a quarter of the range all serve as continuum.
+        widths = np.minimum(4 * bumps.widths[bumps.scale] / matrix.shape[1], 1)
+        rivals = widths ** np.array(_SMOOTHNESSES)[:, None]
+        if examples is None:
+            further = np.full(
+                (1, matrix.shape[1]), np.sqrt(_FLAT_VARIANCE) * rms(atoms.ravel()) * len(atoms) ** 0.5
+            )
+            rivals = np.column_stack([rivals, _FLAT_WIDTH ** np.array(_SMOOTHNESSES, float)])
+        else:
+            further = _weighted(unit_readings(matrix, examples), matrix, atoms @ matrix.T)
+            rivals = np.vstack([rivals, np.full(len(atoms), _FAINT_BUMPS)])
+            rivals = np.pad(rivals, ((0, 0), (0, len(further))), constant_values=1)
+        atoms, more = np.vstack([atoms, further]), (0, len(further))
         family = np.pad(bumps.scale, more, constant_values=len(bumps.widths))
         groups = np.hstack([np.eye(family.max() + 1)[family], np.pad(bumps.windows(), (more, (0, 0)))])
-        # Bumps over a quarter of the range and examples all serve as continuum.
-        widths = np.minimum(4 * bumps.widths[bumps.scale] / matrix.shape[1], 1)
-        rivals = np.pad(widths, more, constant_values=1) ** np.array(_SMOOTHNESSES)[:, None]
         return cls(atoms, groups, rivals, family == len(bumps.widths))
 
 
