@@ -16,7 +16,8 @@ from prismless.arrays.types import Floats
 from prismless.errors import InputError, validating
 from prismless.instruments.calibration import layers, references
 from prismless.instruments.calibration.covariance import residual_covariance
-from prismless.instruments.calibration.layers import DARK, LayeredFit
+from prismless.instruments.calibration.layered_fit import LayeredFit
+from prismless.instruments.calibration.linearised import DARK
 from prismless.instruments.calibration.matrix_search import MatrixSearch
 from prismless.instruments.calibration.placeholder import placeholder_for
 from prismless.instruments.calibration.record import Record, Settings
@@ -186,7 +187,9 @@ def _instrument(fit: LayeredFit) -> Instrument:
 
 def _moved(fit: LayeredFit) -> dict[str, float]:
     point, values = fit.point, fit.values
-    moved = {name: each.item() if each.size == 1 else rms(each[each != 0]) for name, each in values.items()}
+    moved: dict[str, Any] = {
+        name: each.item() if each.size == 1 else rms(each[each != 0]) for name, each in values.items()
+    }
     if point.known and "scale" in fit.changes:
         moved["scale"] = np.exp(np.sum(fit.changes["scale"]))
     if "tilt" in moved:

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from prismless.arrays.types import Floats
-from prismless.instruments.calibration.layers import LayeredFit
+from prismless.instruments.calibration.layered_fit import LayeredFit
 from prismless.instruments.calibration.matrix_fit import MatrixProblem, projected_steps, roughness
 from prismless.instruments.calibration.record import Settings
 from prismless.instruments.pairs import Pairs

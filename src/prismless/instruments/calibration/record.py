@@ -70,6 +70,8 @@ class Record(Settings):
         return calibrated.replace(physics=physics)
 
     def __str__(self) -> str:
+        if self.groups is None:
+            return f"calibrated with fit={self.fit!r} by an earlier release, which kept no report"
         moved = [text.format(self.moved[name]) for name, text in _WORDING.items() if name in self.moved]
         moved = [text for text in moved if " 0.0%" not in text] or moved
         if self.error_before is None and "entries" in self.moved:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from prismless.arrays.rows import rms
-from prismless.instruments.calibration.layers import LayeredFit
+from prismless.instruments.calibration.layered_fit import LayeredFit
 from prismless.instruments.calibration.regression import ENTRIES
 from prismless.instruments.entry_error import EntryError
 

@@ -50,7 +50,7 @@ def from_unknown_light(instrument: Instrument, measurements: Any, library: Any) 
         )
     likelihood = _Likelihood(rows, second_moment(expected[sizes > 0] / sizes[sizes > 0, None]), readings)
 
-    gains = np.zeros(instrument.channels)
+    gains: Floats = np.zeros(instrument.channels)
     for _ in range(_STEPS):
         scores, information, unlike = likelihood.slopes(gains)
         # The library is a sample too, and readings that it does not describe disagree among themselves.
