@@ -14,8 +14,9 @@ from prismless.instruments.calibration.covariance import _held_out_cost, residua
 from prismless.instruments.calibration.matrix_fit import MatrixProblem, projected_steps, roughness
 from prismless.instruments.calibration.references import in_units_of
 from prismless.instruments.devices.fabry_perot import camera
-from prismless.instruments.noise import simulate, whitening
+from prismless.instruments.noise import simulate
 from prismless.instruments.pairs import Pairs
+from prismless.instruments.whitening import whitening
 
 FILM = pl.instruments.thin_film(filters=24, axis=SpectralAxis(np.arange(500.0, 850.0, 7)), rounds=0)
 SPECTRA = pl.datasets.load("mixed_lines", FILM.axis, 300).spectrum.values

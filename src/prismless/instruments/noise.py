@@ -8,9 +8,7 @@ from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.matrix_error import MatrixError
-from prismless.instruments.whitening import complement as complement
 from prismless.instruments.whitening import covariance_power
-from prismless.instruments.whitening import whitening as whitening
 
 SnrReference = Literal["readings", "spectrum"]
 

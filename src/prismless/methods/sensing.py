@@ -10,7 +10,7 @@ import numpy as np
 from prismless.arrays.rows import rms, unit_rows
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.noise import complement, whitening
+from prismless.instruments.whitening import complement, whitening
 
 
 @dataclass(frozen=True, eq=False)

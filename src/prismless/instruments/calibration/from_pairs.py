@@ -77,6 +77,8 @@ def calibration(
         raise InputError("the instrument has its own bands, so give no wavelength or wavenumber")
     else:
         pairs = Pairs.checked(instrument, spectra, measurements, groups).limited()
+        if settings.fit in ("matrix", "blend") and not pairs.groups.any():
+            raise InputError(f"calibrate: fit={settings.fit!r} needs at least 2 groups to check itself")
         result = _with_matrix(instrument, pairs, spectra, settings)
     # Spectra now come out in the references' unit.
     stated = getattr(spectra["spectrum"] if isinstance(spectra, xr.Dataset) else spectra, "attrs", {})
@@ -87,60 +89,69 @@ def calibration(
 
 
 def _with_matrix(instrument: Instrument, pairs: Pairs, spectra: Any, settings: Settings) -> Calibration:
-    found: dict[str, Any] = {}
     base, factor = references.in_units_of(instrument, pairs)
-    device = device_of(base)
-    usual = [name for name, each in device.parameters.items() if each.fitted or name in base.uncertainty]
-    wanted = {*usual, DARK} if settings.fit == "auto" else {*_RESPONSE, *_GEOMETRY}
-    wanted -= set() if settings.geometry else device.optical.keys()
-    shift = (
-        references.common_shift(base, pairs) if "shift" in wanted or settings.shifted == "references" else 0.0
-    )
+    searched = settings.fit == "auto" or settings.shifted == "references"
+    shift, reference_shift = references.common_shift(base, pairs) if searched else 0.0, None
     far = abs(shift) > _MOST_DRIFT * np.ptp(base.axis.nm)
     if shift and (settings.shifted == "references" or (settings.shifted == "auto" and far)):
-        pairs, found["reference_shift"] = references.without_shift(pairs, spectra, base.axis, shift), shift
+        pairs, shift, reference_shift = references.without_shift(pairs, spectra, base.axis, shift), 0.0, shift
         base, factor = references.in_units_of(instrument, pairs)
-        device, shift, wanted = device_of(base), 0.0, wanted - {"shift"}
-
+    device = device_of(base)
     references.check_pairing(pairs, device.matrix({"shift": shift}))
-    fit, residuals = _checked(layers.fit_layers(device, pairs, wanted, shift, settings.fit == "auto"))
-    point, several = fit.point, pairs.groups.any()
-    if settings.fit == "auto" and several and (freed := layers.free_entries(fit, pairs)):
-        freed, misses = freed.checked()
-        if pairs.error(misses) < _WORTHWHILE * pairs.error(residuals):
-            fit, residuals = freed, misses
-    result, moved = _instrument(fit), _moved(fit)
+    wanted = _wanted(device, settings) - ({"shift"} if reference_shift else set())
+    fit, residuals = _best_fit(device, pairs, wanted, shift, settings)
+    result, moved, point = _instrument(fit), _moved(fit), fit.point
+
+    units = {} if point.scales is None else {"scale": point.changes["scale"]}
+    unmoved = point.visible(point.pairs.misses(device.matrix(units)))
+    before, wild = point.pairs.error(unmoved), settings.fit == "auto" and _is_wild(fit)
     if settings.fit in ("matrix", "blend"):
-        if not several:
-            raise InputError(
-                f"calibrate: fit={settings.fit!r} needs at least 2 groups, so that it can check itself"
-            )
         search = MatrixSearch(fit, pairs)
         settings, residuals = search.best(settings)
         result = result.replace(response=search.response(settings))
         moved[ENTRIES] = float(
             np.linalg.norm(result.response - fit.matrix[:, :-1]) / np.linalg.norm(result.response)
         )
-
-    pairs, units = point.pairs, {} if point.scales is None else {"scale": point.changes["scale"]}
-    unmoved = point.visible(pairs.misses(device.matrix(units)))
-    shown = (fit.values or fit.entries.any()) and pairs.error(residuals) < _SHOWN * pairs.error(unmoved)
-    if not several and "gain" not in base.uncertainty and _is_wild(fit):
-        shown, found["undetermined"] = (
-            False,
-            ["errors so large that one lamp cannot tell them from a wrong reference"],
-        )
-    if settings.fit == "auto" and not shown:
-        result, residuals = device.at(units) if units else base, unmoved
-        moved = {name: float(np.exp(np.sum(value))) for name, value in units.items()}
+    elif settings.fit == "auto":
+        shown = (fit.values or fit.entries.any()) and point.pairs.error(residuals) < _SHOWN * before
+        if wild or not shown:
+            result, residuals = device.at(units) if units else base, unmoved
+            moved = {name: float(np.exp(np.sum(value))) for name, value in units.items()}
     if factor != 1:
         moved["scale"] = factor * moved.get("scale", 1)
-    record = Record(**settings.model_dump(), **found, moved=moved, error_before=pairs.error(unmoved))
+    record = Record(
+        **settings.model_dump(),
+        moved=moved,
+        error_before=before,
+        reference_shift=reference_shift,
+        undetermined=["errors so large that one lamp cannot tell them from a wrong reference"] * wild,
+    )
     return _finished(result, instrument, fit, residuals, record)
 
 
+def _wanted(device: Device, settings: Settings) -> set[str]:
+    stated = device.instrument.uncertainty
+    usual = [name for name, each in device.parameters.items() if each.fitted or name in stated]
+    wanted = {*usual, DARK} if settings.fit == "auto" else {*_RESPONSE, *_GEOMETRY}
+    return wanted if settings.geometry else wanted - device.optical.keys()
+
+
+def _best_fit(
+    device: Device, pairs: Pairs, wanted: set[str], shift: float, settings: Settings
+) -> tuple[LayeredFit, Floats]:
+    """The fit with free entries or the one without them, and its held-out residuals."""
+    fit, residuals = _checked(layers.fit_layers(device, pairs, wanted, shift, settings.fit == "auto"))
+    if settings.fit == "auto" and pairs.groups.any() and (freed := layers.free_entries(fit, pairs)):
+        freed, misses = freed.checked()
+        if pairs.error(misses) < _WORTHWHILE * pairs.error(residuals):
+            return freed, misses
+    return fit, residuals
+
+
 def _is_wild(fit: LayeredFit) -> bool:
-    """Whether most channels miss by far more than drift would, even at the best shift and scale."""
+    """Whether most channels miss one lamp by far more than drift would, at the best shift and scale."""
+    if fit.point.pairs.groups.any() or "gain" in fit.point.device.instrument.uncertainty:
+        return False
     pairs, matrix = fit.point.pairs, fit.point.device.matrix({"shift": fit.changes.get("shift", 0)})
     expected = pairs.visible(pairs.spectra.mean(axis=0) @ matrix[:, :-1].T)
     found = pairs.visible(pairs.readings.mean(axis=0) - matrix[:, -1])

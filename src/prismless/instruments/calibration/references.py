@@ -110,7 +110,7 @@ def without_shift(pairs: Pairs, spectra: Any, axis: SpectralAxis, shift_nm: floa
     own = SpectralAxis.of(spectra) if hasattr(spectra, "coords") else None
     wanted = SpectralAxis(SpectralAxis(axis.nm + shift_nm).expressed_as(axis.kind), axis.kind)
     if own is not None and own.nm.min() <= wanted.nm.min() and wanted.nm.max() <= own.nm.max():
-        return replace(pairs, spectra=spectra_on(wanted, spectra))
+        return replace(pairs, spectra=np.resize(spectra_on(wanted, spectra), pairs.spectra.shape))
     return replace(pairs, spectra=shifted(pairs.spectra * axis.widths, axis, -shift_nm) / axis.widths)
 
 
