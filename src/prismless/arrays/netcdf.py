@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 2
-# After the netCDF data, where readers do not look, come a block of zeros, this mark and the SHA-256 of all
-# before it. So one lost block cannot take both data and seal, and a program that edits the file drops it.
-_SEAL, _BLOCK, _DIGEST_BYTES = b"prismless seal", 4096, 32
+# After the netCDF data, where readers do not look, come this mark and the SHA-256 of all before it. The mark
+# stands twice, a block apart, so that one outlasts a lost block or end. Editing the file drops both.
+_MARK, _DIGEST_BYTES = b"prismless seal", 32
+_SEAL = _MARK + bytes(4096) + _MARK
 PathLike = str | os.PathLike[str]
 
 
@@ -77,7 +78,7 @@ def write_netcdf(
         if not lazy:
             with partial.open("a+b") as file:
                 file.write(buffer.getbuffer())
-                file.write(bytes(_BLOCK) + _SEAL)
+                file.write(_SEAL)
                 file.seek(0)
                 file.write(hashlib.file_digest(file, "sha256").digest())
 
@@ -86,9 +87,9 @@ def _check_seal(path: PathLike) -> None:
     """Before the library sees the file, because damage to its index can hang it."""
     with Path(path).open("rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - len(_SEAL) - _DIGEST_BYTES, 0))
-        if file.read(len(_SEAL)) == _SEAL:
+        if _MARK in file.read():
             content = memoryview(Path(path).read_bytes())
-            if hashlib.sha256(content[:-_DIGEST_BYTES]).digest() != file.read():
+            if hashlib.sha256(content[:-_DIGEST_BYTES]).digest() != content[-_DIGEST_BYTES:]:
                 raise ValueError("its checksum does not match")
 
 
