@@ -70,7 +70,6 @@ def test_each_format_gives_the_matrix_and_notices_truncation(tmp_path, name):
     np.testing.assert_allclose(instrument.response, MATRIX, rtol=1e-14)
     np.testing.assert_allclose(instrument.axis.nm, NM)
     content = (tmp_path / name).read_bytes()
-    content = content.partition(bytes(4096) + b"prismless seal")[0]  # The data are whole without their seal.
     for size in (len(content) // 2, len(content) - 9):
         (tmp_path / f"cut{size}{name}").write_bytes(content[:size])
         with pytest.raises(InputError, match=f"cut{size}{name}: not a readable"):

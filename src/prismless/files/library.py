@@ -79,8 +79,9 @@ def with_readings(
             several = files > 1 and len({name.partition(" ")[0] for name in names}) == files
             hint = "; each file holds several spectra, so pick one with --column spectra=NAME" * several
             raise InputError(f"there are {len(rows)} measurements for {count} spectra{hint}")
-        if readings.ndim == 2 and readings.dims[0] in readings.coords and "sample" in library.coords:
-            found, wanted = readings[readings.dims[0]].values, library["sample"].values
+        label = "sample" if "sample" in readings.coords else readings.dims[0]
+        if readings.ndim == 2 and label in readings.coords and "sample" in library.coords:
+            found, wanted = readings[label].values, library["sample"].values
             order = pairing(found, wanted, "the measurements")
             if count > 1 and comparable(found, wanted) and paired_by_name(found, wanted) is None:
                 warn(
