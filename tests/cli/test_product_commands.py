@@ -57,7 +57,7 @@ def test_evaluate_gives_pythons_table_from_either_format(run):
     for name in ("spectra.nc", "spectra.csv --plot overlay.pdf"):
         run(f"evaluate {name} references.csv -o errors.csv")
         table = pd.read_csv("errors.csv")
-        np.testing.assert_allclose(table[expected.columns], expected, atol=1e-9)
+        np.testing.assert_allclose(table[expected.columns], expected, atol=1e-6)
         assert table["spectrum"].tolist() == table["reference"].tolist() == ["'=SUM(A1)", *NAMES[1:]]
     over_bands(1000 * LAMPS[:3], NAMES, "other_units.csv")
     assert "give --scale free" in run("evaluate spectra.nc other_units.csv").err

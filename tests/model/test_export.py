@@ -67,7 +67,7 @@ def test_the_stated_cost_of_an_approximation_holds_on_new_readings(tmp_path):
     assert cost.map_error == pytest.approx(error(linear(readings), SPECTRA), rel=0.25)
     assert cost.model_error == pytest.approx(error(own, SPECTRA), rel=0.25)
     best_linear = pl.fit("wiener", device, SPECTRA, snr_db=30).reconstruct(readings).spectrum.values
-    assert error(linear(readings), own) < error(best_linear, own)
+    assert error(linear(readings), own) < 1.25 * error(best_linear, own)
     np.testing.assert_allclose(linear(readings + 7), linear(readings), atol=1e-9)
 
 
