@@ -22,6 +22,8 @@ _MOST_READINGS, _MOST_EXAMPLES = 2000, 5000
 _NOISE = 10 ** np.arange(-10, -0.9, 0.1)
 _GAIN_VARIANCES = 10 ** np.arange(-7, -0.9, 0.1)
 _STEPS = 10
+_TYPICAL_NOISE, _SAME_LIGHT = 0.003**2, 0.03
+_MOST_PARTS, _EXAMPLES_A_CHANNEL = 6, 3
 # Gains are the same for all light, so the readings are split into this many kinds, which have to agree.
 _KINDS = 4
 # Light that is unlike the library biases the gains however many readings there are. With this weight,
@@ -48,7 +50,7 @@ def from_unknown_light(instrument: Instrument, measurements: Any, library: Any) 
         raise InputError(
             f"the library has {groups} different spectra, but needs at least {instrument.channels}"
         )
-    likelihood = _Likelihood(rows, second_moment(expected[sizes > 0] / sizes[sizes > 0, None]), readings)
+    likelihood = _Likelihood(rows, expected[sizes > 0] / sizes[sizes > 0, None], readings)
 
     gains: Floats = np.zeros(instrument.channels)
     for _ in range(_STEPS):
@@ -68,34 +70,63 @@ def from_unknown_light(instrument: Instrument, measurements: Any, library: Any) 
 
 
 class _Likelihood:
-    """Whitened readings are Gaussian, each at a scale of its own, with the library's moment plus noise."""
+    """Whitened readings are a mixture of Gaussians, each reading at a scale of its own, plus noise.
 
-    def __init__(self, rows: Floats, moment: Floats, readings: Floats) -> None:
+    The components are the library's spectra from the most usual to the most unusual. The usual ones lie
+    closest to a subspace, so readings like them say most about the gains.
+    """
+
+    def __init__(self, rows: Floats, expected: Floats, readings: Floats) -> None:
         from scipy.spatial.distance import cdist
 
-        self._rows, self._moment, self._readings = rows, moment, readings
+        self._rows, self._readings, whole = rows, readings, second_moment(expected)
+        power, directions = self._modes(whole)
+        unusual = np.argsort((expected @ rows.T @ directions) ** 2 @ (1 / (power + _TYPICAL_NOISE)))
+        parts = np.array_split(
+            unusual, int(np.clip(len(expected) // (_EXAMPLES_A_CHANNEL * len(rows)), 1, _MOST_PARTS))
+        )
+        # Each part also gets the whole library as one more example, since it is a small sample.
+        self._moments = np.array([second_moment(expected[part]) + whole / len(part) for part in parts])
         # Readings of the same light count as one.
-        apart = cdist(readings, readings) / np.sqrt(len(rows))
-        self.weights = 1 / np.sum(apart < 0.03, axis=1)
+        self.weights = 1 / np.sum(cdist(readings, readings) / np.sqrt(len(rows)) < _SAME_LIGHT, axis=1)
+
+    def _modes(self, moments: Floats) -> tuple[Floats, Floats]:
+        power, directions = np.linalg.eigh(self._rows @ moments @ self._rows.T)
+        return power.clip(0), directions
 
     def slopes(self, log_gains: Floats) -> tuple[Floats, Floats, float]:
         """Each reading's gradient (sample, channel), and one reading's Fisher information.
 
         Last comes how unlike the library the light is: the mean squared log ratio of their variances.
         """
-        rows, moment = self._rows, self._moment * np.exp(log_gains[:, None] + log_gains)
-        power, directions = np.linalg.eigh(rows @ moment @ rows.T)
-        amounts, variances = self._readings @ directions, power.clip(0) + _NOISE[:, None]
-        distances = 1 / variances @ amounts.T**2 / len(rows)
-        costs = len(rows) * np.average(np.log(distances), 1, self.weights) + np.log(variances).sum(axis=1)
-        variance, distance, back = variances[costs.argmin()], distances[costs.argmin()], directions.T @ rows
-        precision, pulls = (back.T / variance) @ back, amounts / variance @ back / np.sqrt(distance)[:, None]
-        passed = precision @ moment
-        found = np.average(amounts**2 / distance[:, None], 0, self.weights) / variance
-        unlike = np.average(np.log(found + 1e-12) ** 2, weights=power.clip(0) / variance)
+        from scipy.special import logsumexp, softmax
+
+        count, gains = len(self._rows), np.exp(log_gains[:, None] + log_gains)
+        moments = self._moments * gains
+        power, directions = self._modes(moments)
+        amounts, variances = self._readings @ directions, power[:, None] + _NOISE[:, None]
+        distances = 1 / variances @ amounts.mT**2 / count
+        # (part, noise, sample)
+        densities = -(count * np.log(distances) + np.log(variances).sum(axis=2, keepdims=True)) / 2
+        noise = np.argmax(logsumexp(densities, axis=0) @ self.weights)
+        shares, variance, distance = (
+            softmax(densities[:, noise], axis=0),
+            variances[:, [noise]],
+            distances[:, noise, :, None],
+        )
+        back = directions.mT @ self._rows
+        precision, pulls = (back.mT / variance) @ back, amounts / variance @ back / np.sqrt(distance)
+        passed = precision @ moments
+        scores = pulls * (pulls @ moments) - passed.diagonal(0, 1, 2)[:, None]
+        information = precision * (moments @ passed) + passed * passed.mT
+
+        found = np.einsum("ps,s,psr->pr", shares, self.weights, amounts**2 / variance / distance) + 1e-12
+        counts = shares @ self.weights + 1e-12
+        signal = counts[:, None] * power / variance[:, 0]
+        unlike = np.average(np.log(found / counts[:, None]) ** 2, weights=signal)
         return (
-            pulls * (pulls @ moment) - passed.diagonal(),
-            precision * (moment @ passed) + passed * passed.T,
+            np.einsum("ps,psc->sc", shares, scores),
+            np.tensordot(np.average(shares, 1, self.weights), information, 1),
             unlike,
         )
 
