@@ -69,7 +69,8 @@ def test_the_interval_covers_the_true_ratio_with_only_six_devices():
 def test_a_sweep_with_few_methods_is_not_ranked():
     scores = scores_of(ERRORS)
     scores = scores[(scores["instrument"] != "device0") | scores["method"].isin(["first", "zeros"])]
-    assert side_studies(scores) == {("device0", "d")}
+    lasers = scores[:1].assign(dataset="lasers", rmse=np.nan)  # Only its skipped methods have scores.
+    assert side_studies(pd.concat([scores, lasers])) == {("device0", "d")}
     assert ranked_tasks(scores)["instrument"].nunique() == 5
 
 

@@ -23,8 +23,10 @@ def ranked_tasks(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def side_studies(scores: pd.DataFrame) -> set[tuple[str, str]]:
-    """The instrument and dataset of each case that `ranked_tasks` leaves out."""
-    every, ranked = (set(map(tuple, rows[CASE].values)) for rows in (scores, ranked_tasks(scores)))
+    """The instrument and dataset of each case that has errors, but that `ranked_tasks` leaves out."""
+    every, ranked = (
+        set(map(tuple, rows[CASE].values)) for rows in (scores.dropna(subset="rmse"), ranked_tasks(scores))
+    )
     return every - ranked
 
 
