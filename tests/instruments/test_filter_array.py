@@ -60,7 +60,7 @@ def wiener_error(instrument, library, scenario):
         readings, new = (
             scenario.readings(instrument, spectra, 50, np.random.default_rng(seed)) for spectra in library
         )
-        model = pl.fit("wiener", instrument, train, readings)
+        model = pl.fit("wiener", instrument, train, readings, calibrate=False)
         errors.append(rms(model.reconstruct(new).spectrum.values - unseen).mean())
     return np.mean(errors)
 

@@ -39,8 +39,10 @@ def test_a_row_depends_neither_on_its_batch_nor_on_the_threads(name, monkeypatch
 
 def test_libraries_get_their_threads_back_after_pools_that_overlap():
     def counts():
-        blas = {each["num_threads"] for each in libraries.select(user_api="blas").info()}
-        return blas | {torch.get_num_threads()}
+        # Some peers load a BLAS that is built without threads, and always reports one.
+        blas = libraries.select(user_api="blas").info()
+        threaded = {each["num_threads"] for each in blas if each.get("threading_layer") != "disabled"}
+        return threaded | {torch.get_num_threads()}
 
     libraries, before = ThreadpoolController(), torch.get_num_threads()
     with libraries.limit(limits=2):
