@@ -22,7 +22,10 @@ _MOST_READINGS, _MOST_EXAMPLES = 2000, 5000
 _NOISE = 10 ** np.arange(-10, -0.9, 0.1)
 _GAIN_VARIANCES = 10 ** np.arange(-7, -0.9, 0.1)
 _STEPS = 10
-_TYPICAL_NOISE, _SAME_LIGHT = 0.003**2, 0.03
+_TYPICAL_NOISE = 0.003**2
+# Readings this close differ by little more than that noise.
+_SAME_LIGHT = 0.006
+# The mixture's components, and the examples that each needs for its moment.
 _MOST_PARTS, _EXAMPLES_A_CHANNEL = 6, 3
 # Gains are the same for all light, so the readings are split into this many kinds, which have to agree.
 _KINDS = 4
@@ -31,6 +34,8 @@ _KINDS = 4
 _BIAS = 0.2
 # -2 log likelihood that the gains must win.
 _EVIDENCE = 10.0
+# Where the readings fix the gains less well than this, wrong gains can make any light fit the library.
+_MOST_DOUBT = 0.007
 _UNDETERMINED = ["a wavelength shift, the overall scale and a smooth gain over bands, which need a lamp"]
 
 
@@ -53,16 +58,19 @@ def from_unknown_light(instrument: Instrument, measurements: Any, library: Any) 
     likelihood = _Likelihood(rows, expected[sizes > 0] / sizes[sizes > 0, None], readings)
 
     gains: Floats = np.zeros(instrument.channels)
-    for _ in range(_STEPS):
+    for step in range(_STEPS):
         scores, information, unlike = likelihood.slopes(gains)
         # The library is a sample too, and readings that it does not describe disagree among themselves.
-        inflation = _disagreement(scores, information, readings, likelihood.weights)
-        inflation += likelihood.weights.sum() * (1 / groups + _BIAS * unlike**2)
+        # Wrong gains also make light look strange, so that is judged only once they are taken out.
+        inflation = 1 + likelihood.weights.sum() / groups
+        if step >= _STEPS // 2:
+            inflation += _disagreement(scores, information, readings, likelihood.weights) - 1
+            inflation += likelihood.weights.sum() * _BIAS * unlike**2
         information = information * likelihood.weights.sum() / inflation
         gains, std, evidence = _posterior(
             information, likelihood.weights @ scores / inflation + information @ gains
         )
-    if evidence < _EVIDENCE:
+    if evidence < _EVIDENCE or std > _MOST_DOUBT:
         return Record(groups=0, undetermined=_UNDETERMINED).stamped(instrument, instrument)
     result = device_of(instrument).at({"gain": np.expm1(gains)[:, None]})
     record = Record(moved={"gain": float(rms(gains))}, groups=0, undetermined=_UNDETERMINED)
