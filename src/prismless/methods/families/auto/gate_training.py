@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from prismless.arrays.groups import deal
 from prismless.arrays.profiles import gaussian
@@ -15,8 +16,9 @@ from prismless.methods.contract import Batch, State, Training
 from prismless.methods.families.auto import gate
 from prismless.methods.families.auto.panel import Answers, Panel
 from prismless.methods.families.gp.belief import CALIBRATION_DRAWS
-from prismless.methods.noise_evidence import at_typical_noise
+from prismless.methods.noise_evidence import SENSOR_NOISE, NonNegativeFit, at_typical_noise
 from prismless.methods.pairs import all_pairs
+from prismless.methods.sensing import Sensing, unit_readings
 
 # Readings are simulated with white noise of a stated SNR, and with shot noise too at an unstated one.
 _STATED_DB = (120, 65, 50, 40, 30, 20, 10)
@@ -25,7 +27,12 @@ _GAIN_ERRORS = {49: 0.02, 48: 0.1}
 _STATED_SPREAD = 0.3
 _SIMULATED = 576
 _MOST_PAIRS = 384
+_STEPS = 20
+_STEP_HEIGHT = 0.25
 _LASER_EVERY = 10
+_TRIAL_LASERS = 24
+# A laser that is put in the wrong band has a relative error of over 1.
+_RESOLVED = 0.2
 # With fewer validation spectra than this, every example takes a turn at being held out.
 _ENOUGH_VALIDATION = 150
 _FOLDS = 4
@@ -35,7 +42,6 @@ _GENERIC_WORTH = 6
 _LEAST_GENERIC_SHARE = 0.05
 # The penalty on the gate's slopes, times the number of different spectra that it meets.
 RIDGE = 0.1
-_SL = 1
 # Real pairs of one group share their errors, so their penalty is stiffer, and is divided among groups.
 _RIDGE_OF_PAIRS = 2.0
 
@@ -72,21 +78,42 @@ def train_gate(panel_of: PanelOf, training: Training, effort: float, refit: bool
     elif distinct:
         own = _simulated(panel, training.validation, count * 4 // 5, rng)
     generic = generic_spectra(training.sensing.instrument.axis, count // 5 if own else count, rng)
-    # Lasers are narrower than any generic line.
-    lasers = generic[::_LASER_EVERY]
-    lasers[:] = 0
-    for _ in range(2):
-        places = rng.uniform(0, lasers.shape[1] - 1, (len(lasers), 1))
-        lasers += rng.random(places.shape) * gaussian((np.arange(lasers.shape[1]) - places) / 0.8, reach=5)
+    generic[::2] = _irregular(generic[::2], rng)
+    if panel.has("nnls"):
+        generic[::_LASER_EVERY] = lasers(generic[::_LASER_EVERY].shape, rng)
     share = max(_GENERIC_WORTH / (_GENERIC_WORTH + distinct), _LEAST_GENERIC_SHARE)
     cases = [(_simulated(panel, generic, len(generic), rng), share), *([(own, 1 - share)] if own else [])]
     training.progress("blending", 1.0)
     features = np.vstack([case.answers.features for some, _ in cases for case in some])
     errors = np.vstack([worth * _relative_errors(some, training) for some, worth in cases])
     ridge = RIDGE / min(distinct or count, count)
-    slope_ridge = _RIDGE_OF_PAIRS / len(np.unique(examples.groups)) if real else _SL * ridge
+    slope_ridge = _RIDGE_OF_PAIRS / len(np.unique(examples.groups)) if real else ridge / 2
     found = gate.fit_gate(features, errors, slope_ridge, ridge / 10)
     return found, own if real else []
+
+
+def lasers(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """Pairs of lines that are narrower than a band, as no generic line is."""
+    places = rng.uniform(0, shape[1] - 1, (2, shape[0], 1))
+    return np.sum(rng.random(places.shape) * gaussian((np.arange(shape[1]) - places) / 0.8, reach=5), axis=0)
+
+
+def resolves_lasers(sensing: Sensing) -> bool:
+    """Whether a plain non-negative fit finds most lasers to within a band, at a usual sensor's noise."""
+    rng = named_rng("lasers")
+    truth = unit_readings(sensing.matrix, lasers((_TRIAL_LASERS, sensing.instrument.bands), rng))
+    readings = truth @ sensing.matrix.T
+    found = NonNegativeFit(sensing.matrix)(readings + 2 * SENSOR_NOISE * rng.standard_normal(readings.shape))[
+        2
+    ]
+    return bool(np.sum(rms(found - truth) < _RESOLVED * rms(truth)) > _TRIAL_LASERS / 2)
+
+
+def _irregular(spectra: Floats, rng: np.random.Generator) -> Floats:
+    """With steps and uneven lines, as real ones have. Generic spectra have the form that `peaks` assumes."""
+    steps = rng.standard_normal(spectra.shape) * (rng.random(spectra.shape) < _STEPS / spectra.shape[1])
+    walk = gaussian_filter1d(np.cumsum(steps, axis=1), spectra.shape[1] / 100, mode="nearest")
+    return spectra * np.exp(_STEP_HEIGHT * walk)
 
 
 def _folds(examples: Training, most: int) -> Iterator[tuple[Training, Flags]]:

@@ -12,7 +12,7 @@ from prismless.arrays.types import Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch, Method, Preset, Solver, State, Training, Trial
 from prismless.methods.families.auto import drift, gate
 from prismless.methods.families.auto.faults import FaultFinder
-from prismless.methods.families.auto.gate_training import RIDGE, Case, train_gate
+from prismless.methods.families.auto.gate_training import RIDGE, Case, resolves_lasers, train_gate
 from prismless.methods.families.auto.panel import EXPERTS, Answers, Panel, part, prefixed, present
 from prismless.methods.families.gp.belief import CALIBRATION_DRAWS, Bayesian, Belief
 from prismless.methods.families.gp.method import MOST_EXAMPLES, GaussianProcess
@@ -53,7 +53,7 @@ class Auto(Bayesian):
             "unrolled": count >= self.network_from,
             "neighbours": count >= _NEIGHBOURS_FROM,
             "regression": paired,
-            "nnls": positive and not count,
+            "nnls": positive and not count and resolves_lasers(sensing),
         }
         state |= {"experts": np.array([used[name] for name in EXPERTS], dtype=int)} | prefixed(
             "drift", drift.learn_slopes(training)
@@ -119,7 +119,7 @@ class Auto(Bayesian):
             return {name: float(value) for name, value in found if name not in self.model_fields_set}
         panel, settings = self._panel(state, trial.sensing), {}
         answers = panel(replace(trial.batch, draws=CALIBRATION_DRAWS))
-        if "bias" not in self.model_fields_set:
+        if "bias" not in self.model_fields_set and "examples" in state:
             errors = (answers.spectra - trial.truth[:, None])[..., trial.scored] * trial.weight[:, None, None]
             start = gate.logits(part("gate", state), answers.features)
             shift = gate.best_slopes(

@@ -18,7 +18,9 @@ EXPERTS = ("gp", "peaks", "unrolled", "neighbours", "regression", "nnls")
 _SHARED_DOUBT = 0.2
 # Below this share of a spectrum or reading, differences tell the gate nothing.
 _NEGLIGIBLE = 1e-4
-_HINT = 1.0
+# Unstated noise reaches `peaks` as a loose prior about what `gp` found, which sharp lines may have inflated.
+_MOST_HINTED = 0.02
+_HINT_SPREAD = 1.2
 
 
 def present(state: State) -> list[str]:
@@ -77,6 +79,9 @@ class Panel:
         if "neighbours" in present(state):
             self._neighbours = Neighbours(unit_readings(sensing.matrix, state["examples"]), self.gp.process)
 
+    def has(self, expert: str) -> bool:
+        return expert in self._present
+
     def __call__(self, batch: Batch, real: Batch | None = None) -> Answers:
         """real: the readings as they came, for the expert that learned from such, if `batch` is corrected."""
         model = self.gp.adapt(batch)
@@ -85,8 +90,8 @@ class Panel:
         batch = replace(batch, draws=0)
         if "peaks" in self._others:
             hint = replace(batch, noise=np.maximum(batch.noise, gp.stated_noise))
-            if _HINT and not known:
-                hint = replace(batch, noise=np.minimum(gp.noise, 0.01), noise_spread=_HINT)
+            if not known:
+                hint = replace(batch, noise=np.minimum(gp.noise, _MOST_HINTED), noise_spread=_HINT_SPREAD)
             lines = self._others["peaks"](hint)
             assert lines.upper is not None
             spectra.append(lines.spectrum)
@@ -112,7 +117,7 @@ class Panel:
             features.append(np.arcsinh((evidence - gp.evidence) / 5) if rows <= 40 else evidence / 40)
         if "regression" in self._others:
             spectra.append(np.maximum(self._others["regression"](real or batch).spectrum, self.gp.floor))
-        if "nnls" in self._present and (closest := model.start.closest) is not None:
+        if self.has("nnls") and (closest := model.start.closest) is not None:
             spectra.append(closest)
             features.append(np.log1p(np.count_nonzero(closest, axis=1)))
         size = rms(gp.spectrum) + 1e-9

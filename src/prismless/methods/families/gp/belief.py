@@ -111,6 +111,6 @@ class Bayesian(Method):
             "brightness_error": brightness,
             "interval_scale": intervals.interval_scale(trial, belief.spectrum, belief.std, distinct),
             "draw_scale": intervals.draw_scale(trial, belief.spectrum, belief.deviations, distinct),
-            "least_typicality": intervals.least_typicality(belief.typicality),
+            "least_typicality": intervals.least_typicality(belief.typicality, distinct or trial.distinct),
         }
         return {name: value for name, value in found.items() if name not in self.model_fields_set}

@@ -19,7 +19,7 @@ _HARMLESS = 0.005
 # And this much leaves nothing to trust.
 _HOPELESS = 0.75
 # A reading is odd when its log density is this far, for each row, below that of the oddest examples.
-_ODDNESS_MARGIN = 0.5
+_ODDNESS_MARGIN = 1.0
 
 
 def interval_scale(trial: Trial, spectrum: Floats, std: Floats, distinct: float | None = None) -> float:
@@ -48,15 +48,20 @@ def brightness_error(trial: Trial, spectrum: Floats, deviations: Floats) -> floa
     return float(np.sqrt(np.clip(found**2 - drawn**2, 0, 1)))
 
 
+def _doubt(distinct: float) -> float:
+    """From 1 for no validation spectra to 0 for many."""
+    return _FEW_SPECTRA / (_FEW_SPECTRA + distinct)
+
+
 def _covering(errors: Floats, std: Floats, distinct: float) -> float:
-    doubt = _FEW_SPECTRA / (_FEW_SPECTRA + distinct)
-    found = np.quantile(np.abs(errors) / np.maximum(std, 1e-300), COVERAGE + 0.03 * doubt)
+    doubt = _doubt(distinct)
+    found = np.quantile(np.abs(errors) / np.maximum(std, 1e-300), COVERAGE + 0.025 * doubt)
     return float(np.clip(found, doubt * _WARY_SCALE, 1e6))
 
 
-def least_typicality(typicality: Floats) -> float:
+def least_typicality(typicality: Floats, distinct: float) -> float:
     """The log density for each row below which a reading is unlike the validation readings."""
-    return float(np.quantile(typicality, 0.01) - _ODDNESS_MARGIN)
+    return float(np.quantile(typicality, 0.01) - _ODDNESS_MARGIN * (1 + _doubt(distinct)))
 
 
 def most_noise(batch: Batch, stated_error: Floats) -> Floats:
