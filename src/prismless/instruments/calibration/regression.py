@@ -18,8 +18,8 @@ from prismless.arrays.types import Flags, Floats
 ENTRIES = "entries"
 # Priors on the variances, as this many observations of this size. A layer's is relative to its typical size.
 _LAYER_COUNT, _LAYER_VARIANCE = 1.0, 0.25
-# With one reading, noise differs from gain errors only by its prior: about 50 dB.
-_NOISE_COUNT, _NOISE_VARIANCE = 3.0, 0.003**2
+# The noise that is expected, which is about 50 dB.
+_NOISE_VARIANCE = 0.003**2
 # A channel's noise follows that of all channels until it has about this many readings of its own.
 _POOLED_COUNT = 30.0
 _MOST_UPDATES = 15
@@ -56,6 +56,11 @@ class Design:
     def readings(self) -> float:
         """How many independent readings each channel has."""
         return len(self.inputs) * (1 - self.lost / len(self.columns))
+
+    @property
+    def noise_count(self) -> float:
+        """The weight of the noise's prior. With one reading, little else tells noise from gain errors."""
+        return 6.0 if len(self.inputs) == 1 else 3.0
 
     def only(self, layers: Collection[str]) -> Design:
         kept = np.isin(self.names, list(layers))
@@ -212,9 +217,9 @@ class Posterior:
         )
         volume = self.regression.design.readings * np.log(noise).sum() - np.log(self._share).sum()
         volume -= np.linalg.slogdet(self._inner)[1].sum() + np.linalg.slogdet(self._outer)[1]
-        priors = _NOISE_COUNT * _surprise(noise.mean() / _NOISE_VARIANCE) + _POOLED_COUNT * _surprise(
-            noise * np.mean(1 / noise)
-        )
+        priors = self.regression.design.noise_count * _surprise(
+            noise.mean() / _NOISE_VARIANCE
+        ) + _POOLED_COUNT * _surprise(noise * np.mean(1 / noise))
         return float(squares + volume + priors + _LAYER_COUNT * _surprise(layers / _LAYER_VARIANCE))
 
     def better_variances(self) -> Variances:
@@ -250,7 +255,7 @@ class Posterior:
             np.maximum(design.readings - taken - from_noise / len(noise), 0),
             noise * self._squares[0],
         )
-        pooled = (scatter.sum() + _NOISE_COUNT * _NOISE_VARIANCE) / (left.sum() + _NOISE_COUNT)
+        pooled = (scatter.sum() + design.noise_count * _NOISE_VARIANCE) / (left.sum() + design.noise_count)
         return Variances(layers, (scatter + _POOLED_COUNT * pooled) / (left + _POOLED_COUNT))
 
 
