@@ -47,12 +47,6 @@ class Belief:
             extras={name: join([part.extras[name] for part in parts]) for name in parts[0].extras},
         )
 
-    def with_brightness_error(self, error: float) -> Self:
-        """For a light whose brightness, as a whole, has this relative standard deviation."""
-        normal = np.random.default_rng(2).standard_normal((self.deviations.shape[1], 1))
-        deviations = self.deviations + error * normal * self.spectrum[:, None]
-        return replace(self, std=np.hypot(self.std, error * self.spectrum), deviations=deviations)
-
     def scaled(self, size: Floats) -> Self:
         """For readings that are `size` times as large."""
         names = ("spectrum", "std", "deviations", "noise", "stated_noise")
@@ -84,11 +78,11 @@ class Bayesian(Method):
     least_typicality: float = -1e9
 
     def estimate(self, belief: Belief, floor: float) -> Estimate:
-        belief = belief.with_brightness_error(self.brightness_error)
-        half_width, draws = self.interval_scale * belief.std, None
-        if belief.deviations.shape[1]:
+        half_width, draws = self.interval_scale * self._std(belief), None
+        if count := belief.deviations.shape[1]:
+            brightness = 1 + self.brightness_error * np.random.default_rng(2).standard_normal((count, 1))
             widening = (self.draw_scale or self.interval_scale) / Z_95
-            draws = belief.spectrum[:, None] + widening * belief.deviations
+            draws = brightness * belief.spectrum[:, None] + widening * belief.deviations
         shares = {"relative_noise": belief.noise, "residual": belief.residual} | belief.extras
         return Estimate(
             belief.spectrum,
@@ -103,14 +97,16 @@ class Bayesian(Method):
 
     def calibration(self, belief: Belief, trial: Trial, distinct: float | None = None) -> dict[str, Any]:
         """The settings that fit `belief`, which has draws, to the trial's errors."""
-        brightness = self.brightness_error
-        if "brightness_error" not in self.model_fields_set:
-            brightness = intervals.brightness_error(trial, belief.spectrum, belief.deviations)
-        belief = belief.with_brightness_error(brightness)
-        found = {
-            "brightness_error": brightness,
-            "interval_scale": intervals.interval_scale(trial, belief.spectrum, belief.std, distinct),
-            "draw_scale": intervals.draw_scale(trial, belief.spectrum, belief.deviations, distinct),
-            "least_typicality": intervals.least_typicality(belief.typicality, distinct or trial.distinct),
-        }
+        distinct = distinct or trial.distinct
+        shape, brightness = intervals.shape_and_brightness(
+            trial, belief.spectrum, belief.deviations, distinct
+        )
+        found = {"draw_scale": shape, "brightness_error": brightness}
+        found = {name: value for name, value in found.items() if name not in self.model_fields_set}
+        std = self.model_copy(update=found)._std(belief)
+        found["interval_scale"] = intervals.interval_scale(trial, belief.spectrum, std, distinct)
+        found["least_typicality"] = intervals.least_typicality(belief.typicality, distinct)
         return {name: value for name, value in found.items() if name not in self.model_fields_set}
+
+    def _std(self, belief: Belief) -> Floats:
+        return np.hypot(belief.std, self.brightness_error * belief.spectrum)

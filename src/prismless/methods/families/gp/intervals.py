@@ -1,5 +1,7 @@
 """Calibrating intervals and draws on held-out spectra, and deciding which readings do not fit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from prismless.arrays.rows import dots
@@ -10,8 +12,8 @@ COVERAGE = 0.95
 # The scale that spectra unlike the examples need. Few examples cannot vouch for one far below it.
 _WARY_SCALE = 3.5
 _FEW_SPECTRA = 10
-# Integrals are calibrated over the whole range, and over its halves, quarters and eighths.
-_PARTS = (1, 2, 4, 8)
+# Integrals are calibrated over the halves, quarters and eighths of the range.
+_PARTS = (2, 4, 8)
 # With no level stated, a working device leaves less than this share of a reading unexplained.
 _MOST_NOISE = 0.06
 # A residual this small is within any calibration's error, whatever noise was stated.
@@ -39,13 +41,18 @@ def draw_scale(trial: Trial, spectrum: Floats, deviations: Floats, distinct: flo
     return _covering((spectrum - trial.truth)[:, trial.scored] @ stretches, std, distinct or trial.distinct)
 
 
-def brightness_error(trial: Trial, spectrum: Floats, deviations: Floats) -> float:
-    """The relative standard deviation of the overall brightness, beyond what the draws have of it."""
-    spectrum = spectrum[:, trial.scored]
-    along = spectrum / (dots(spectrum, spectrum)[:, None] + 1e-300)
-    found = np.quantile(np.abs(dots(trial.truth[:, trial.scored], along) - 1), COVERAGE) / Z_95
-    drawn = np.quantile(np.abs(dots(deviations[..., trial.scored], along[:, None])), COVERAGE) / Z_95
-    return float(np.sqrt(np.clip(found**2 - drawn**2, 0, 1)))
+def shape_and_brightness(
+    trial: Trial, spectrum: Floats, deviations: Floats, distinct: float
+) -> tuple[float, float]:
+    """The draws' scale for errors of shape, and the relative error of brightness that they then still lack."""
+    along = np.sign(spectrum) * trial.scored
+    along /= dots(along, spectrum)[:, None] + 1e-300
+    found, drawn = dots(trial.truth - spectrum, along), dots(deviations, along[:, None])
+    shapes = replace(trial, truth=trial.truth - found[:, None] * spectrum)
+    scale = draw_scale(shapes, spectrum, deviations - drawn[..., None] * spectrum[:, None], distinct)
+    # The least addition with which the brightness is covered too.
+    lacking = np.quantile(found**2 - scale**2 * np.mean(drawn**2, axis=1), COVERAGE)
+    return scale, float(np.sqrt(np.clip(lacking, 0, 1))) / Z_95
 
 
 def _doubt(distinct: float) -> float:
