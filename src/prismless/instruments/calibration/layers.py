@@ -142,7 +142,7 @@ def _stepped(point: Linearised, pairs: Pairs, changes: Changes, matrix: Floats, 
     weights = replace(pairs, readings=pairs.readings / factors).weights / factors[:, 0]
     misses = weights * rms(pairs.visible(scaled.misses(matrix)))
     if limit := _OUTLIER * np.median(misses):
-        weights = weights * limit / np.maximum(misses, limit)
+        weights *= limit / np.maximum(misses, limit)
     if scales is not None:
         # The typical pair sets the matrix's units.
         changes = {**changes, "scale": changes.get("scale", 0) + np.log(middle)}
