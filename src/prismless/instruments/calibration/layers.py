@@ -160,7 +160,7 @@ def _settled(fit: LayeredFit, following: Linearised) -> bool:
         np.log(following.weights / point.weights)
     ).mean() > 0.1:
         return False
-    moved = (following.pairs.spectra - point.pairs.spectra) @ fit.matrix[:, :-1].T
+    moved: Floats = (following.pairs.spectra - point.pairs.spectra) @ fit.matrix[:, :-1].T
     if point.known:
         moved = point.visible(point.pairs.spectra @ (following.matrix - fit.matrix)[:, :-1].T)
     return bool(rms((moved * point.weights[:, None]).ravel()) < 0.1 * noise)
