@@ -18,7 +18,7 @@ _PARTS = (2, 4, 8)
 _MOST_NOISE = 0.06
 # A residual this small is within any calibration's error, whatever noise was stated.
 _HARMLESS = 0.005
-# And this much leaves nothing to trust.
+# And this much leaves nothing to trust, unless the calibration's own errors come close to it.
 _HOPELESS = 0.75
 # A reading is odd when its log density is this far, for each row, below that of the oddest examples.
 _ODDNESS_MARGIN = 1.0
@@ -44,7 +44,7 @@ def draw_scale(trial: Trial, spectrum: Floats, deviations: Floats, distinct: flo
 def shape_and_brightness(
     trial: Trial, spectrum: Floats, deviations: Floats, distinct: float
 ) -> tuple[float, float]:
-    """The draws' scale for errors of shape, and the relative error of brightness that they then still lack."""
+    """The draws' scale for errors of shape, and the relative error of brightness that they then lack."""
     along = np.sign(spectrum) * trial.scored
     along /= dots(along, spectrum)[:, None] + 1e-300
     found, drawn = dots(trial.truth - spectrum, along), dots(deviations, along[:, None])
@@ -76,4 +76,4 @@ def most_noise(batch: Batch, stated_error: Floats) -> Floats:
     if np.isinf(batch.noise_spread):
         return np.hypot(_MOST_NOISE, 3 * stated_error)
     stated = np.hypot(batch.noise * np.exp(2 * batch.noise_spread), stated_error)
-    return np.minimum(3 * stated + _HARMLESS, _HOPELESS)
+    return np.minimum(3 * stated + _HARMLESS, np.maximum(1.5 * stated, _HOPELESS))
