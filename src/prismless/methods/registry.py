@@ -109,4 +109,5 @@ def _name_of(method: type[Method]) -> str:
 
 
 def _subclasses(parent: type) -> list[type[Method]]:
-    return [each for child in parent.__subclasses__() for each in (child, *_subclasses(child))]
+    children: list[Any] = parent.__subclasses__()
+    return [each for child in children for each in (child, *_subclasses(child))]
