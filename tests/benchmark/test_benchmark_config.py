@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from prismless.benchmark.config import parse_config
+from prismless.benchmark.description import description
 from prismless.benchmark.launch import run, workflow_folder
 from prismless.benchmark.plan import Plan
 from prismless.datasets.catalog import CATALOG
@@ -63,6 +64,14 @@ def test_a_bad_config_starts_nothing(tmp_path):
     with pytest.raises(InputError, match="did you mean 'paper'"):
         run("papr", tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["bad.yaml"]
+
+
+def test_the_report_names_files_without_their_folder(tmp_path):
+    (tmp_path / "lamps.csv").touch()
+    case = CASE | {"datasets": ["mine"], "supplied": {"theirs": "lamps.csv"}}
+    values = CONFIG | {"datasets": {"mine": {"path": "lamps.csv"}}, "cases": [case]}
+    shown = description(parse_config(values, tmp_path / "lab.yaml"), tmp_path / "lab.yaml")
+    assert shown["config"] == values | {"name": "lab"}
 
 
 def test_a_case_inherits_and_overrides():

@@ -76,7 +76,7 @@ rule write_page:
         mem_mb=1000,
         runtime=10,
     params:
-        settings=lambda wildcards: plan.page_settings() | RANKING | description(plan.config, config_file),
+        settings=lambda wildcards: RANKING | description(plan.config, config_file),
         contents=contents(PAGE_SOURCES),
     run:
         run_step("prismless.report.page", input, output, params.settings, log)

@@ -194,9 +194,6 @@ class Plan:
         files = {path for method in methods for path in self.method_sources("fit", method)}
         return sorted(files.union(sources(*modules, *more)))
 
-    def page_settings(self) -> Settings:
-        return {"pairs": self.pairs, "config": self.config.model_dump(exclude_unset=True, mode="json")}
-
     def _spec(self, wildcards: Any) -> CaseSpec:
         return self.cases[_case(wildcards)]
 
