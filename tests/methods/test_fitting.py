@@ -7,6 +7,7 @@ import prismless as pl
 from prismless.arrays.rows import rms
 from prismless.datasets.generic import generic_spectra
 from prismless.instruments.noise import simulate
+from prismless.methods import registry
 from prismless.solvers.search import climb
 
 NM = np.linspace(400, 700, 60)
@@ -163,3 +164,8 @@ def test_noise_std_overrides_the_level_that_the_model_was_fitted_for(name):
         for level in (30, np.inf)
     )
     assert rms(overridden.spectrum.values - truth).mean() < 1.2 * rms(right.spectrum.values - truth).mean()
+
+
+@pytest.mark.parametrize("name", registry.names())
+def test_a_method_object_is_named_after_the_preset_that_it_equals(name):
+    assert registry.chosen(registry.create(name), {})[0] == name

@@ -71,8 +71,12 @@ def chosen(method: str | Method | type[Method], settings: dict[str, Any]) -> tup
     given = (
         {key: getattr(method, key) for key in method.model_fields_set} if isinstance(method, Method) else {}
     )
-    name = next((name for name, each in _built_in().items() if each.method is kind), _name_of(kind))
-    return name, _configured(name, Preset(kind, "", given), settings)
+    configured = _configured(_name_of(kind), Preset(kind, "", given), settings)
+    # Several presets can share a class, so the settings say which of them this is.
+    for name, each in _built_in().items():
+        if each.method is kind and each.settings.items() <= dict(configured).items():
+            return name, configured
+    return _name_of(kind), configured
 
 
 def located(spec: str, folder: Path = Path()) -> str:
