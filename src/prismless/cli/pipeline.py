@@ -14,6 +14,7 @@ from prismless.files.exposure import dark_for
 from prismless.files.file_checks import naming
 from prismless.files.sources import described
 from prismless.methods.contract import Progress, no_progress
+from prismless.model.broadcasting import unit_attrs
 from prismless.model.corrections import dark_level, one_each, reconstruct_raw
 from prismless.model.model import Model
 
@@ -52,9 +53,8 @@ class Pipeline:
             progress=progress,
         )
         if (units := self.results.spectrum_units) and self.reference is None:
-            attrs = {"units": "1", "quantity": "ratio"} if units == "ratio" else {"units": units}
             for name in {"spectrum", "lower", "upper", "draws"} & set(result):
-                result[name].attrs.update(attrs)
+                result[name].attrs = unit_attrs(units)
         if self.colorimeter is not None:
             result = result.assign(self.colorimeter.variables(result))
         return result if self.results.draws else result.drop_vars("draws", errors="ignore")
@@ -87,8 +87,7 @@ class Pipeline:
             return None
         instrument, usable = self.model.instrument, usable_range(self.model.instrument)
         units = self.results.spectrum_units or instrument.physics.attrs.get("spectrum_units")
-        ratio = self.reference is not None or self.results.spectrum_units == "ratio"
-        meter = Colorimeter(instrument.axis, units, ratio, usable)
+        meter = Colorimeter(instrument.axis, units, self.reference is not None or units == "ratio", usable)
         if meter.uncovered:
             warn(
                 f"the device sees {usable[0]:g}-{usable[1]:g} {instrument.axis.units}, which does not cover "

@@ -9,7 +9,7 @@ import xarray as xr
 from prismless.arrays.axis import axis_of
 from prismless.cli import tables
 from prismless.cli.terminal import note
-from prismless.errors import brief
+from prismless.errors import InputError, brief
 from prismless.files.writers import FLAGS, flags_path, sample_names
 
 _MOST_NAMED = 5
@@ -44,7 +44,7 @@ def summarise(result: xr.Dataset, output: Path, colours: dict[str, str]) -> None
     if "line_position" in result:
         table = _lines(result)
         tables.show(table) if len(table) else print("no lines were found")
-        tables.save(table, table_paths(output)["lines"])
+        _save_beside(table, table_paths(output)["lines"])
     if colours:
         _colours(result, colours, table_paths(output)["colour"])
 
@@ -96,4 +96,11 @@ def _colours(result: xr.Dataset, units: dict[str, str], path: Path) -> None:
     ]
     # Several spectra get a row each, which has no room for the intervals.
     tables.show(pd.DataFrame(shown) if len(table) == 1 else table[["spectrum", *quantities]])
+    _save_beside(table, path)
+
+
+def _save_beside(table: pd.DataFrame, path: Path) -> None:
+    """The user did not choose this name, so only an earlier table of this kind is replaced."""
+    if path.exists() and not path.read_bytes().startswith((b"spectrum,position (", b"spectrum,cie_")):
+        raise InputError(f"{path} is where a table of the result goes, and it holds something else")
     tables.save(table, path)

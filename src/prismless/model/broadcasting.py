@@ -150,12 +150,17 @@ def _as_dataset(model: Fitted, outputs: dict[str, Extra], template: xr.DataArray
     variables = {}
     for name, output in outputs.items():
         unit = output.units or units.get(output.scales_with or "")
-        variables[name] = ((*template.dims, *output.dims), output.values, {"units": unit} if unit else {})
+        variables[name] = ((*template.dims, *output.dims), output.values, unit_attrs(unit))
     place = {key: template.attrs[key] for key in _GEOREFERENCE if key in template.attrs}
     bands, attrs = model.instrument.axis.coords(), {"method": model.name, **place}
     if not template.coords:  # the short way saves a third of the time for one reading
         return xr.Dataset(variables, bands, attrs)
     return xr.Dataset(variables, template.coords, attrs).assign_coords(bands)
+
+
+def unit_attrs(unit: str | None) -> dict[str, str]:
+    """The attributes that state a unit. "ratio" stands for reflectances and transmittances."""
+    return {"units": "1", "quantity": "ratio"} if unit == "ratio" else {"units": unit} if unit else {}
 
 
 def _for_each_channel(instrument: Instrument, template: xr.DataArray, noise_std: Any) -> bool:

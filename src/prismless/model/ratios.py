@@ -5,13 +5,14 @@ import xarray as xr
 
 from prismless.arrays.rows import rms
 from prismless.errors import InputError
+from prismless.methods.contract import Z_95
+from prismless.model.broadcasting import unit_attrs
 from prismless.model.model import Model
 
 # Where the reference is fainter than this fraction of its peak, a ratio is mostly reconstruction error.
-FAINTEST_REFERENCE = 0.01
+_FAINTEST_REFERENCE = 0.01
 # The usual limit of detection, in standard deviations.
 _ABOVE_ERROR = 3
-_Z_95 = 1.96
 # The darkest standard tiles reflect 2%, so no sample is this much brighter than a lit reference.
 _BRIGHTEST_SAMPLE = 100
 _REPEATS = 16
@@ -58,12 +59,12 @@ def lamp_error(
         error = np.std(spectra, axis=0, ddof=1)
     if "upper" not in lamp:
         return xr.Variable("band", error)
-    return ((lamp["upper"].variable - lamp["spectrum"].variable) / _Z_95).clip(min=xr.Variable("band", error))
+    return ((lamp["upper"].variable - lamp["spectrum"].variable) / Z_95).clip(min=xr.Variable("band", error))
 
 
 def ratio(result: xr.Dataset, reference: xr.Dataset, error: xr.Variable) -> xr.Dataset:
     lamp = reference["spectrum"].variable
-    faintest = FAINTEST_REFERENCE * lamp.max("band", skipna=False).clip(min=0)
+    faintest = _FAINTEST_REFERENCE * lamp.max("band", skipna=False).clip(min=0)
     lamp = lamp.where((lamp > faintest) & (lamp > _ABOVE_ERROR * error))
     if lamp.ndim == 1 and lamp.isnull().all():
         raise InputError(
@@ -74,14 +75,14 @@ def ratio(result: xr.Dataset, reference: xr.Dataset, error: xr.Variable) -> xr.D
     for name, sign in (("lower", -1), ("upper", 1)):
         if name in result:
             parts[name] = (
-                middle + sign * np.hypot(result[name] - result["spectrum"], _Z_95 * middle * error) / lamp
+                middle + sign * np.hypot(result[name] - result["spectrum"], Z_95 * middle * error) / lamp
             )
     if "draws" in result:
         theirs = reference["draws"].variable.roll(draw=1)  # Each draw is seeded alike in both.
         parts["draws"] = result["draws"] / np.maximum(theirs, lamp / _ABOVE_ERROR)
     found = result[[name for name in ("converged", "misfit", "saturated") if name in result]]
     for name, part in parts.items():
-        found[name] = part.drop_attrs(deep=False).assign_attrs(units="1", quantity="ratio")
+        found[name] = part.drop_attrs(deep=False).assign_attrs(unit_attrs("ratio"))
     found["converged"] = found["converged"] & reference["converged"].variable
     if "misfit" in found:
         found["misfit"] = found["misfit"] | reference["misfit"].variable

@@ -121,12 +121,27 @@ def test_colour_says_what_it_cannot_give(run):
     assert pd.read_csv("spectra.colour.csv").columns.tolist() == ["spectrum", "cie_Y"]
 
 
+def test_a_device_calibrated_on_reflectances_gives_the_colour_of_a_surface(run):
+    pytest.importorskip("colour")
+    tiles = xr.DataArray(LAMPS, DEVICE.axis.coords(), ("sample", "band"), attrs={"quantity": "ratio"})
+    pl.fit("wiener", DEVICE, tiles, simulate(DEVICE, LAMPS, 60, np.random.default_rng(102))).save("tiles.nc")
+    run("reconstruct readings.csv --model tiles.nc --colour -o spectra.nc")
+    stored, truth = xr.load_dataset("spectra.nc"), pl.colorimetry(tiles[:3].to_dataset(name="spectrum"))
+    for found in (stored, pl.colorimetry(stored)):
+        assert "cct" not in found
+        np.testing.assert_allclose(found["cie_Y"], truth["cie_Y"], rtol=0.01)
+
+
 def test_peaks_prints_and_writes_its_lines(run):
     light = 2 * gaussian((NM - 480) / 25) + gaussian((NM - 640) / 25)
     np.savetxt("two.csv", DEVICE.measure(light)[None], delimiter=",")
     assert "position (nm)" in run("reconstruct two.csv --response device.nc -m peaks -o spectra.nc").out
     table = pd.read_csv("spectra.lines.csv")
     np.testing.assert_allclose(table.iloc[:, 1:4], [[480, 25, 2], [640, 25, 1]], rtol=0.02)
+    run("reconstruct two.csv --response device.nc -m peaks -o spectra.nc")
+    Path("lamp.lines.csv").write_text("480,640")
+    assert "something else" in run("reconstruct two.csv --response device.nc -m peaks -o lamp.nc", 2).err
+    assert Path("lamp.lines.csv").read_text() == "480,640"
 
 
 def test_each_spectrum_has_its_own_panel(gp, tmp_path):
