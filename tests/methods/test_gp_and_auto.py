@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
+import xarray as xr
+from scipy.optimize import nnls
 from scipy.stats import multivariate_normal
 
 import prismless as pl
+from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import rms
+from prismless.instruments.devices import fabry_perot
 from prismless.instruments.noise import simulate
 from prismless.instruments.scenarios import Scenario
 from prismless.methods import Batch
@@ -111,6 +116,101 @@ def test_readings_of_another_instrument_are_flagged(bench, name):
     if name == "gp":
         model = pl.fit("gp", instrument, library, snr_db=60)
     assert model.reconstruct(readings[:12, ::-1]).misfit.all()
+
+
+@pytest.fixture(scope="module")
+def band_pass():
+    """Eighteen channels of 20 nm, with readings of one or two LEDs of 25 nm at 50 dB."""
+    rng, nm = np.random.default_rng(100), np.arange(400, 781.0, 2)
+    instrument = pl.Instrument(gaussian((nm - np.linspace(410, 770, 18)[:, None]) / 20), wavelength=nm)
+    truth = gaussian((nm - rng.uniform(430, 560, (30, 1))) / 25)
+    truth[::2] += rng.uniform(0.3, 1, (15, 1)) * gaussian((nm - rng.uniform(620, 750, (15, 1))) / 25)
+    return instrument, truth, pl.fit("auto", instrument, effort=0.5), simulate(instrument, truth, 50, rng)
+
+
+def relative_errors(result, truth):
+    return rms(result.spectrum.values - truth) / rms(truth)
+
+
+def test_leds_on_a_band_pass_sensor_need_no_noise_level_and_lose_no_channel(band_pass):
+    _, truth, model, readings = band_pass
+    result = model.reconstruct(readings)
+    assert relative_errors(result, truth).mean() < 0.02
+    assert not result.faulty_channels.any() and not result.misfit.any() and result.converged.all()
+    assert np.median(result.relative_noise) == pytest.approx(10**-2.5, rel=0.3)
+    np.testing.assert_allclose(result.noise_std, result.relative_noise * rms(readings))
+
+
+def test_scrambled_readings_that_no_light_could_give_are_flagged(band_pass):
+    instrument, _, model, readings = band_pass
+    scrambled = np.random.default_rng(0).permuted(readings, axis=1)
+    impossible = np.array(
+        [nnls(instrument.response, each)[1] > 0.02 * np.linalg.norm(each) for each in scrambled]
+    )
+    assert impossible.sum() > 15
+    assert model.reconstruct(scrambled[impossible]).misfit.mean() >= 0.9
+
+
+def test_a_dark_channel_is_kept_and_its_range_stays_dark():
+    rng, nm = np.random.default_rng(100), np.arange(380, 851.0, 2)
+    centres = np.array([415, 445, 480, 515, 555, 590, 630, 680, 810])[:, None]
+    instrument = pl.Instrument(gaussian((nm - centres) / 40), wavelength=nm)
+    blue, phosphor = gaussian((nm - 450) / 22), gaussian((nm - rng.uniform(550, 600, (20, 1))) / 120)
+    truth = rng.uniform(0.5, 1.5, (20, 1)) * blue + phosphor
+    readings = Scenario(photons=1e4).readings(instrument, truth, np.inf, rng, "readings")
+    result = pl.fit("auto", instrument, effort=0.3).reconstruct(readings)
+    assert np.median(relative_errors(result, truth)) < 0.16
+    assert not result.faulty_channels.any()
+    assert result.spectrum.values[:, nm > 780].mean() < 0.005
+
+
+def test_a_drift_of_the_mirror_gap_is_taken_out():
+    axis = SpectralAxis(np.linspace(1350.0, 600.0, 64), "wavenumber")
+    camera = fabry_perot.camera(axis, np.linspace(3000, 13000, 60), np.ones(64))
+    spectra = pl.datasets.load("thermal_lines", camera.axis, count=190, seed=100).spectrum.values
+    library, truth = spectra[:160], spectra[160:]
+    auto, gp = (
+        pl.fit("auto", camera, library, snr_db=60, effort=0.2),
+        pl.fit("gp", camera, library, snr_db=60),
+    )
+    sound, drifted = (
+        Scenario(gap_drift_nm=drift).readings(camera, truth, 60, np.random.default_rng(0), "readings")
+        for drift in (0, 20)
+    )
+    assert error(gp.reconstruct(drifted), truth) > 3 * error(gp.reconstruct(sound), truth)
+    assert error(auto.reconstruct(drifted), truth) < 1.5 * error(auto.reconstruct(sound), truth)
+
+
+def test_draws_cover_band_integrals_and_do_not_depend_on_the_batch(bench):
+    _, _, truth, model, readings = bench
+    draws = model.reconstruct(readings, draws=100).draws.values
+    low, high = np.quantile(draws.reshape(60, 100, 7, -1).sum(axis=-1), [0.025, 0.975], axis=1)
+    integrals = truth.reshape(60, 7, -1).sum(axis=-1)
+    assert 0.9 <= ((low <= integrals) & (integrals <= high)).mean() <= 0.98
+    np.testing.assert_allclose(model.reconstruct(readings[5], draws=100).draws, draws[5], atol=1e-5)
+
+
+def test_real_pairs_teach_auto_a_sensor_that_is_not_linear():
+    rng, nm = np.random.default_rng(100), np.linspace(400, 700, 31)
+    instrument = pl.Instrument(gaussian((nm - np.linspace(420, 680, 8)[:, None]) / 70), wavelength=nm)
+    spectra = rng.random((150, 5)) @ gaussian((nm - np.linspace(400, 700, 5)[:, None]) / 90)
+    readings = instrument.measure(spectra) ** 0.6 * (1 + 0.001 * rng.standard_normal((150, 8)))
+    auto, gp = (pl.fit(name, instrument, spectra[:120], readings[:120]) for name in ("auto", "gp"))
+    result = auto.reconstruct(readings[120:])
+    assert error(result, spectra[120:]) < 0.5 * error(gp.reconstruct(readings[120:]), spectra[120:])
+    assert result.weight_regression.mean() > 0.5
+
+
+def test_examples_of_part_of_the_range_leave_the_rest_free(band_pass):
+    instrument, truth, _, readings = band_pass
+    nm = instrument.axis.nm
+    library = xr.DataArray(
+        truth[:, nm < 590], dims=("sample", "wavelength"), coords={"wavelength": nm[nm < 590]}
+    )
+    with_examples, without = (
+        pl.fit("gp", instrument, each).reconstruct(readings) for each in (library, None)
+    )
+    assert error(with_examples, truth) < error(without, truth)
 
 
 def test_examples_that_go_below_zero_give_signed_spectra(bench):

@@ -20,7 +20,8 @@ _ODDS_MISSTATED = -4.0
 # Even a poor device seldom has more noise than this. Else any odd reading would pass for noise alone.
 _POOR_NOISE = 0.04
 _POOR_SPREAD = 0.4
-_LEAST_SPREAD = 0.1
+# No stated level is taken to be known better than this, in its logarithm.
+LEAST_SPREAD = 0.1
 # Noise over the prior's size. Exact readings of an ill-conditioned device are useful far below the floor.
 RATIOS = np.geomspace(NOISE_FLOOR / 1e5, 10, 85)
 # A non-negative fit is made in this many of the strongest directions, which bounds its cost.
@@ -95,7 +96,8 @@ class NoiseEvidence:
             return scales
         squares, freedom, closest = self._fit(batch.readings)
         variance = RATIOS**2 * size
-        fitting = -0.5 * (freedom * np.log(variance + NOISE_FLOOR**2).T + squares / variance.T).T
+        squares, freedom = squares[:, None, None], freedom[:, None, None]
+        fitting = -0.5 * (freedom * np.log(variance + NOISE_FLOOR**2) + squares / variance)
         return replace(_weigh(batch, size, density + fitting), evidence=scales.evidence, closest=closest)
 
     def _likeliest_sizes(self, readings: Floats) -> tuple[Floats, Floats]:
@@ -122,7 +124,7 @@ def _weigh(batch: Batch, size: Floats, density: Floats) -> Scales:
     """The posterior over (sample, rival, ratio), where `size` is the likeliest for each."""
     unknown, grid = np.isinf(batch.noise_spread), (1, 2)
     centre = np.log(SENSOR_NOISE if unknown else batch.noise[:, None, None])
-    prior_variance = (_SENSOR_SPREAD if unknown else max(batch.noise_spread, _LEAST_SPREAD)) ** 2
+    prior_variance = (_SENSOR_SPREAD if unknown else max(batch.noise_spread, LEAST_SPREAD)) ** 2
     variance = prior_variance + 0.5 / batch.readings.shape[1]
     log_size = np.log(size)
     excess = np.log(RATIOS) + log_size / 2 - centre

@@ -4,35 +4,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from numpy.typing import NDArray
 
 from prismless.arrays.groups import deal
-from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Flags, Floats
-from prismless.datasets.generic import generic_spectra
-from prismless.methods.contract import Batch, State, Training
+from prismless.methods.contract import State, Training
 from prismless.methods.families.auto import gate
 from prismless.methods.families.auto.panel import Answers, Panel
+from prismless.methods.families.auto.simulation import any_light, readings_of
 from prismless.methods.families.gp.belief import CALIBRATION_DRAWS
-from prismless.methods.noise_evidence import SENSOR_NOISE, NonNegativeFit, at_typical_noise
+from prismless.methods.noise_evidence import at_typical_noise
 from prismless.methods.pairs import all_pairs
-from prismless.methods.sensing import Sensing, unit_readings
 
-# Readings are simulated with white noise of a stated SNR, and with shot noise too at an unstated one.
-_STATED_DB = (120, 65, 50, 40, 30, 20, 10)
-_UNSTATED_DB = (60, 50, 40, 32, 49, 48)
-_GAIN_ERRORS = {49: 0.02, 48: 0.1}
-_STATED_SPREAD = 0.3
+# The most simulated and real readings to train on, which take a few seconds.
 _SIMULATED = 576
 _MOST_PAIRS = 384
-_STEPS = 20
-_STEP_HEIGHT = 0.25
-_LASER_EVERY = 10
-_TRIAL_LASERS = 24
-# A laser that is put in the wrong band has a relative error of over 1.
-_RESOLVED = 0.2
 # With fewer validation spectra than this, every example takes a turn at being held out.
 _ENOUGH_VALIDATION = 150
 _FOLDS = 4
@@ -51,11 +39,11 @@ PanelOf = Callable[[Training | None], Panel]
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """Answers with their truth. Errors are compared among the cases of one kind."""
+    """Answers with their truth. Errors are compared among the readings of one condition."""
 
     answers: Answers
     truth: Floats
-    kind: Floats
+    condition: NDArray[np.intp]
 
 
 def train_gate(panel_of: PanelOf, training: Training, effort: float, refit: bool) -> tuple[State, list[Case]]:
@@ -77,43 +65,17 @@ def train_gate(panel_of: PanelOf, training: Training, effort: float, refit: bool
             training.progress("blending", len(own) / (len(own) + 2))
     elif distinct:
         own = _simulated(panel, training.validation, count * 4 // 5, rng)
-    generic = generic_spectra(training.sensing.instrument.axis, count // 5 if own else count, rng)
-    generic[::2] = _irregular(generic[::2], rng)
-    if panel.has("nnls"):
-        generic[::_LASER_EVERY] = lasers(generic[::_LASER_EVERY].shape, rng)
+    generic = any_light(training.sensing, count // 5 if own else count, panel.has("nnls"), rng)
     share = max(_GENERIC_WORTH / (_GENERIC_WORTH + distinct), _LEAST_GENERIC_SHARE)
     cases = [(_simulated(panel, generic, len(generic), rng), share), *([(own, 1 - share)] if own else [])]
     training.progress("blending", 1.0)
     features = np.vstack([case.answers.features for some, _ in cases for case in some])
     errors = np.vstack([worth * _relative_errors(some, training) for some, worth in cases])
     ridge = RIDGE / min(distinct or count, count)
-    slope_ridge = _RIDGE_OF_PAIRS / len(np.unique(examples.groups)) if real else ridge / 2
+    slope_ridge = _RIDGE_OF_PAIRS / len(np.unique(np.asarray(examples.groups))) if real else ridge / 2
+    # An expert's average weight takes less evidence to learn than how that varies between readings.
     found = gate.fit_gate(features, errors, slope_ridge, ridge / 10)
     return found, own if real else []
-
-
-def lasers(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    """Pairs of lines that are narrower than a band, as no generic line is."""
-    places = rng.uniform(0, shape[1] - 1, (2, shape[0], 1))
-    return np.sum(rng.random(places.shape) * gaussian((np.arange(shape[1]) - places) / 0.8, reach=5), axis=0)
-
-
-def resolves_lasers(sensing: Sensing) -> bool:
-    """Whether a plain non-negative fit finds most lasers to within a band, at a usual sensor's noise."""
-    rng = named_rng("lasers")
-    truth = unit_readings(sensing.matrix, lasers((_TRIAL_LASERS, sensing.instrument.bands), rng))
-    readings = truth @ sensing.matrix.T
-    found = NonNegativeFit(sensing.matrix)(readings + 2 * SENSOR_NOISE * rng.standard_normal(readings.shape))[
-        2
-    ]
-    return bool(np.sum(rms(found - truth) < _RESOLVED * rms(truth)) > _TRIAL_LASERS / 2)
-
-
-def _irregular(spectra: Floats, rng: np.random.Generator) -> Floats:
-    """With steps and uneven lines, as real ones have. Generic spectra have the form that `peaks` assumes."""
-    steps = rng.standard_normal(spectra.shape) * (rng.random(spectra.shape) < _STEPS / spectra.shape[1])
-    walk = gaussian_filter1d(np.cumsum(steps, axis=1), spectra.shape[1] / 100, mode="nearest")
-    return spectra * np.exp(_STEP_HEIGHT * walk)
 
 
 def _folds(examples: Training, most: int) -> Iterator[tuple[Training, Flags]]:
@@ -134,40 +96,22 @@ def _real(panel: Panel, pairs: Training, held: Flags) -> Case:
     batch = at_typical_noise(pairs.held_out_readings / size, truth @ pairs.sensing.matrix.T)
     batch = replace(batch, size=size[:, 0], draws=CALIBRATION_DRAWS)
     answers = panel(batch[rows], replace(batch, readings=pairs.readings / size)[rows])
-    return Case(answers, truth[rows], np.zeros(len(rows)))
+    return Case(answers, truth[rows], np.zeros(len(rows), np.intp))
 
 
 def _simulated(panel: Panel, spectra: Floats, count: int, rng: np.random.Generator) -> list[Case]:
-    cases, levels = [], np.array(_STATED_DB + _UNSTATED_DB)
-    spectra = spectra[np.resize(rng.permutation(len(spectra)), count)]
-    kinds, sensing = np.resize(rng.permutation(len(levels)), count), panel.gp.sensing
-    for stated in (True, False):
-        if not (chosen := (kinds < len(_STATED_DB)) == stated).any():
-            continue
-        truth, noise = spectra[chosen], 10 ** (-levels[kinds[chosen]] / 20)
-        clean = truth @ sensing.matrix.T
-        errors = rng.standard_normal(clean.shape)
-        if not stated:
-            light = np.sqrt(np.abs(truth @ sensing.instrument.response.T))
-            errors = errors / 2 + _unit((light * rng.standard_normal(light.shape)) @ sensing.projection.T)
-        readings = clean + (noise * rms(clean))[:, None] * errors
-        signal = truth @ sensing.instrument.response.T / sensing.gain
-        gain_errors = np.array([_GAIN_ERRORS.get(level, 0) for level in levels[kinds[chosen]]])[:, None]
-        readings += (gain_errors * signal * rng.standard_normal(signal.shape)) @ sensing.projection.T
-        batch = Batch(_unit(readings), noise, _STATED_SPREAD if stated else np.inf)
-        cases.append(Case(panel(batch), truth / (rms(readings)[:, None] + 1e-300), kinds[chosen]))
-    return cases
-
-
-def _unit(rows: Floats) -> Floats:
-    return rows / (rms(rows)[:, None] + 1e-300)
+    readings = readings_of(spectra, panel.gp.sensing, count, rng)
+    return [Case(panel(batch), truth, condition) for batch, truth, condition in readings]
 
 
 def _relative_errors(cases: list[Case], training: Training) -> Floats:
-    """(sample, expert, band), such that the best expert's errors of each kind have the same sum."""
-    truth, kind = np.vstack([case.truth for case in cases]), np.concatenate([case.kind for case in cases])
+    """(sample, expert, band), such that the best expert's errors have the same sum in each condition."""
+    truth = np.vstack([case.truth for case in cases])
+    condition = np.concatenate([case.condition for case in cases])
     errors = np.vstack([case.answers.spectra for case in cases]) - truth[:, None]
     errors = (errors / (rms(truth)[:, None, None] + 1e-300))[..., training.scored]
-    for each in (kinds := np.unique(kind)):
-        errors[kind == each] /= len(kinds) * rms(errors[kind == each]).sum(axis=0).min() + 1e-300
+    for each in (conditions := np.unique(condition)):
+        errors[condition == each] /= (
+            len(conditions) * rms(errors[condition == each]).sum(axis=0).min() + 1e-300
+        )
     return errors

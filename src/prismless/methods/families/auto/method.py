@@ -9,11 +9,22 @@ from pydantic import Field, PositiveInt
 
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.types import Floats
-from prismless.methods.contract import NOISE_FLOOR, Batch, Method, Preset, Solver, State, Training, Trial
+from prismless.methods.contract import (
+    NOISE_FLOOR,
+    Batch,
+    Estimate,
+    Method,
+    Preset,
+    Solver,
+    State,
+    Training,
+    Trial,
+)
 from prismless.methods.families.auto import drift, gate
 from prismless.methods.families.auto.faults import FaultFinder
-from prismless.methods.families.auto.gate_training import RIDGE, Case, resolves_lasers, train_gate
+from prismless.methods.families.auto.gate_training import RIDGE, Case, train_gate
 from prismless.methods.families.auto.panel import EXPERTS, Answers, Panel, part, prefixed, present
+from prismless.methods.families.auto.simulation import resolves_lasers
 from prismless.methods.families.gp.belief import CALIBRATION_DRAWS, Bayesian, Belief
 from prismless.methods.families.gp.method import MOST_EXAMPLES, GaussianProcess
 from prismless.methods.families.networks.unrolled import Unrolled
@@ -21,10 +32,9 @@ from prismless.methods.families.peaks.method import Peaks
 from prismless.methods.families.regression import KernelRegression
 from prismless.methods.sensing import Sensing
 
-# Fewer examples than this have no neighbourhoods to speak of.
+# With fewer examples than this, none has two neighbours.
 _NEIGHBOURS_FROM = 3
 _FAULT_PATTERNS_KEPT = 8
-_DRIFT = 1
 
 
 class Auto(Bayesian):
@@ -55,9 +65,8 @@ class Auto(Bayesian):
             "regression": paired,
             "nnls": positive and not count and resolves_lasers(sensing),
         }
-        state |= {"experts": np.array([used[name] for name in EXPERTS], dtype=int)} | prefixed(
-            "drift", drift.learn_slopes(training)
-        )
+        state["experts"] = np.array([used[name] for name in EXPERTS], dtype=int)
+        state |= prefixed("drift", drift.learn_slopes(training))
         for name, expert in self._others(state).items():
             state |= prefixed(name, expert.learn(training))
 
@@ -94,11 +103,11 @@ class Auto(Bayesian):
                 noise=np.clip(batch.noise / size, NOISE_FLOOR, 1),
                 size=None if batch.size is None else batch.size * size,
             )
-            if drifts is not None and _DRIFT:
+            if drifts is not None:
                 batch = replace(batch, readings=drifts.removed(batch))
             return panel.gp.checked(self._blend(state, panel(batch, real)), batch).scaled(size)
 
-        def solve(batch: Batch) -> Any:
+        def solve(batch: Batch) -> Estimate:
             faulty = find_faults(batch)
             patterns, members = (faulty[:1], np.zeros(len(batch), int))
             if faulty.any():
@@ -115,6 +124,7 @@ class Auto(Bayesian):
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         if "regression" in present(state):
+            # The gate and the intervals were fitted on all the real pairs, of which a trial has but a few.
             found = part("calibration", state).items()
             return {name: float(value) for name, value in found if name not in self.model_fields_set}
         panel, settings = self._panel(state, trial.sensing), {}
@@ -122,9 +132,8 @@ class Auto(Bayesian):
         if "bias" not in self.model_fields_set and "examples" in state:
             errors = (answers.spectra - trial.truth[:, None])[..., trial.scored] * trial.weight[:, None, None]
             start = gate.logits(part("gate", state), answers.features)
-            shift = gate.best_slopes(
-                np.ones((len(start), 1)), start, errors, np.full(1, RIDGE / trial.distinct)
-            )[0]
+            ridge = np.array([RIDGE / trial.distinct])
+            shift = gate.best_slopes(np.ones((len(start), 1)), start, errors, ridge)[0]
             shifts = dict(zip(present(state), shift.tolist(), strict=True))
             settings["bias"] = [shifts.get(name, 0.0) for name in EXPERTS]
         belief = self.model_copy(update=settings)._blend(state, answers)
@@ -136,13 +145,12 @@ class Auto(Bayesian):
             return {}
         belief = Belief.joined([self._blend(state, case.answers) for case in cases], slice(None))
         truth = np.vstack([case.truth for case in cases])
-        trial = Trial(
-            training.sensing, Batch(truth[:0], truth[:0]), truth, np.ones(len(truth)), training.scored
-        )
-        return {
-            name: np.array(value)
-            for name, value in self.calibration(belief, trial, len(np.unique(training.groups)) / 2).items()
-        }
+        assert training.scored is not None and training.groups is not None
+        batch = Batch(truth @ training.sensing.matrix.T, belief.noise)
+        trial = Trial(training.sensing, batch, truth, np.ones(len(truth)), training.scored)
+        # The gate has met these pairs, so each group counts as half a spectrum.
+        found = self.calibration(belief, trial, len(np.unique(training.groups)) / 2)
+        return {name: np.array(value) for name, value in found.items()}
 
     def _others(self, state: State) -> dict[str, Method]:
         regression = KernelRegression().model_copy(
@@ -163,16 +171,14 @@ class Auto(Bayesian):
         assert fold.spectra is not None
         state = state | {"examples": fold.spectra[evenly(len(fold.spectra), MOST_EXAMPLES)]}
         if "regression" in present(state):
-            state |= prefixed(
-                "regression", KernelRegression().absorb({}, replace(fold, validation_groups=None))
-            )
+            pairs = replace(fold, validation_groups=None)
+            state |= prefixed("regression", KernelRegression().absorb({}, pairs))
         return state
 
     def _blend(self, state: State, answers: Answers) -> Belief:
         bias, names = dict(zip(EXPERTS, self.bias, strict=False)), present(state)
-        weights = gate.softmax(
-            gate.logits(part("gate", state), answers.features) + [bias.get(name, 0) for name in names]
-        )
+        logits = gate.logits(part("gate", state), answers.features)
+        weights = gate.softmax(logits + [bias.get(name, 0) for name in names])
         if "regression" in names:
             # A learned map does not extrapolate, so it has no say on readings unlike the pairs'.
             weights[answers.gp.typicality < self.least_typicality, names.index("regression")] = 0

@@ -18,6 +18,7 @@ from prismless.methods.families.gp.noise import MIXED
 _MOST_COMPONENTS = 640
 _MOST_ROWS = 40
 _AVERAGED = 24
+# Enough to span the local variation, whose differences overstate it by about a factor of two.
 _NEIGHBOURS = 12
 _NEIGHBOUR_WEIGHT = 0.5
 # Smooth changes are this many cosines, with this share of the variance that the bumps of `gp` have.
@@ -25,6 +26,7 @@ _COSINES = 64
 _CHANGE_WEIGHT = 0.2
 # Even where an example is dark, it may change as if it had this share of its mean.
 _DARK = 0.05
+# The noise over a Gaussian's size.
 _RATIOS = np.geomspace(1e-5, 1, 24)
 # The noise that `gp` found is trusted to about a factor of two.
 _NOISE_SPREAD = 0.7
@@ -74,14 +76,17 @@ class Neighbours:
 
         self._axes = axes
 
-    def __call__(self, batch: Batch, noise: Floats) -> tuple[Floats, Floats]:
-        """The posterior mean and the log density for each row, given an estimate of the noise."""
+    def __call__(self, batch: Batch, noise: Floats, rival_evidence: Floats) -> tuple[Floats, Floats]:
+        """The posterior mean, for about this noise, and how well the mixture explains the reading."""
         readings, axes = batch.readings @ self._directions, self._axes(bool(np.isfinite(batch.noise_spread)))
         parts = [
             self._solve(readings[start : start + _ROWS_AT_ONCE], noise[start : start + _ROWS_AT_ONCE], *axes)
             for start in range(0, len(batch), _ROWS_AT_ONCE)
         ]
-        return np.vstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+        spectrum, evidence = map(np.concatenate, zip(*parts, strict=True))
+        # Two log densities can be compared only if both are of the whole reading.
+        whole = readings.shape == batch.readings.shape
+        return spectrum, np.arcsinh((evidence - rival_evidence) / 5) if whole else evidence / _MOST_ROWS
 
     def _solve(
         self, readings: Floats, noise: Floats, directions: Floats, precisions: Floats, volume: Floats

@@ -1,7 +1,6 @@
 """The experts of `auto` side by side: their spectra, the features for the gate, and their blend."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -18,6 +17,8 @@ EXPERTS = ("gp", "peaks", "unrolled", "neighbours", "regression", "nnls")
 _SHARED_DOUBT = 0.2
 # Below this share of a spectrum or reading, differences tell the gate nothing.
 _NEGLIGIBLE = 1e-4
+# The noise is a feature twice: as it is, and with all levels below this share alike.
+_QUIET = 3e-3
 # Unstated noise reaches `peaks` as a loose prior about what `gp` found, which sharp lines may have inflated.
 _MOST_HINTED = 0.02
 _HINT_SPREAD = 1.2
@@ -51,9 +52,9 @@ class Answers:
 
     def blend(self, weights: Floats) -> Belief:
         spectrum = np.einsum("se,seb->sb", weights, self.spectra)
-        shares = weights[:, : self.stds.shape[1]].copy()
+        shares = weights[:, : self.stds.shape[1]] + 1e-12
         # Experts with no spread of their own take that of the others.
-        shares = (shares + 1e-12) / (shares + 1e-12).sum(axis=1, keepdims=True)
+        shares /= shares.sum(axis=1, keepdims=True)
         own, apart = np.einsum("se,seb->sb", shares, self.stds), self.spectra - spectrum[:, None]
         std = np.hypot(own, np.einsum("se,seb->sb", weights, np.abs(apart)))
         # Draws vary as those of gp do, at the blend's size, and along the experts' disagreement.
@@ -99,6 +100,7 @@ class Panel:
             noises.append(lines.extras["noise_std"].values)
             converged.append(np.broadcast_to(lines.converged, len(batch)))
             lead = lines.extras["log_evidence"].values - gp.evidence
+            # The lead in log evidence enters as a size and as a verdict, which saturates.
             features += [
                 np.arcsinh(lead / 5),
                 np.tanh(lead / 10),
@@ -111,17 +113,16 @@ class Panel:
                 found = np.where(found > 1.5 * batch.noise, found, np.sqrt(batch.noise * found))
             spectra.append(self._others["unrolled"](replace(batch, noise=found)).spectrum)
         if self._neighbours is not None:
-            spectrum, evidence = self._neighbours(batch, np.min(noises, axis=0))
+            spectrum, support = self._neighbours(batch, np.min(noises, axis=0), gp.evidence)
             spectra.append(np.maximum(spectrum, self.gp.floor))
-            rows = batch.readings.shape[1]
-            features.append(np.arcsinh((evidence - gp.evidence) / 5) if rows <= 40 else evidence / 40)
+            features.append(support)
         if "regression" in self._others:
             spectra.append(np.maximum(self._others["regression"](real or batch).spectrum, self.gp.floor))
         if self.has("nnls") and (closest := model.start.closest) is not None:
             spectra.append(closest)
             features.append(np.log1p(np.count_nonzero(closest, axis=1)))
         size = rms(gp.spectrum) + 1e-9
-        sizes = [*noises, noises[-1] + 3e-3, *(rms(std) / size for std in stds)]
-        sizes += [rms(one - other) / size for one, other in product(spectra[:1], spectra[1:])]
+        sizes = [*noises, noises[-1] + _QUIET, *(rms(std) / size for std in stds)]
+        sizes += [rms(gp.spectrum - other) / size for other in spectra[1:]]
         features += [np.log(each + _NEGLIGIBLE) for each in sizes]
         return Answers(gp, *(np.stack(each, axis=1) for each in (spectra, stds, noises, converged, features)))

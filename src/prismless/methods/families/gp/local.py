@@ -13,7 +13,13 @@ from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch
 from prismless.methods.families.gp.noise import NoiseKinds, starting_levels
 from prismless.methods.families.gp.prior import Prior
-from prismless.methods.noise_evidence import NoiseEvidence, NonNegativeFit, Scales, principal_axes
+from prismless.methods.noise_evidence import (
+    LEAST_SPREAD,
+    NoiseEvidence,
+    NonNegativeFit,
+    Scales,
+    principal_axes,
+)
 from prismless.methods.sensing import Sensing
 
 # Only the strongest directions of the readings adapt, as the cost grows with the square of their number.
@@ -93,11 +99,12 @@ class LocalProcess:
         # Only the adapting directions need the floor, to keep their covariance invertible.
         level = np.maximum(start.noise, NOISE_FLOOR) ** 2
         known = np.isfinite(batch.noise_spread) & start.as_expected
-        # A known level includes the stated error, and is white.
+        # A known level includes the stated error, but never consists of it alone.
         level = np.maximum(level - known * stated_level, level / 10)
         levels = starting_levels(level, known)
+        # Directions that hold only noise vouch for its level, and so does a statement of it.
         quiet = np.sum((1 + self.power[self.rows :] * (start.size / level)[:, None]) ** -2, axis=1)
-        inertia = _NOISE_INERTIA + quiet + known * 0.5 / max(batch.noise_spread, 0.1) ** 2
+        inertia = _NOISE_INERTIA + quiet + known * 0.5 / max(batch.noise_spread, LEAST_SPREAD) ** 2
         variances = start.size[:, None] * np.exp(start.rivals @ np.log(self._rivals))
         leading, converged = readings[:, : self.rows], np.ones(len(batch), bool)
         if steps:

@@ -23,7 +23,9 @@ _AVERAGED = 400
 _GENERIC = 6
 # Spectra are signed if more than this share of the examples dip below zero by a tenth of their peak.
 _SIGNED_SHARE = 0.05
+# References count as noisy if more than this share of their values is below zero.
 _NOISY_SHARE = 0.01
+# What smooth spectra and large libraries tend to prefer.
 _RIVAL_SETTINGS = ({"steps": 3}, {"bump_weight": 0.1})
 
 

@@ -9,7 +9,7 @@ from prismless.methods.sensing import Sensing
 
 # The starting shares of white, shot and gain noise, where nothing is known of them.
 MIXED = np.array([0.5, 0.25, 0.25])
-# A sensor's own noise is seldom above this. The excess is most likely an error of each channel's gain.
+# A sensor's own noise is seldom above this. Any excess is mostly an error of each channel's gain.
 _MOST_OWN_NOISE = 0.02
 _EXCESS = np.array([0.1, 0.1, 0.8])
 # Light this bright drowns the background's error, which does not grow with the light and counts as noise.
