@@ -205,7 +205,9 @@ def test_examples_of_part_of_the_range_leave_the_rest_free(band_pass):
     instrument, truth, _, readings = band_pass
     nm = instrument.axis.nm
     library = xr.DataArray(
-        truth[:, nm < 590], dims=("sample", "wavelength"), coords={"wavelength": nm[nm < 590]}
+        truth[:, nm < 590],
+        dims=("sample", "wavelength"),
+        coords={"wavelength": ("wavelength", nm[nm < 590], {"units": "nm"})},
     )
     with_examples, without = (
         pl.fit("gp", instrument, each).reconstruct(readings) for each in (library, None)

@@ -57,8 +57,8 @@ class Tuner:
             pairs = examples.spectra[self._unseen], real[self._unseen]
             level = self._level(self._trial(*pairs, self._pairs))
             # Every pair's error is one of a held-out group, and a few pairs alone would misjudge the noise.
-            noise = self._trial(examples.spectra, real, len(real)).batch
-            return (replace(level, noise=float(noise.noise[0]), spread=noise.noise_spread),)
+            every = self._trial(examples.spectra, real, len(real)).batch
+            return (replace(level, noise=float(every.noise[0]), spread=every.noise_spread),)
         if snr_db is not None:
             return (self._level(self._simulated([snr_db], self._pairs)),)
         if not model.method.estimates_noise:

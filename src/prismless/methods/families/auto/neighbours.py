@@ -106,4 +106,4 @@ class Neighbours:
         shares = np.zeros((count, len(self._examples)))
         np.add.at(shares, (samples[..., None], self._members[best]), own @ self._mixing)
         spectrum = shares @ self._examples + np.sum(self._levels[best] * (changes @ self._cosines), axis=1)
-        return spectrum, density.max(axis=(1, 2)) - rows / 2 * np.log(2 * np.pi * np.e)
+        return spectrum, density.max(axis=(1, 2)) - rows / 2 * (1 + np.log(2 * np.pi))
