@@ -72,7 +72,8 @@ def test_a_stream_recovers_from_a_misleading_start_and_from_errors():
     with pytest.raises(InputError, match="5 fields"):
         reader.read("1000,87,734,51,145")
     assert reader.read("2000,87,734,51,145").name == "2000"
-    assert reader.read("ERR,ERR,ERR,ERR,ERR") is None
+    assert reader.read("busy,busy,busy,busy,busy") is None
+    assert np.isnan(reader.read("2500,ERR,ERR,ERR,ERR").values).all()
     assert list(reader.read("3000,118,229,21,363").values) == READINGS[2]
 
 

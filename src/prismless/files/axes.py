@@ -12,11 +12,13 @@ from prismless.files.options import Options
 from prismless.files.tables.names import meaning, names_axis, other_unit_in, unit_in
 
 _UNITS = {"nm": "wavelength", "um": "wavelength", "cm-1": "wavenumber", "um-1": "wavenumber"}
-_IN_NM = {"å": 0.1, "angstrom": 0.1, "angstroms": 0.1, "mm": 1e6, "m": 1e9}
+_IN_NM = {"å": 0.1, "angstrom": 0.1, "mm": 1e6, "m": 1e9, "meter": 1e9, "metre": 1e9}
 # Where a wavelength or a wavenumber has only one usual unit. From 3000 up, a wavelength may be in Å.
 _USUAL_RANGES = {"nm": (100, 3000), "um": (0.1, 30), "cm-1": (100, 1e5)}
 # What silicon detectors see. Infrared spectra in cm-1 reach further.
 _SILICON_NM = (150, 1200)
+# A second detector is seldom this many times finer than the first.
+_MOST_IN_A_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -69,26 +71,16 @@ def in_units(values: Floats, title: str, options: Options, grid: SpectralAxis | 
         )
     own, kind = title if parse_unit(title) else unit_in(title), meaning(title) if names_axis(title) else None
     if own is None and (other := other_unit_in(title)):
-        if other not in _IN_NM:
+        if (other := other.removesuffix("s")) not in _IN_NM:
             raise InputError(f"its axis, {title!r}, is not a wavelength or a wavenumber: convert it to one")
         values, own = values * _IN_NM[other], "nm"
-    told = options.unit
-    if (
-        told
-        and (parsed := parse_unit(told))
-        and (parse_unit(own) != parsed if own else kind not in (None, parsed[0]))
-    ):
+    told, parsed = options.unit, parse_unit(options.unit or "")
+    if parsed and (parse_unit(own) != parsed if own else kind not in (None, parsed[0])):
         if not options.unit_is_shared:
             raise InputError(f"its axis is {title!r}, which contradicts --unit {told}: drop the option")
         told = None
     unit = own or told or only_unit(values, kind, grid)
-    if (
-        unit is None
-        and grid is None
-        and kind is None
-        and _SILICON_NM[0] <= values.min()
-        and values.max() <= _SILICON_NM[1]
-    ):
+    if not (unit or grid or kind) and _SILICON_NM[0] <= values.min() and values.max() <= _SILICON_NM[1]:
         warn(f"took the axis, {values[0]:g} to {values[-1]:g}, to be in nm; --unit states another")
         unit = "nm"
     if unit is None:
@@ -104,19 +96,13 @@ def only_unit(values: Floats, kind: str | None, grid: SpectralAxis | None) -> st
     units, ends = [unit for unit in _UNITS if kind in (None, _UNITS[unit])], [values.min(), values.max()]
     if grid is not None and 0 < ends[0] < ends[1]:
         spans = {unit: SpectralAxis.in_units(ends, unit).nm for unit in units}
-        if (
-            len(reaching := [unit for unit, nm in spans.items() if nm.min() < np.median(grid.nm) < nm.max()])
-            == 1
-        ):
+        reaching = [unit for unit, nm in spans.items() if nm.min() < np.median(grid.nm) < nm.max()]
+        if len(reaching) == 1:
             return reaching[0]
-    return next(
-        (
-            unit
-            for unit, (low, high) in _USUAL_RANGES.items()
-            if kind == _UNITS[unit] and low <= ends[0] and ends[1] <= high
-        ),
-        None,
-    )
+    for unit, (low, high) in _USUAL_RANGES.items():
+        if kind == _UNITS[unit] and low <= ends[0] and ends[1] <= high:
+            return unit
+    return None
 
 
 def in_order(axis: Floats, values: Floats, places: list[str]) -> tuple[Floats, Floats]:
@@ -125,12 +111,16 @@ def in_order(axis: Floats, values: Floats, places: list[str]) -> tuple[Floats, F
     reached = np.maximum.accumulate(rising)
     if (new := np.diff(reached, prepend=-np.inf) > 0).all():
         return axis, values
-    if (reached - rising).max() >= np.ptp(axis) / 2:
+    band = np.searchsorted(rising[new], rising)
+    # A mistyped band jumps ahead, and many then seem to overlap its one step.
+    jumped = np.bincount(band, rising[new][band] != rising).max() > _MOST_IN_A_STEP
+    if jumped or (reached - rising).max() >= np.ptp(axis) / 2:
         at = np.argmax(reached - rising)
         raise InputError(
             f"{places[at]}: the axis steps back to {axis[at]:g}; sort it, or give each scan its own column"
         )
-    band = np.searchsorted(rising[new], rising)
+    if np.ptp(np.bincount(band)) == 0:
+        raise InputError(f"{places[np.argmin(new)]}: every band repeats; give each scan its own column")
     same, sums = rising[new][band] == rising, np.zeros((new.sum(), len(values)))
     np.add.at(sums, band[same], values.T[same])
     for which, what in ((same & ~new, "averaged repeated bands"), (~same, "left out an overlap of the axis")):

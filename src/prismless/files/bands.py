@@ -16,6 +16,7 @@ from prismless.files.formats.netcdf import valid
 from prismless.files.formats.opening import axis_variables, has_dimensions, open_file, pick
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.tables.bands import band_layouts, own_axis
+from prismless.files.tables.columns import as_power
 from prismless.files.tables.layout import LONG_RUN, Layout
 from prismless.files.tables.names import names_axis, unit_in
 from prismless.files.tables.table import Table
@@ -109,8 +110,11 @@ def _from_labelled(
         if source in array.coords and array[source].dims == array.dims[:1]
     }
     values = finite_array(array.values, str(array.name)).reshape(-1, array.shape[-1])
-    rows = _on_axis(values, own, title, [f"band {place}" for place in places], options, grid)
-    return rows.assign_coords(coords).assign_attrs(array.attrs)
+    units = str(array.attrs.get("units", ""))
+    powers = as_power(values, units)
+    rows = _on_axis(powers, own, title, [f"band {place}" for place in places], options, grid)
+    linear = {} if powers is values else {"units": "mW" if "dbm" in units.lower() else "1"}
+    return rows.assign_coords(coords).assign_attrs(array.attrs | linear)
 
 
 def _on_axis(

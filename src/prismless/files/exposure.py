@@ -22,20 +22,16 @@ def with_exposure(
         if str(name).startswith(SETTING)
     }
     readings = readings.drop_vars([SETTING + name for name in settings])
-    names, seen, is_dark = (
-        options.exposure_names,
-        {} if seen is None else seen,
-        options.role in ("dark", "background"),
-    )
+    names, is_dark = options.exposure_names, options.role in ("dark", "background")
+    seen = {} if seen is None else seen
     if options.exposure is None:
         for name, values in settings.items():
             seen.setdefault(name, set()).update(np.unique(values.values[np.isfinite(values.values)]).tolist())
         if varying := [name for name in settings if len(seen[name]) > 1]:
+            levels = brief([f"{value:g}" for value in sorted(seen[varying[0]])], 4)
             raise InputError(
-                f"{varying[0]} varies ({brief([f'{value:g}' for value in sorted(seen[varying[0]])], 4)}): "
-                "give "
-                f"--exposure {_quoted(','.join(settings))} to divide by it, or --exposure none if the "
-                "readings are divided already"
+                f"{varying[0]} varies ({levels}): give --exposure {_quoted(','.join(settings))} to divide by "
+                "it, or --exposure none if the readings are divided already"
             )
     if not names or (is_dark and not settings.keys() >= set(names)):
         return readings

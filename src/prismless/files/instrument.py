@@ -34,10 +34,10 @@ def read_response(
 ) -> tuple[Instrument, bool]:
     """The instrument, and whether the file lists its bands the other way round."""
     found = read_responses(path, options, channels)
+    if len(found) == 1:
+        return found[0]
     with naming(described(path)):
-        return (
-            found[0] if len(found) == 1 else (instruments.combine([each for each, _ in found]), found[0][1])
-        )
+        return instruments.combine([each for each, _ in found]), found[0][1]
 
 
 def read_responses(
@@ -81,9 +81,8 @@ def _instrument(
         raise InputError(
             f"its bands are {axis.widths.min():.3g} to {axis.widths.max():.3g} {axis.units} wide. Give "
             f"{options.flag('band_widths', 'multiply')} if it holds responsivities or transmittances, "
-            "such as "
-            f"from a data sheet or a laser scan, or {options.flag('band_widths', 'included')} if the "
-            "widths are in it"
+            f"such as from a data sheet or a laser scan, or {options.flag('band_widths', 'included')} "
+            "if the widths are in it"
         )
     instrument = Instrument(
         response * (axis.widths if options.band_widths == "multiply" else 1),
@@ -99,13 +98,7 @@ def _instrument(
 
 def _is_uneven(axis: SpectralAxis) -> bool:
     """Whether the bands differ in width by more than the rounding of an even grid explains."""
-    rounding = next(
-        (
-            10.0**-digits
-            for digits in range(7)
-            if np.allclose(axis.values.round(digits), axis.values, 0, 1e-9)
-        ),
-        0,
-    )
+    exact = (digits for digits in range(7) if np.allclose(axis.values.round(digits), axis.values, 0, 1e-9))
+    rounding = 10.0 ** -next(exact, np.inf)
     even = np.linspace(axis.values[0], axis.values[-1], len(axis))
     return bool(axis.widths.max() > _EVEN * axis.widths.min() and np.abs(axis.values - even).max() > rounding)

@@ -27,14 +27,17 @@ def joined(
             whole, target = target, SpectralAxis(target.values[shared], target.kind)
             warn(f"only {target} are covered, of {whole}")
     units = {part.attrs.get("units") for _, part in parts}
+    if len(stated := units - {None, "%"}) > 1:
+        warn(f"the units differ, and were not converted: {', '.join(sorted(map(str, stated)))}")
+    fractions = len(units) > 1 and all(part.max() < 2 for _, part in parts if part.attrs.get("units") != "%")
     rows = []
     for stem, part in parts:
         try:
             rows.append(_on_grid(part, target, options))
         except InputError as error:
             raise InputError(f"{stem}: {error}" if len(files) > 1 else str(error)) from None
-        if len(units) > 1 and part.attrs.get("units") == "%":
-            warn(f"{stem}: its per cent became fractions, since the others do not state per cent")
+        if fractions and part.attrs.get("units") == "%":
+            warn(f"{stem}: its per cent became fractions, as the others are")
             rows[-1] = rows[-1] / 100
     attrs = {
         key: value

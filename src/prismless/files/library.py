@@ -56,10 +56,8 @@ def with_readings(
 
     Where there is a file of readings for each spectrum, its frames are averaged.
     """
-    count, files = (
-        library.sizes["sample"],
-        len(np.unique(readings["file"])) if "file" in readings.coords else 1,
-    )
+    count = library.sizes["sample"]
+    files = len(np.unique(readings["file"])) if "file" in readings.coords else 1
     with naming(described(path)):
         readings = readings if instrument is None else channels_last(instrument, readings)
         if EXPOSURE in readings.coords:
@@ -70,10 +68,8 @@ def with_readings(
         if count == 1 and rows.any():
             # The frames of one lamp stay apart, since their scatter is what tells noise from drift.
             rows = rows[rows.any(axis=1)]
-            library, count = (
-                library.isel(sample=[0] * len(rows)).drop_vars("sample", errors="ignore"),
-                len(rows),
-            )
+            count = len(rows)
+            library = library.isel(sample=[0] * count).drop_vars("sample", errors="ignore")
         if len(rows) != count:
             names = library["sample"].values.astype(str).tolist() if "sample" in library.coords else []
             several = files > 1 and len({name.partition(" ")[0] for name in names}) == files
@@ -84,12 +80,8 @@ def with_readings(
             found, wanted = readings[label].values, library["sample"].values
             order = pairing(found, wanted, "the measurements")
             if count > 1 and comparable(found, wanted) and paired_by_name(found, wanted) is None:
-                warn(
-                    f"the names differ, so the pairs follow their order: {found[0]} with {wanted[0]}, and "
-                    "so on"
-                )
+                warn(f"the names differ, so the pairs follow their order: {found[0]} with {wanted[0]}, ...")
             rows = rows[order]
-    labels = (
-        {"channel": readings["channel"].values} if instrument is None and "channel" in readings.coords else {}
-    )
-    return library.assign(measurement=(("sample", "channel"), rows)).assign_coords(labels)
+    if instrument is None and "channel" in readings.coords:
+        library = library.assign_coords(channel=readings["channel"].values)
+    return library.assign(measurement=(("sample", "channel"), rows))

@@ -72,10 +72,8 @@ class LogReader:
         found = sum(map(is_number, cells))
         if line.startswith("#") or not found or (2 * found < self._channels and not is_number(cells[0])):
             self._texts.appendleft(line.lstrip("# "))
-            if self._fields and self._header(separator, len(self._fields.names)) not in (
-                (),
-                self._fields.names,
-            ):
+            known = self._fields.names if self._fields else None
+            if known is not None and self._header(separator, len(known)) not in ((), known):
                 self._fields = None
             return None
         commas = any("," in cell and "." not in cell for cell in cells)

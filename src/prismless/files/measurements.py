@@ -80,13 +80,8 @@ def in_order_of(readings: xr.DataArray, first: xr.DataArray) -> xr.DataArray:
 def file_means(readings: xr.DataArray) -> xr.DataArray:
     """The mean of each file's frames, as (sample, channel). A frame of zeros is a buffer's unfilled row."""
     rows = readings.values.reshape(-1, readings.shape[-1])
-    owners = (
-        readings["file"]
-        .variable.set_dims(dict(zip(readings.dims[:-1], readings.shape, strict=False)))
-        .values.ravel()
-        if "file" in readings.coords
-        else np.full(len(rows), "")
-    )
+    files = readings["file"].variable if "file" in readings.coords else xr.Variable((), "")
+    owners = files.set_dims(dict(zip(readings.dims[:-1], readings.shape, strict=False))).values.ravel()
     stems, means, unfilled = list(dict.fromkeys(owners.tolist())), [], 0
     for stem in stems:
         frames = rows[owners == stem]
@@ -95,13 +90,9 @@ def file_means(readings: xr.DataArray) -> xr.DataArray:
         unfilled += int(np.sum(~filled))
     if len(rows) > len(stems):
         warn(f"averaged the frames in each file{f', without {unfilled:,} of zeros' * bool(unfilled)}")
-    coords = {name: readings[name] for name in ("channel",) if name in readings.coords}
-    return xr.DataArray(
-        np.array(means),
-        coords | ({"sample": stems} if stems[0] else {}),
-        ("sample", "channel"),
-        attrs=readings.attrs,
-    )
+    coords: dict[str, Any] = {name: readings[name] for name in ("channel",) if name in readings.coords}
+    coords |= {"sample": stems} if stems[0] else {}
+    return xr.DataArray(np.array(means), coords, ("sample", "channel"), attrs=readings.attrs)
 
 
 def _read(file: Path, channels: int | None, options: Options, labels: NDArray[Any] | None) -> xr.DataArray:
@@ -132,13 +123,9 @@ def _read(file: Path, channels: int | None, options: Options, labels: NDArray[An
     channel = _channel_dimension(array, channels, options)
     array = array.rename({channel: "channel"}) if channel != "channel" else array
     readings = valid(cubes.in_blocks(array)).transpose(..., "channel")
-    readings = readings.assign_coords(
-        {
-            SETTING + name: each.compute()
-            for name, each in settings.items()
-            if set(each.dims) <= set(readings.dims[:-1])
-        }
-    )
+    for name, each in settings.items():
+        if set(each.dims) <= set(readings.dims[:-1]):
+            readings = readings.assign_coords({SETTING + name: each.compute()})
     # Single precision holds camera counts exactly, and halves a cube's memory and file.
     return readings.astype(np.float32) if array.dtype.itemsize <= 2 else readings
 

@@ -65,11 +65,4 @@ def _axis_heading(source: Source, options: Options) -> str:
     table = None if others else open_file(first, options)
     if not isinstance(table, Table):
         return ""
-    return next(
-        (
-            name
-            for name in (table.rows.title, table.columns.title, *table.columns.headings)
-            if names_axis(name)
-        ),
-        "",
-    )
+    return next(filter(names_axis, (table.rows.title, table.columns.title, *table.columns.headings)), "")

@@ -18,7 +18,8 @@ Source = PathLike | Sequence[PathLike]
 Content = TypeVar("Content")
 _HIDDEN = re.compile(r"\.|~\$|thumbs\.db$|desktop\.ini$", re.I)
 _NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|notes)(\.\w+)?|.*\.(png|jpe?g|svg|pdf|md|docx?|py|m|ini|flags\.csv)", re.I
+    r"(readme|licen[cs]e|notes)(\.\w+)?|.*\.(png|jpe?g|tiff?|bmp|svg|pdf|md|docx?|zip|py|m|ini|flags\.csv)",
+    re.I,
 )
 
 

@@ -52,14 +52,11 @@ def reconstruct_raw(
         reference_background = dark.mean(
             [name for name in dark.dims if name not in frame_mean(reference, readings).dims]
         )
+    noise_std_of_lamp = noise_std
     if EXPOSURE in reference.coords:
         noise_std_of_lamp = noise_std and noise_std / float(reference[EXPOSURE].min())
-        reference, reference_background = (
-            per_exposure(reference, reference_background.variable),
-            xr.DataArray(0.0),
-        )
-    else:
-        noise_std_of_lamp = noise_std
+        reference = per_exposure(reference, reference_background.variable)
+        reference_background = xr.DataArray(0.0)
     signal = per_exposure(frame_mean(reference, readings), reference_background.variable)
     check_lit(signal, per_exposure(readings, dark.variable))
     lamp = _spectra(model, signal, xr.DataArray(0.0), clipped, noise_std_of_lamp, draws, progress)

@@ -16,7 +16,7 @@ from prismless.files.formats.text import text_of
 from prismless.files.options import Options
 
 _DIMS = {"bsq": ("channel", "y", "x"), "bil": ("y", "channel", "x"), "bip": ("y", "x", "channel")}
-_DATA = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".sli")
+_DATA = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".sli", ".cube", ".float", ".hyspex")
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 Fields = dict[str, list[str]]
 
@@ -53,18 +53,11 @@ def _fields(text: str) -> Fields:
     """Each field as a list. A list in braces may run over several lines."""
     if not text.lstrip().startswith("ENVI"):
         raise InputError("not an ENVI header, which begins with ENVI")
-    fields, lines = {}, iter(text.splitlines())
-    for line in lines:
-        name, equals, value = (part.strip() for part in line.partition("="))
-        if not equals or name.startswith(";"):
-            continue
-        parts = [value]
-        while value.startswith("{") and "}" not in parts[-1]:
-            if (more := next(lines, None)) is None:
-                raise InputError(f"the list `{name}` is not closed: the header may be truncated")
-            parts += [] if more.lstrip().startswith(";") else [more]
-        entries = " ".join(parts).strip("{}, \t")
-        if entries:
+    fields, text = {}, re.sub(r"(?m)^[ \t]*;.*", "", "\n".join(text.splitlines()))
+    for name, value in re.findall(r"(?m)^([^=\n]*)=(\s*\{[^}]*\}?|.*)", text):
+        if value.lstrip().startswith("{") and not value.endswith("}"):
+            raise InputError(f"the list `{name.strip()}` is not closed: the header may be truncated")
+        if entries := " ".join(value.split()).strip("{}, "):
             fields[" ".join(name.lower().split())] = [entry.strip() for entry in entries.split(",")]
     return fields
 

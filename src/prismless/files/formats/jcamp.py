@@ -103,6 +103,9 @@ def _points(block: Block) -> tuple[Floats, Floats]:
         if "++" not in form:
             return x * x_factor, np.array(y) * _number(block, "YFACTOR", 1)
         x = np.linspace(_number(block, "FIRSTX"), _number(block, "LASTX"), count)
+        own = np.array(list(starts.values())) * x_factor
+        if len(own) == count and np.abs(own - x).max() > max(abs(x[1] - x[0]) / 2, abs(x_factor)):
+            x = own  # An uneven axis, with a line for each point.
         for index, stated in starts.items():
             if abs(stated * x_factor - x[min(index, count - 1)]) > 2 * abs(x[1] - x[0]) + abs(x_factor):
                 raise InputError(f"the line that begins with {stated:g} does not fit ##FIRSTX and ##LASTX")

@@ -1,6 +1,7 @@
 """Opening a file by its extension, as a table or as arrays, and picking one of those."""
 
 import csv
+import re
 from pathlib import Path
 
 import xarray as xr
@@ -42,7 +43,7 @@ def open_file(path: Path, options: Options) -> Table | xr.Dataset:
     if header := envi_header(path):
         return open_envi(header, None if header == path else path, options)
     text = text_of(path, options)
-    if suffix in _JCAMP or text.startswith("##TITLE"):
+    if suffix in _JCAMP or re.match(r"\s*(\$\$.*\n)*##TITLE", text, re.I):
         return parse_jcamp(text)
     with parsing("text", csv.Error):
         return find_table(text_cells(text, options), options)

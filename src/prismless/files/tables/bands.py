@@ -14,7 +14,7 @@ from prismless.files.axes import Given, agrees, only_unit
 from prismless.files.options import Options
 from prismless.files.tables.columns import linear, only_spectra, selected, without_summaries
 from prismless.files.tables.layout import LONG_RUN, Layout, layouts, only, preferring
-from prismless.files.tables.names import band_in, names_axis, unit_in
+from prismless.files.tables.names import band_in, meaning, names_axis, unit_in
 from prismless.files.tables.table import Table, monotonic, whole
 
 _EACH = {"response": "channel", "spectrum": "spectrum"}
@@ -44,19 +44,29 @@ def own_axis(table: Table) -> tuple[Floats | None, str]:
         return None, ""
     if side.numbers is None:
         return side.positions, unit_in(side.headings[known[0]]) or ""
-    title = side.title if unit_in(side.title) else stated or side.title
+    # A corner such as `time (s)` heads the rows' labels.
+    own = "" if side.word == "column" and meaning(side.title) == "sample" else side.title
+    title = own if unit_in(own) else stated or own
     return (None, "") if counts(side.numbers[known]) else (side.numbers, title)
 
 
 def _by_axis(table: Table) -> list[Table]:
     """A table for each axis that is followed by data, down to where that axis ends."""
     height, width = table.values.shape
-    if table.columns.names is None and height >= LONG_RUN > width > 2 and counts(table.values[:, 0]):
-        bands = _in_order(table.values[:, 1]) and table.values[:, 1].min() > _SHORTEST_NM
-        table = table.without((np.arange(width) == 0) & bands, "pixel numbers")
-    axes = np.array([names_axis(name) for name in table.columns.headings])
-    if height >= LONG_RUN and _in_order(table.values[:, 0]) and not axes.any():
-        axes = (table.values == table.values[:, :1]).all(axis=0)
+    names, axes = table.columns.headings, np.array([names_axis(name) for name in table.columns.headings])
+    if height >= LONG_RUN and not axes.any() and width > 2:
+        lines, unnamed = table.values.T, table.columns.names is None and width < LONG_RUN
+        if counts(lines[0]) and (unnamed or unit_in(names[1])) and _in_order(lines[1]):
+            if lines[1].min() > _SHORTEST_NM:
+                return [table.without(np.arange(width) == 0, "pixel numbers")]
+        elif _in_order(lines[0]):
+            # Curves that were pasted side by side have an axis in every other column.
+            low, high = np.nanmin(lines[0]), np.nanmax(lines[0])
+            paired = width % 2 == 0 and all(
+                name == names[0] != "" or (_in_order(line) and _SHORTEST_NM < low < np.nanmedian(line) < high)
+                for name, line in zip(names[::2], lines[::2], strict=True)
+            )
+            axes = np.arange(width) % 2 == 0 if paired else (lines == lines[0]).all(axis=1)
     starts = np.flatnonzero(axes & ~np.roll(axes, 1) & (np.cumsum(~axes[::-1])[::-1] > 0))
     if len(starts) < 2:
         return [table]
@@ -76,30 +86,20 @@ def _fitting(
     table: Table, given: Given, options: Options, grid: SpectralAxis | None, channels: int | None
 ) -> list[Layout]:
     """The layouts whose axis has a title; or else fits the option or the grid; or else is merely in order."""
-    every = [
-        each
-        for each in layouts(table, options, lambda line: _in_order(line) or monotonic(line))
-        if each.width > 1
-    ]
+    ordered = layouts(table, options, lambda line: _in_order(line) or monotonic(line))
+    every = [each for each in ordered if each.width > 1]
     axes = {each: line[np.isfinite(line)] for each in every if (line := own_axis(each.table)[0]) is not None}
     plain = {each: line for each, line in axes.items() if _could_be_bands(each, line, options)}
     # Across a few columns, falling numbers are chance. A corner that continues the axis is its first band.
     longest = max(plain, key=lambda each: each.width, default=None)
-    for each in list(plain):
-        if (
-            longest
-            and each.width < longest.width
-            and (each.width < LONG_RUN or each.layout == longest.layout)
-        ):
+    for each in [each for each in plain if longest and each.width < longest.width]:
+        if longest and (each.width < LONG_RUN or each.layout == longest.layout):
             del plain[each]
-    stated = [each for each in axes if "x" in table.stated and each.layout == "columns"]
+    # A stated unit, or names such as `LED 450 nm`, make an axis only if no longer line could be one.
+    long = [each for each in axes if not longest or each.width >= longest.width]
+    stated = [each for each in long if "x" in table.stated and each.layout == "columns"]
     titled = [each for each in axes if names_axis(each.table.columns.title)] or stated
-    # Names such as `LED 450 nm` are the axis only if no longer line of numbers could be.
-    worded = [
-        each
-        for each in axes
-        if each.table.columns.numbers is None and (not longest or each.width >= longest.width)
-    ]
+    worded = [each for each in long if each.table.columns.numbers is None]
     if titled or worded:
         # A title in the corner heads the column below it, unless the row beside it is longer.
         return preferring(

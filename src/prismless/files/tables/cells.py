@@ -18,7 +18,8 @@ from prismless.files.options import Options
 # Instruments and libraries mark a missing value by one as large as -1.23e34 or 9.9e37.
 LARGEST = 1e30
 _MISSING = re.compile(
-    r"n/?a|null|none|over(flow|range)?|ovf|sat(urated)?|-+|\?+|\*+|##+|#[a-z/0]+[!?]|#n/?[av]|-?1\.#[a-z]+\d*",
+    r"n/?a|null|none|over(flow|load| ?range)?|ovf|sat(urated)?|(?-i:ERR(OR)?|OL|FAIL)|> ?\d[\d.]*"
+    r"|-+|\?+|\*+|##+|#[a-z/0]+[!?]|#n/?[av]|-?1\.#[a-z]+\d*",
     re.I,
 )
 _THOUSANDS = {"point": ", '’\xa0\u202f", "comma": ". '’\xa0\u202f"}
@@ -78,7 +79,11 @@ def cells_of(
     for at, (_, row) in enumerate(filled()):
         text[at, : len(row)] = row
     text = np.strings.strip(text)
-    decimal = options.decimal or _decimal_mark(text, options)
+    # A header line such as `Range: 400,700` lists numbers with commas between them.
+    lists = (np.strings.endswith(text[:, :4], ":") | np.strings.endswith(text[:, :4], "=")).any(axis=1)
+    decimal = options.decimal or _decimal_mark(
+        text[~lists] if 0 < 2 * lists.sum() < len(text) else text, options
+    )
     numbers, numeric = np.full(shape, np.nan), np.zeros(shape, dtype=bool)
     for at in range(shape[1]):
         _parse(text[:, at], decimal, numbers[:, at], numeric[:, at])
@@ -109,7 +114,7 @@ def _decimal_mark(text: NDArray[Any], options: Options) -> str:
     """The mark that the numbers with a comma need. `1,234` leaves it open, as does `1.234` beside `5,5`."""
 
     def marks(cells: NDArray[Any]) -> dict[tuple[str, ...], str]:
-        typed = [cell.replace("−", "-").rstrip("% ") for cell in cells[:: len(cells) // 5000 + 1].tolist()]
+        typed = [cell.replace("−", "-").rstrip("% ,") for cell in cells[:: len(cells) // 5000 + 1].tolist()]
         return {tuple(mark for mark in _WRITTEN if _WRITTEN[mark].fullmatch(cell)): cell for cell in typed}
 
     commas, points = (np.strings.find(text, mark) >= 0 for mark in ",.")

@@ -31,6 +31,8 @@ def channel_table(
     table: Table, channels: int | None, options: Options, known: NDArray[Any] | None
 ) -> tuple[Table, dict[str, Floats]]:
     """The readings as (sample, channel), and each one's exposure settings by name."""
+    if "changed" in table.stated and options.exposure != "none":
+        raise InputError(f"{table.stated['changed']}: split the log there, or give --exposure none")
     known = None if known is None or counts(known) else known
     table, settings = _without_exposure(table, options, channels)
     if any(side.word == table.rows.word for side, _ in settings.values()):
@@ -45,6 +47,7 @@ def channel_table(
     every = list(layouts(table, options, is_known))
     every = [replace(each, table=_channels(each.table, options, known)) for each in every]
     fitting = [each for each in every if is_known(each.table.columns.labels)]
+    fitting = preferring(fitting, lambda each: each.layout == "columns" or not each.labels)
     every = preferring(every, lambda each: not _is_turned(each.table, known))
     if channels is None:
         fitting = preferring(every, lambda each: each.width > 1, lambda each: each.layout == "rows")
@@ -90,12 +93,14 @@ def _without_exposure(
 
 
 def _channels(table: Table, options: Options, known: NDArray[Any] | None) -> Table:
-    table, names = without_summaries(table.flipped).flipped, table.columns.names
+    readings, names = without_summaries(table.flipped), table.columns.names
+    across = readings.columns.word == "column" and not options.column
+    table = (without_meanings(readings, "deviation") if across else readings).flipped
     if known is not None and names is not None:
         kept = among(names, known)
         if order_of(names[kept], known) is not None:
             return table.without(~kept, "not channels of the matrix")
-    return table if options.column else without_meanings(without_summaries(table), "deviation", "temperature")
+    return table if options.column else without_meanings(without_summaries(table), "deviation", "status")
 
 
 def _is_turned(table: Table, known: NDArray[Any] | None) -> bool:

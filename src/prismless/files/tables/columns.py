@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from prismless.arrays.labels import counts
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import unknown_name
 from prismless.files.tables.names import meaning, names_axis, names_labels, word
@@ -27,7 +28,8 @@ _STATISTICS: dict[str, list[Callable[..., Any]]] = {
     "median": [np.nanmedian],
 }
 _ROUNDING = 0.01
-_DECIBELS = re.compile(r"(?<![A-Za-z])(dB[mW]?|dbm|DBM)(?![A-Za-z])")
+_DECIBELS = re.compile(r"(dBm|(?<![A-Za-z])(dBW?|dbm|DBM|(?<=[_(\[])db))(?![A-Za-z]|-\d)")
+_RAW = re.compile(r"(sample|scope|raw)(counts|data1?|signal|spectrum|intensity)?")
 
 
 def label_columns(table: Table) -> Flags:
@@ -40,14 +42,14 @@ def label_columns(table: Table) -> Flags:
         if meaning(names[at]) == "label or data":
             values = table.values[:, at][~np.isnan(table.values[:, at])]
             counting = whole(values) and bool(np.isin(np.diff(values), (0, 1)).all())
-            found[at] = counting or (
-                at == 0 and not any(map(names_axis, names)) and (whole(values) or monotonic(values))
-            )
+            leading = at == 0 and table.rows.labels is None and not any(map(names_axis, names))
+            found[at] = counting or (leading and (whole(values) or monotonic(values)))
     first = np.argmin(table.columns.places)
-    if not names[first] and any(names) and table.columns.places[first] == 1:
-        found[first] = monotonic(line := table.values[:, first]) or (
-            table.columns.word == "column" and whole(line)
-        )
+    if any(names) and table.columns.places[first] == 1:
+        line = table.values[:, first]
+        if not names[first]:
+            found[first] = monotonic(line) or (table.columns.word == "column" and whole(line))
+        found[first] |= table.rows.numbers is not None and counts(line)  # An index, before the axis.
     return found
 
 
@@ -112,38 +114,44 @@ def only_spectra(table: Table, kind: str) -> Table:
     empty = np.asarray(np.isnan(table.values).all(axis=0))
     table = table.without(empty, "empty") if kind == "spectrum" and not empty.all() else table
     names = table.columns.headings
-    if "".join(names) in ("DRSP", "DSP") or _ends_in_ratio(table.values):  # The letters are Ocean Optics'.
-        return table.without(np.arange(len(names)) < len(names) - 1, "the counts behind the last column")
+    # The letters are Ocean Optics'.
+    behind = len(names) - 1 if "".join(names) in ("DRSP", "DSP") else _counts_before_ratio(table.values)
+    table = table.without(np.arange(len(names)) < behind, "the counts behind the next column")
     # A matrix may have a dark channel or a reference diode.
-    spare = ["deviation", *["dark or reference"] * (kind == "spectrum")]
+    spare = ["deviation", "status", *["dark or reference", "exposure"] * (kind == "spectrum")]
     spare += ["optical density"] * any(re.search(r"transmi|% ?T", name, re.I) for name in names)
     bounds = np.isin(names, [f"{name} {end}" for name in names for end in ("lower", "upper")])
     table = without_meanings(table.without(bounds, "bounds"), *spare)
-    raw = np.array(
-        [bool(re.fullmatch(r"sample|scope|raw\w*", word(name))) for name in table.columns.headings]
-    )
-    counted = kind == "spectrum" and len(raw) == 2 and "dark or reference" in map(meaning, names)
-    return table.without(raw, "raw counts") if counted and not raw.all() else table
+    counted = any(meaning(name) == "dark or reference" or word(name) == "processed" for name in names)
+    raw = np.array([bool(_RAW.fullmatch(word(name))) for name in table.columns.headings])
+    raw[-1] &= not raw.all()
+    return table.without(raw, "raw counts") if counted and kind == "spectrum" else table
 
 
-def _ends_in_ratio(values: Floats) -> bool:
-    """Whether the last column is (sample - dark) / (reference - dark) of the two or three before it."""
-    if values.shape[1] not in (3, 4) or len(values) < 8:
-        return False
+def _counts_before_ratio(values: Floats) -> int:
+    """The number of first columns, if the next is their (sample - dark) / (reference - dark); else 0."""
     with np.errstate(all="ignore"):
-        for sample, reference, *dark in permutations(values.T[:-1]):
-            ratio = (sample - sum(dark)) / (reference - sum(dark))
-            for computed in (ratio, 100 * ratio, -np.log10(ratio)):
-                if np.mean(np.abs(computed - values[:, -1]) < _ROUNDING * np.abs(values[:, -1])) > 0.75:
-                    return True
-    return False
+        for count in range(2, min(values.shape[1], 4)) if len(values) >= 8 and values.shape[1] < 6 else ():
+            for sample, reference, *dark in permutations(values.T[:count]):
+                ratio, given = (sample - sum(dark)) / (reference - sum(dark)), values[:, count]
+                for computed in (ratio, 100 * ratio, -np.log10(ratio)):
+                    if np.mean(np.abs(computed - given) < _ROUNDING * np.abs(given)) > 0.75:
+                        return count
+    return 0
 
 
 def linear(table: Table) -> Table:
     """With the columns that the file states in dB or dBm as powers."""
-    stated = table.stated.get("y", "")
-    decibels = np.array([bool(_DECIBELS.search(f"{name} {stated}")) for name in table.columns.headings])
-    if not decibels.any():
+    titles = [f"{name} {table.stated.get('y', '')}" for name in table.columns.headings]
+    if not any(map(_DECIBELS.search, titles)):
         return table
+    return replace(table, values=np.transpose(list(map(as_power, table.values.T, titles))))
+
+
+def as_power(values: Floats, title: str) -> Floats:
+    """The values, or their powers if the title states decibels. A loss is written with either sign."""
+    if not _DECIBELS.search(title):
+        return values
+    loss = re.search(r"loss|attenuation|\bIL\b", title, re.I) and np.nansum(values) > 0
     with np.errstate(over="ignore"):
-        return replace(table, values=np.where(decibels, 10 ** (table.values / 10), table.values))
+        return 10 ** (values / (-10 if loss else 10))

@@ -13,17 +13,22 @@ from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError, brief
 from prismless.files.options import Options
 from prismless.files.tables.cells import LARGEST, Cells, number
-from prismless.files.tables.names import meaning, names_axis, names_labels, unit_in
+from prismless.files.tables.names import meaning, names_axis, names_labels, other_unit_in, unit_in
 from prismless.files.tables.table import Side, Table, monotonic
 
 Rows = NDArray[np.intp]
 _HEADER_ROWS = 3
 _STATEMENTS = {
-    "x": r"x[ _-]?(?:axis)?[ _-]?(?:units?|mode|label)\W+(.+)|(nm|cm-1|um)$",
-    "y": r"y[ _-]?(?:axis)?[ _-]?(?:units?|mode|label)[\s:=]+(.+)",
-    "missing": r"(?:no[ _]?data|missing|fill|ignore)(?:[ _]?values?)?[\s:=]+(\S+)$",
+    "x": r"(?:(?:x|wavelength)[ _-]?(?:axis)?[ _-]?(?:units?|mode|label)|axisunit\[1\])\W+(.+)|(nm|cm-1|um)$",
+    "y": r"(?:y|level|power)[ _-]?(?:axis)?[ _-]?(?:units?|mode|label)[\s:=]+(.+)",
+    "missing": r"(?:no[ _]?data|missing|fill|ignore|bad)(?:[ _]?(?:data|values?|is|are))*[\s:=]+(\S+)$"
+    r"|(\S+) ?= ?(?:no[ _]?data|missing)",
 }
-_NINES = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999)
+_SETTING = re.compile(
+    r"([^\d:=,;]{1,40}?)[\s:=]+(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?![.,]?\d) ?([mµu]?s\b)?", re.I
+)
+_MARKER = re.compile(r"-(9{3,}(\.\d+)?|3276[78]|10{5,}|1e\+\d+)")
+_FEW = 8
 
 
 def find_table(cells: Cells, options: Options) -> Table:
@@ -44,7 +49,9 @@ def find_table(cells: Cells, options: Options) -> Table:
     grouping, filled = np.strings.lower(names) == "group", 2 * (words + numbers) > len(body)
     worded = (words > numbers) | (titled & (words > 0)) | grouping
     data = cells.numeric[body].any(axis=0) & ~worded
-    data &= (names != "") | filled | np.isin(np.arange(len(names)), typical)
+    block = np.cumsum((words + numbers == 0) & (names == ""))
+    joined = np.isin(block, block[typical]) | (numbers >= _FEW)
+    data &= ((names != "") & joined) | filled | np.isin(np.arange(len(names)), typical)
     if not data.any():
         raise InputError("there are labels but no data")
     rows = Side("line", cells.line[body])
@@ -53,7 +60,7 @@ def find_table(cells: Cells, options: Options) -> Table:
     if (naming := worded & filled & ~grouping).any():
         at = np.argmax(naming * (1 + titled))
         rows = replace(rows, names=np.array(cells.text[body, at].tolist()), title=str(names[at]))
-    elif cells.stamps is not None:
+    elif cells.stamps is not None and any(cells.stamps[body]):
         rows = replace(rows, names=cells.stamps[body], title="time")
     corner = next(filter(names_axis, names[~data].tolist()), rows.title)
     columns = Side("column", np.flatnonzero(data) + 1, names[data] if len(heads) else None, title=corner)
@@ -61,7 +68,7 @@ def find_table(cells: Cells, options: Options) -> Table:
         if cells.numeric[heads[0], cells.length[body].max() :].any():
             raise InputError(f"line {cells.line[heads[0]]} has more fields than the lines below it")
         columns = replace(columns, numbers=cells.numbers[heads[0], data])
-    stated |= _stated(cells, body[0])
+    stated |= _stated(cells, body)
     values = _without_markers(cells.numbers[np.ix_(body, data)], stated.pop("missing", ""))
     table = Table(values, cells.text[np.ix_(body, data)], rows, columns, stated)
     _blank_slipped(table, cells, body, unnamed=(names == "") & ~worded)
@@ -82,24 +89,24 @@ def _body(cells: Cells, typical: Rows) -> tuple[Rows, dict[str, str]]:
     wide, follows = cells.length > typical[-1], np.diff(cells.line, prepend=-9) == 1
     # A row that is damaged or empty belongs to the table, so that it is reported rather than lost.
     damaged = (numeric[:, 0] & (words.sum(axis=1) <= found)) | (wide & (found > 0) & ~words.any(axis=1))
+    damaged &= follows | cells.numeric[:, 0] | (2 * found > width)  # Not so a setting after a gap.
     empty = wide & (text == "").all(axis=1) & ((cells.text != "").sum(axis=1) == 1)
     named = wide & words[:, 0] & numeric[:, 1:].all(axis=1) & (width > 1)
-    units = (
-        np.isin(cells.text[:, 0], ("", "-")) & (text == "-").any(axis=1) & np.isnan(cells.numbers).all(axis=1)
-    )
+    dashes = np.isin(cells.text[:, 0], ("", "-")) & (text == "-").any(axis=1)
+    units = dashes & np.isnan(cells.numbers).all(axis=1)
 
     def is_data(row: int) -> bool:
         """Of a row above the full ones, which may be the header instead."""
         under_header = row > 0 and follows[row] and words[row - 1].all()
         if named[row] and not names_labels(text[row, 0]):
-            return (
-                under_header
-                or bool(re.match(r"\W?\d", text[row, 0]))
-                or not monotonic(cells.numbers[row, typical[1:]])
-            )
+            mistyped = bool(re.match(r"\W?\d", text[row, 0]))
+            return under_header or mistyped or not monotonic(cells.numbers[row, typical[1:]])
         return damaged[row] or (empty[row] and row > 0 and (under_header or empty[row - 1]))
 
     full = np.flatnonzero(found == width)
+    # A few rows of settings or peaks may stand above the line that names the axis.
+    for row in np.flatnonzero(words.all(axis=1)[: full[min(_FEW, len(full) // 5)]]):
+        full = full[full > row] if any(map(names_axis, text[row].tolist())) else full
     first, last = full[np.argmin(units[full])], full[-1]
     while first > 0 and wide[first - 1] and not units[first - 1] and is_data(first - 1):
         first -= 1
@@ -123,11 +130,8 @@ def _header_rows(cells: Cells, first: int, typical: Rows) -> Rows:
         setting |= row < first - 1 and (cells.text[row, typical[-1] + 1 :] != "").any()
         if names_axis(text[0]):
             return bool(cells.length[row] > typical[-1] and (text[1:] != "").any()) or len(typical) == 1
-        return (
-            bool((text[len(text) > 1 :] != "").all())
-            and not setting
-            and not cells.numeric[row, typical].all()
-        )
+        filled = bool((text[len(text) > 1 :] != "").all())
+        return filled and not setting and not cells.numeric[row, typical].all()
 
     def rank(row: int) -> tuple[bool, bool]:
         text = cells.text[row][cells.text[row] != ""].tolist()
@@ -150,9 +154,8 @@ def _without_repeated_headers(
 ) -> tuple[Rows, Rows]:
     """A device that restarts prints its header again. Any other header begins another table."""
     text = cells.text[np.ix_(body, typical)]
-    worded = (~cells.numeric[np.ix_(body, typical)] & (text != "")).all(axis=1) & (text != text[:, :1]).any(
-        axis=1
-    )
+    words = ~cells.numeric[np.ix_(body, typical)] & (text != "")
+    worded = words.all(axis=1) & (text != text[:, :1]).any(axis=1)
     heads = heads if len(heads) else body[worded][:1]
     for row in body[worded]:
         again = (cells.text[np.ix_(heads, typical)] == cells.text[row, typical]).all(axis=1).any()
@@ -168,13 +171,12 @@ def _column_names(cells: Cells, heads: Rows, typical: Rows) -> NDArray[Any]:
     data = [at for at in typical if not names_axis(names[at])]
     for row in cells.text[heads[1:]].tolist():
         samples = [row[at] or (row[at - 1] if names_axis(names[at - 1]) else "") for at in data]
-        if len({names[at] for at in data}) < len(data) == len(set(samples) - {""}):
+        if len({names[at] for at in data} - {""}) < len(data) == len(set(samples) - {""}):
             for at, sample in zip(data, samples, strict=True):
                 names[at] = f"{sample} ({names[at]})" if "dB" in names[at] else sample
         for at in typical:
-            if re.match(r"[(\[]?(%|dB)", row[at]) or (
-                parse_unit(row[at].strip("()[]")) and not unit_in(names[at])
-            ):
+            unit = parse_unit(row[at].strip("()[]")) or (names_axis(names[at]) and other_unit_in(row[at]))
+            if re.match(r"[(\[]?(%|dB)", row[at]) or (unit and not unit_in(names[at])):
                 names[at] += f" {row[at]}"
     return np.array(names)
 
@@ -190,25 +192,29 @@ def _read_settings(cells: Cells, body: Rows, names: NDArray[Any]) -> None:
             cells.numeric[body, at] = True
 
 
-def _stated(cells: Cells, first: int) -> dict[str, str]:
-    """The units, the marker for missing values and the exposure settings in the lines above the table."""
-    stated = {}
-    for row in cells.text[: min(first, 500), :8].tolist():
-        line = " ".join(row)[:200].strip("#/ ")
+def _stated(cells: Cells, body: Rows) -> dict[str, str]:
+    """The units, the marker for missing values and the exposure settings, in lines that are not data."""
+    stated: dict[str, str] = {}
+    for row in np.setdiff1d(np.arange(body[-1]), body):
+        line = " ".join(cells.text[row, :8].tolist())[:200].strip("#/_ ")
         for key, pattern in _STATEMENTS.items():
             if found := re.match(pattern, line, re.I):
                 stated[key] = found[found.lastindex or 0]
-        if (found := re.match(r"(\D+?)[\s:=]+(\d[\d.,]*(?:e[-+]?\d+)?)(?![\d.,])", line, re.I)) and meaning(
-            found[1]
-        ) == "exposure":
-            stated[found[1]] = found[2]
+        for found in _SETTING.finditer(line):
+            name = found[1].strip() + (f" ({found[3]})" if found[3] else "")
+            if meaning(name) == "exposure" and row < body[0]:
+                stated[name] = found[2]
+            elif meaning(name) == "exposure" and stated.get(name) != found[2]:
+                stated.setdefault("changed", f"line {cells.line[row]} sets {name} to {found[2]}")
     return stated
 
 
 def _without_markers(values: Floats, marker: str) -> Floats:
-    nines = np.isin(values, _NINES)
-    nines &= not (values[~nines] < -100).any()
-    values[nines | (np.isfinite(values) & (np.abs(values) >= LARGEST)) | (values == number(marker))] = np.nan
+    """A number such as -9999 is a marker only where it stands far below all others."""
+    low = np.unique(values[(values < -100) & (values > -LARGEST)])
+    stray = low[0] if len(low) == 1 and _MARKER.fullmatch(f"{low[0]:.10g}") else np.nan
+    huge = np.isfinite(values) & (np.abs(values) >= LARGEST)
+    values[(values == stray) | huge | (values == number(marker))] = np.nan
     return values
 
 
@@ -225,13 +231,11 @@ def _accounted(table: Table, cells: Cells, body: Rows, heads: Rows, beside: Flag
     """With a remark on the numbers that are not in the table."""
     found = (~np.isnan(cells.numbers)).sum(axis=1)
     # Away from the table, a line with one number is a setting.
-    outside = (found > 1) | (
-        cells.numeric.any(axis=1) & np.isin(np.arange(len(found)), np.arange(body[0] - 1, body[-1] + 2))
-    )
+    near = np.isin(np.arange(len(found)), np.arange(body[0] - 1, body[-1] + 2))
+    outside = (found > 1) | (cells.numeric.any(axis=1) & near)
     outside[body], outside[heads[:1]] = False, False
     for side, places in (("line", cells.line[outside]), ("column", np.flatnonzero(beside) + 1)):
         if len(places):
-            table = table.remarking(
-                f"left out {side}{'s' * (len(places) > 1)} {brief(places)} (cut, or outside the table)"
-            )
+            listed = f"{side}{'s' * (len(places) > 1)} {brief(places)}"
+            table = table.remarking(f"left out {listed} (cut, or outside the table)")
     return table

@@ -3,18 +3,28 @@
 import csv
 import re
 from collections import Counter
-from itertools import pairwise, takewhile
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise, takewhile
+from statistics import mode
 
 from prismless.errors import InputError
 from prismless.files.options import Options
 from prismless.files.tables.cells import Cells, cells_of, is_number
-from prismless.files.tables.names import names_axis, names_labels
+from prismless.files.tables.names import meaning, names_axis, names_labels
 
 # What a terminal puts before each line: `10:00:01.120 -> ` or `[2024-01-02 10:00:01] `.
-_TIME = r"(?:[\d/.-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:,]\d{1,9})?(?: ?[AP]M)?+"
-_STAMP = re.compile(rf"\[ *({_TIME}|\d+\.\d+)\] *|({_TIME})(?: *(?:->|>|:) | +(?=\S{{1,40}}[,;:=]))")
-_FRAME = re.compile(r"/\*(.*)\*/|\$(.*);|[<\[({]([^<>\[\]()]*)[>\])}]")
-_PAIR = re.compile(r"""[\s,;|>]*["']?([^\W\d][^:=,;|\t"']{0,40})["']?\s*[:=]\s*([^\s,;|]+)""")
+_TIME = r"(?:[\d/.-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:,]\d{1,9})?(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?+"
+_STAMP = re.compile(
+    rf"\[ *({_TIME}|\d+\.\d+|\d+(?=\] +\S))\] *|({_TIME})(?: *(?:->|>|:) |\W{{1,3}}(?:INFO|DEBUG)[]: -]+"
+    r"| +(?=\S{1,40}[,;:=])|\t(?=[^\t,]*,[^\t,]*,[^\t]*$))"
+)
+# What a program puts before its list of numbers: `Reading 3: `.
+_TAG = re.compile(r"^([^,;\t]{1,40}): +(?=[-\d.]+, ?[-\d.]+,)")
+_FRAME = re.compile(r"/\*(.*)\*/|(?:\$|(?=[^;,]*,[^;,]*,[^;]*;$))(.*);|[<\[({]([^<>\[\]()]*)[>\])}]")
+_PAIR = re.compile(
+    r"""[\s,;|>]*["']?((?:[^\W\d]|\d+ ?nm)[^:=,;|\t"']{0,40})["']?\s*[:=]\s*([^\s,;|]+)"""
+    r"(?: [%°a-zA-Z]{1,3}(?=[,;|]|$))?"
+)
 _UNSPLIT = re.compile(r".*[;\t|] ?[-+−.\d].*|[;,|]|[-+−\d.eE]+[, ][-+−\d.,eE ]*")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 
@@ -22,6 +32,7 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 def unwrapped(line: str) -> tuple[str, str]:
     """A line's time prefix, and its content without the marks that frame it."""
     line = line.strip("\0\r\n\x1a\ufeff")
+    line = re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line  # A terminal's colours.
     if stamp := _STAMP.match(line):
         line = line[stamp.end() :]
     if frame := _FRAME.fullmatch(line.strip()):
@@ -31,17 +42,14 @@ def unwrapped(line: str) -> tuple[str, str]:
 
 def pairs_in(line: str) -> tuple[tuple[str, ...], list[str]]:
     """The names and values of a line that is all pairs, such as `F1:123,F2:456`; else nothing."""
-    clock = re.match(r"(\d[\d.]*)[\s,;|]+", line)
+    clock = re.match(r"(\d[\d.]*)[\s,;|]+(?!nm)", line)
     names, values, end = (["time"], [clock[1]], clock.end()) if clock else ([], [], 0)
     while pair := _PAIR.match(line, end):
         names.append(pair[1].strip())
         values.append(pair[2].strip("\"'"))
         end = pair.end()
-    return (
-        (tuple(names), values)
-        if len(names) > 1 + bool(clock) and not line[end:].strip(" \t,;|")
-        else ((), [])
-    )
+    whole = len(names) > 1 + bool(clock) and not line[end:].strip(" \t,;|")
+    return (tuple(names), values) if whole else ((), [])
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -77,21 +85,70 @@ def text_cells(text: str, options: Options) -> Cells:
         lines[index] = re.sub(r"^[#%]\s+(?=[^\W\d])", "", line)  # The header, as numpy.savetxt writes it.
     filled = [line for line in lines if line.strip()]
     sample = filled[:: len(filled) // 50 + 1]
+    if _most(_TAG.match, sample):
+        stamps = [
+            stamp or (tag[1] if (tag := _TAG.match(line)) else "")
+            for stamp, line in zip(stamps, lines, strict=True)
+        ]
+        lines, sample = ([_TAG.sub("", line) for line in each] for each in (lines, sample))
+    if _most(_is_one_pair, sample):
+        lines = list(_gathered(lines))
+        sample = [line for line in lines if line][:50]
     digits: Counter[tuple[str, ...]] = Counter()
     for line in sample:
         digits[pairs_in(line)[0]] += sum(map(str.isdigit, line))
     if names := max(digits, key=digits.__getitem__, default=()):
-        # A line that was cut or garbled keeps one number, so that it is reported.
-        rows = [
-            row if found == names else row[:1] or ["NaN"] * bool(re.search(r"\d", line))
-            for line in lines
-            for found, row in [pairs_in(line)]
-        ]
-        return cells_of(lambda: [list(names), *rows], options.skip, options, ["", *stamps])
+        rows = [_values_of(names, line) for line in lines]
+        # The names go just above the first reading, and above any line that was cut before it.
+        first = next(at for at, row in enumerate(rows) if len(row) > 1)
+        top = max((at for at in range(first) if rows[at]), default=first)
+        rows.insert(top, list(names))
+        stamps.insert(top, "")
+        named = cells_of(lambda: rows, options.skip + 1, options, stamps)
+        named.line[named.line > options.skip + top] -= 1
+        return named
     separator = separator_of(sample, options)
     if separator == "," and options.decimal is None:
         _refuse_split_decimals(filled, options)
-    return cells_of(lambda: (split(line, separator) for line in lines), options.skip + 1, options, stamps)
+    widths = [len(cells) for line in sample if sum(map(is_number, (cells := split(line, separator))[:9])) > 1]
+    width = mode(widths or [1])
+
+    def fields(line: str) -> list[str]:
+        """A line may have another separator, and names of several words have wider gaps between them."""
+        cells = split(line, separator)
+        if len(cells) == 1 < width and not is_number(line):
+            other = max((split(line, mark) for mark in _SEPARATORS), key=lambda row: sum(map(is_number, row)))
+            return other if len(other) == width and all(map(is_number, other)) else cells
+        wider = separator == " " and len(cells) > width and re.split(r"\s\s+", line.strip())
+        return wider if wider and len(wider) == width > 1 and not any(map(is_number, wider)) else cells
+
+    return cells_of(lambda: map(fields, lines), options.skip + 1, options, stamps)
+
+
+def _most(test: Callable[[str], object], lines: list[str]) -> bool:
+    """Whether nearly all the lines that hold a digit pass the test."""
+    passed = [bool(test(line)) for line in lines if re.search(r"\d", line)]
+    return sum(passed) > 0.8 * len(passed)
+
+
+def _is_one_pair(line: str) -> bool:
+    return bool((pair := _PAIR.fullmatch(line.strip())) and is_number(pair[2]))
+
+
+def _gathered(lines: list[str]) -> Iterator[str]:
+    """With each run of lines that hold one pair moved to the first of them."""
+    for paired, group in groupby(lines, _is_one_pair):
+        run = list(group)
+        yield from [",".join(run), *[""] * (len(run) - 1)] if paired else run
+
+
+def _values_of(names: tuple[str, ...], line: str) -> list[str]:
+    """A line that was cut or garbled keeps one number, so that it is reported. A setting stays as text."""
+    found, values = pairs_in(line)
+    if found == names:
+        return values
+    is_setting = (pair := _PAIR.match(line)) and meaning(pair[1]) == "exposure" and pair[1] not in names
+    return [line] if is_setting else values[:1] or ["NaN"] * bool(re.search(r"\d", line))
 
 
 def _refuse_split_decimals(lines: list[str], options: Options) -> None:

@@ -9,30 +9,34 @@ from prismless.arrays.axis import parse_unit
 _UNIT = re.compile(
     r"(?<![a-z])(?:1 ?/ ?[cu]m|[cu]m ?\^?[({]?-1[)}]?|nm|um|(?:nano|micro)met(?:er|re)s?|microns?)(?![a-z])"
 )
-_OTHER_UNIT = re.compile(r"(?:^|[(\[/, ])(å|angstroms?|mm|m|ev|thz)[)\]]?$")
+_OTHER_UNIT = re.compile(
+    r"(?:^|[(\[/, ])(å|angstroms?|mm|m|met(?:er|re)s?|ev|[kmgt]?hz|s|seconds|pixels?)[)\]]?$"
+)
 # The first pattern that matches a whole name, without its unit and punctuation, gives its meaning.
 _MEANINGS = {
     "wavenumber": r"(wavenumbers?|wn|wellenzahl|nombredonde|波数)\d*",
-    "wavelength": r"(wave(len(gth)?s?)?|wlength|lambda|λ|wv?ls?|wellenl(ä|ae)nge|longueurdonde|golflengte"
+    "wavelength": r"(wave(l|len(gth)?s?)?|wlength|lambda|λ|wv?ls?|wellenl(ä|ae)nge|longueurdonde|golflengte"
     r"|(longitudde|lunghezzad|comprimentode)onda|v[åa]gl[äa]ngd|длинаволны(нм)?|波[长長])\d*",
     "channel": r"(channel|ch|pixel|band)(name|number|no|id|index)?|filter(name|number|no|id)|gap|position",
-    "sample": r"(sample|frame|scan)(name|number|no|id|index)|time(stamp)?([mu]?s|sec)?|millis|date(time)?",
-    "label": r"name|label|id|index|nr",
+    "sample": r"(sample|frame|scan)(name|number|no|id|index)|time(stamp)?([mu]?s|sec)?|millis|ms|date(time)?",
+    "label": r"name|label|id|index|nr|row|column",
     "label or data": r"sample|filter|scan|frame|no|voltage|bias",
-    "exposure": r"[a-z]{0,8}(exposure|integration|shutter|gain)(time|speed|factor|x)?([mu]?s|sec|msec|usec)?"
-    r"|((int|exp|[ai])time|t(int|exp))([mu]?s|sec)?|astep",
-    "temperature": r"temp(erature)?[ck]?",
-    "dark or reference": r"(dark|background|bg|ref(erence)?)(counts|signal|spectrum|intensity|data)?",
-    "optical density": r"opticaldensity|od|abs(orbance)?",
+    "exposure": r"[a-z]{0,8}(exposure|integration|shutter|gain)(time|speed|factor|setting|x)?([mu]?s(ec)?)?"
+    r"|((int|integ|exp|[ai])time|t(int|exp)|exp(?=.)|(belichtungs|integrations)zeit)([mu]?s|sec)?|astep|iso",
+    "status": r"temp(erature)?[ck]?|status|flags?|saturated|roi|fwhm",
+    "dark or reference": r"(dark\d?|dunkel|background|bg|(white)?ref(erence|erenz)?)"
+    r"(counts|current|signal|spectrum|intensity|data)?",
+    "optical density": r"opticaldensity|od|abs(orbance)?1?",
 }
 _DEVIATION = re.compile(
-    r"(?<![a-z])(st(d|andard)?[ .]*(dev(iation)?|err(or)?)|std(?! \d)|sd|sem"
-    r"|sigma|σ|uncertainty|err(or)?)(?![a-z])|±"
+    r"(?<![a-z])(st(d|andard)?[ .]*(dev(iation)?|err(or)?|abw(eichung)?)|std(?! \d)|r?s\.?d|sem|sigma|σ"
+    r"|unc(ertainty)?|err(or)?|variance|[ée]cart.type|ci ?95|k ?= ?[12])(?![a-z]|\d\d\d)|±|\+/"
 )
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name[:200]).lower().translate(str.maketrans("μ−_", "u- "))
+    spaced = re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", name[:200]))
+    return spaced.lower().translate(str.maketrans("μ−_", "u- "))
 
 
 def word(name: str) -> str:
@@ -47,10 +51,12 @@ def meaning(name: str) -> str | None:
         return unit[0]
     if "ramanshift" in (plain := word(name)):
         return "wavenumber"
-    if re.match("photonenergy|energy|freq", plain) and other_unit_in(name):
+    if other_unit_in(name) in ("ev", "thz", "ghz") and not re.search(r"\d", name):
         return "energy"
     found = next((kind for kind, pattern in _MEANINGS.items() if re.fullmatch(pattern, plain)), None)
-    return found or ("label" if name == "#" else "deviation" if _DEVIATION.search(_plain(name)) else None)
+    found = None if found == "dark or reference" and "%" in name else found  # Ref (%) is a reflectance.
+    deviation = name == "SE" or _DEVIATION.search(_plain(name))  # Se is selenium.
+    return found or ("label" if name == "#" else "deviation" if deviation else None)
 
 
 def names_axis(name: str) -> bool:
@@ -69,12 +75,14 @@ def unit_in(name: str) -> str | None:
 
 
 def other_unit_in(name: str) -> str | None:
-    """A unit of length or energy that axes are seldom given in, such as that of `wavelength (Å)`."""
+    """Any other unit that an axis may be in, such as that of `wavelength (Å)` or `time (s)`."""
     found = _OTHER_UNIT.search(_plain(name).strip())
     return found and found[1]
 
 
 def band_in(name: str) -> float | None:
     """The position in a name such as `500 nm`."""
-    found = unit_in(name) and re.fullmatch(r"\D*?(\d+(?:[.,]\d+)?)\W*", _UNIT.sub("", _plain(name)))
+    found = unit_in(name) and re.fullmatch(
+        r"\D*?(\d+(?:[.,]\d+)?)(\W*| ?\(\D.*)", _UNIT.sub("", _plain(name))
+    )
     return float(found[1].replace(",", ".")) if found else None

@@ -106,18 +106,13 @@ class Table:
     def first_gap(self) -> str | None:
         """The first cell that holds no finite number, in words."""
         for row, column in np.argwhere(~np.isfinite(self.values))[:1]:
-            places = (
-                f"{self.rows.word} {self.rows.places[row]}",
-                f"{self.columns.word} {self.columns.places[column]}",
-            )
-            place, typed = ", ".join(sorted(places, reverse=True)), str(self.text[row, column])[:40]
+            sides = ((self.rows, row), (self.columns, column))
+            place = ", ".join(sorted((f"{side.word} {side.places[at]}" for side, at in sides), reverse=True))
             if np.isinf(self.values[row, column]):
                 return f"{place} is infinite"
-            return (
-                f"{place} is empty or NaN"
-                if typed.lower() in ("", "nan")
-                else f"{place}: {typed!r} is no value"
-            )
+            if (typed := str(self.text[row, column])[:40]).lower() in ("", "nan"):
+                return f"{place} is empty or NaN"
+            return f"{place}: {typed!r} is no value"
         return None
 
 
