@@ -167,7 +167,6 @@ def _training(examples: Examples, seed: int) -> tuple[Training, float]:
         held_out_validation_readings=whitened(examples.held_out_readings, held),
         reading_scale=scale,
         scored=examples.scored,
-        covered=examples.covered,
         validation_groups=examples.groups[held] if held.any() else None,
     )
     return training, scale

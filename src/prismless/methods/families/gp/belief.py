@@ -1,6 +1,5 @@
 """What `gp` and `auto` make of a batch, and its calibration into a result."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from prismless.arrays.types import Flags, Floats
-from prismless.methods.contract import Z_95, Batch, Estimate, Extra, Method, Trial
+from prismless.methods.contract import Z_95, Estimate, Extra, Method, Trial
 from prismless.methods.families.gp import intervals
 
 # Enough to give the spread of an integral to about 15%.
@@ -51,9 +50,6 @@ class Belief:
         """For readings that are `size` times as large."""
         names = ("spectrum", "std", "deviations", "noise", "stated_noise")
         return replace(self, **{name: (getattr(self, name).T * size).T for name in names})
-
-
-Believer = Callable[[Batch], Belief]
 
 
 class Bayesian(Method):
