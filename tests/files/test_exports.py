@@ -54,7 +54,7 @@ def assert_spectra(path, *expected):
         ("Pixel,Wavelength,Processed,Raw", "{at},{x},{a},{b}"),
         ("Wave;Sample;Dark;Reference;Scope", "{x};{a};0;0;{a}"),
         ("ROI,Frame,Row,Column,Wavelength,Intensity", "1,1,0,{at},{x},{a}"),
-        ("Wavelength,Value,Integration time (ms),Saturated", "{x},{a},100,0"),
+        ("Wavelength,after exposure,Integration time (ms),Saturated", "{x},{a},100,0"),
         ("No,Emission wavelength (nm),Value", "{at},{x},{a}"),
         ("Wavelength (nm)   Mean value   Std Dev", "{x}   {a}   {b}"),
         ("Wavelength\tFlux\nÅ\tcounts", "{x}0\t{a}"),

@@ -118,10 +118,14 @@ def only_spectra(table: Table, kind: str) -> Table:
     behind = len(names) - 1 if "".join(names) in ("DRSP", "DSP") else _counts_before_ratio(table.values)
     table = table.without(np.arange(len(names)) < behind, "the counts behind the next column")
     # A matrix may have a dark channel or a reference diode.
-    spare = ["deviation", "status", *["dark or reference", "exposure"] * (kind == "spectrum")]
+    spare = ["deviation", "status", *["dark or reference"] * (kind == "spectrum")]
     spare += ["optical density"] * any(re.search(r"transmi|% ?T", name, re.I) for name in names)
     bounds = np.isin(names, [f"{name} {end}" for name in names for end in ("lower", "upper")])
     table = without_meanings(table.without(bounds, "bounds"), *spare)
+    # A spectrum may be called `after exposure`, but a setting stays the same.
+    settings = np.array([meaning(name) == "exposure" for name in table.columns.headings])
+    settings &= (table.values == table.values[:1]).all(axis=0)
+    table = table if settings.all() else table.without(settings, "settings")
     counted = any(meaning(name) == "dark or reference" or word(name) == "processed" for name in names)
     raw = np.array([bool(_RAW.fullmatch(word(name))) for name in table.columns.headings])
     raw[-1] &= not raw.all()
