@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import Row, python_process
 
-from prismless.benchmark.launch import workflow_folder
+from prismless.benchmark.config_files import workflow_folder
 
 REPEATS = 5
 SNAKEMAKE = ["-m", "snakemake", "--snakefile", str(workflow_folder() / "Snakefile"), "--cores", "2"]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import prismless as pl
-from prismless.analysis.colorimetry import Colorimeter
+from prismless.analysis.colour.colorimetry import Colorimeter
 from prismless.instruments.noise import simulate
 
 SEED, DRAWS, MOST_TESTED, PARTS = 100, 200, 150, 6

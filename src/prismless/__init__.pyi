@@ -3,7 +3,7 @@ from . import files as files
 from . import instruments as instruments
 from . import methods as methods
 from . import solvers as solvers
-from .analysis.colorimetry import colorimetry as colorimetry
+from .analysis.colour.colorimetry import colorimetry as colorimetry
 from .analysis.datasheet import datasheet as datasheet
 from .analysis.evaluation import evaluate as evaluate
 from .errors import InputError as InputError

@@ -3,7 +3,8 @@ import pytest
 import xarray as xr
 
 from prismless import InputError
-from prismless.analysis.colorimetry import Colorimeter, colorimetry, power_unit
+from prismless.analysis.colour.colorimetry import Colorimeter, colorimetry
+from prismless.analysis.colour.units import power_unit
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 

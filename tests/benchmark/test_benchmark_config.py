@@ -4,8 +4,9 @@ import pytest
 import yaml
 
 from prismless.benchmark.config import parse_config
+from prismless.benchmark.config_files import workflow_folder
 from prismless.benchmark.description import description
-from prismless.benchmark.launch import run, workflow_folder
+from prismless.benchmark.launch import run
 from prismless.benchmark.plan import Plan
 from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError

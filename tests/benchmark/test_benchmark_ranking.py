@@ -5,7 +5,8 @@ from scipy.stats import gmean
 
 from prismless.benchmark.ranking import leaderboard, ranked_tasks, side_studies
 from prismless.report.tables.layout import Table
-from prismless.report.tables.leaderboard import recommendations_table, verdict
+from prismless.report.tables.leaderboard import verdict
+from prismless.report.tables.recommendations import recommendations_table
 
 CELL = {"dataset": "d", "scenario": "nominal", "snr_db": np.inf, "failed": 0}
 SCALES = 10.0 ** np.arange(6)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from prismless.benchmark.launch import workflow_folder
+from prismless.benchmark.config_files import workflow_folder
 
 
 class Checkout:

@@ -7,8 +7,8 @@ from snakemake.utils import update_config
 
 from prismless.benchmark.columns import COLUMNS
 from prismless.benchmark.config import NAME, parse_config
+from prismless.benchmark.config_files import read_config, workflow_folder
 from prismless.benchmark.description import description
-from prismless.benchmark.launch import read_config, workflow_folder
 from prismless.benchmark.lock import HOLDER, claim, end_with
 from prismless.benchmark.plan import STEPS, Plan
 from prismless.benchmark.reference import reference_files

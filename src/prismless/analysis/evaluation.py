@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,11 +9,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from prismless.analysis import metrics, resolution
+from prismless.analysis.partners import partners_of
 from prismless.arrays.axis import SpectralAxis, axis_of
-from prismless.arrays.labels import pairing
 from prismless.arrays.resample import covered, spectra_on
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, unknown_name
@@ -90,7 +88,7 @@ def compare(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "
         raise InputError(f"the spectra ({axis}) and the references ({source or axis}) share no range")
     truth = spectra_on(SpectralAxis(axis.values[inside], axis.kind), references, "references")
     reference_names = _names_of(references, len(truth))
-    partners = _partners(names, reference_names, "references")
+    partners = partners_of(names, reference_names, "references")
     truth, parts = truth[partners][:, shared[inside]], parts[..., shared & inside]
     factor = metrics.free_scale(truth, parts[0]) if scale == "free" else None
     parts = parts if factor is None else parts * factor[:, None]
@@ -119,7 +117,7 @@ def evaluate_lines(result: xr.Dataset | xr.DataArray, lines: Mapping[str, Sequen
             "spacing": np.diff(known[index]).min().round(9) if len(known[index]) > 1 else np.nan,
             **resolution.examine_lines(spectrum, axis, known[index]),
         }
-        for spectrum, index in zip(parts[0], _partners(names, list(lines), "sets of lines"), strict=True)
+        for spectrum, index in zip(parts[0], partners_of(names, list(lines), "sets of lines"), strict=True)
     ]
     return pd.DataFrame(rows, pd.Index(names, name="spectrum")).astype({"resolved": bool})
 
@@ -145,34 +143,6 @@ def _names_of(spectra: Any, count: int) -> list[str]:
     axis = SpectralAxis.of(spectra)
     band = spectra[axis.kind].dims[0] if axis else "band" if "band" in spectra.dims else spectra.dims[-1]
     return sample_names(spectra.isel({band: 0}, drop=True))
-
-
-def _partners(names: list[str], candidates: list[str], what: str) -> NDArray[np.intp]:
-    """For each name, the candidate that it holds as whole words; else the only one, or that in its place."""
-    if len(candidates) == 1:
-        return np.zeros(len(names), dtype=np.intp)
-    by_words = {_words(name): index for index, name in enumerate(candidates)}
-    held = [_longest_held(_words(name), by_words) for name in names]
-    if len(by_words) == len(candidates) and None not in held:
-        return np.array(held)
-    if len(candidates) == len(names):
-        return pairing(np.array(candidates), np.array(names), f"the {what}")
-    raise InputError(
-        f"there are {len(candidates)} {what} for {len(names)} spectra, and their names do not say which is "
-        f"for '{names[held.index(None) if None in held else 0]}'"
-    )
-
-
-def _words(name: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"(?:[^\W_]|(?<=\d)\.(?=\d))+", name.lower()))
-
-
-def _longest_held(words: tuple[str, ...], candidates: dict[tuple[str, ...], int]) -> int | None:
-    for length in range(len(words), 0, -1):
-        runs = {words[start : start + length] for start in range(len(words) - length + 1)}
-        if found := [candidates[run] for run in runs if run in candidates]:
-            return found[0] if len(found) == 1 else None
-    return None
 
 
 def _peak_errors(spectrum: Floats, reference: Floats, axis: SpectralAxis) -> tuple[float, float, float]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from prismless.benchmark.config import Config
-from prismless.benchmark.launch import is_shipped
+from prismless.benchmark.config_files import is_shipped
 from prismless.methods import registry
 
 

@@ -1,31 +1,13 @@
-"""The reference scores that ship with the package, and running new methods alone to rank against them."""
-
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+"""The reference scores that ship with the package, and whether a run can be ranked among them."""
 
 import pandas as pd
 
-from prismless.arrays.netcdf import open_netcdf
-from prismless.benchmark.columns import CONTROLS, read_results
-from prismless.benchmark.config import Config, parse_config
-from prismless.benchmark.launch import (
-    DRY,
-    TARGETS,
-    config_file,
-    is_shipped,
-    load_config,
-    run,
-    workflow_folder,
-    write_config,
-)
-from prismless.benchmark.plan import Plan
-from prismless.benchmark.ranking import CASE, side_studies
+from prismless.benchmark.columns import read_results
+from prismless.benchmark.config_files import workflow_folder
+from prismless.benchmark.ranking import CASE
 from prismless.errors import InputError
-from prismless.methods import registry
 
 _TABLES = ("scores", "timings", "datasets", "resolution")
-_STUDIES = {"methods", "scenario_methods", "scenarios", "test_on", "resolution", "supplied", "inspect"}
 
 
 def reference_files(name: str | None) -> dict[str, str]:
@@ -38,63 +20,11 @@ def reference_files(name: str | None) -> dict[str, str]:
     return {f"reference_{table}": str(path) for table, path in paths.items() if path.is_file()}
 
 
-def run_alone(
-    config: str | None, methods: Sequence[str], directory: Path, cores: int | None, arguments: Sequence[str]
-) -> int:
-    """Run only `methods` on a config's tasks. With a shipped config, they are ranked among its reference."""
-    path = config_file(config)
-    whole = load_config(path)
-    against = whole.name if is_shipped(path) else None
-    path = write_config(only(whole, methods, against), directory)
-    if against and not DRY & set(arguments):
-        # Before any method is fitted, which may take hours.
-        options = [argument for argument in arguments if argument not in (*TARGETS, "all")]
-        if status := run(path, directory, cores, options, target="datasets"):
-            return status
-        check_same_tasks(_prepared(Plan(load_config(path)), directory), against)
-    return run(path, directory, cores, arguments)
-
-
-def only(config: Config, methods: Sequence[str], against: str | None) -> dict[str, Any]:
-    """The config with `methods` in place of its own, and without its side studies."""
-    names, variants = named(methods)
-    values = config.model_dump(exclude_unset=True, mode="json", exclude={"pairs", "scenario_methods"})
-    values |= {"name": "-".join([config.name, *names]), "methods": names, "against": against}
-    values["variants"] = config.variants | variants
-    studies = set()
-    if against:
-        tables = reference_files(against)
-        _check_version(config.version, read_results(tables["reference_datasets"]), against)
-        studies = side_studies(read_results(tables["reference_scores"]))
-    values["cases"] = [
-        {key: case[key] for key in case if key not in _STUDIES} | {"instruments": [i], "datasets": [d]}
-        for case in values["cases"]
-        for i in case["instruments"]
-        for d in case["datasets"]
-        if (i, d) not in studies
-    ]
-    parse_config(values)
-    return values
-
-
-def named(methods: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """The methods' names, and the variants that give each `module:Class` the name of its class."""
-    names = [method.rpartition(":")[2] for method in methods]
-    variants = {
-        name: registry.located(spec) for name, spec in zip(names, methods, strict=True) if ":" in spec
-    }
-    for name, spec in variants.items():
-        if name in (*registry.names(), *CONTROLS):
-            raise InputError(f"{spec}: there is a method called {name} already; rename the class")
-        registry.resolve(spec)
-    return names, variants
-
-
 def check_same_tasks(datasets: pd.DataFrame, against: str) -> None:
     """Refuse to rank a run whose tasks have another version, or other seeds or data, than the reference's."""
     theirs = read_results(reference_files(against)["reference_datasets"])
     for version in datasets["version"].unique():
-        _check_version(version, theirs, against)
+        check_version(version, theirs, against)
     if (seeds := sorted(set(theirs["seed"]))) != sorted(set(datasets["seed"])):
         raise InputError(f"the {against} reference has the seeds {seeds}, so this run needs the same")
     both = datasets.merge(theirs, on=[*CASE, "seed"], how="left", suffixes=("", "_reference"))
@@ -105,14 +35,6 @@ def check_same_tasks(datasets: pd.DataFrame, against: str) -> None:
         )
 
 
-def _check_version(version: int, theirs: pd.DataFrame, against: str) -> None:
+def check_version(version: int, theirs: pd.DataFrame, against: str) -> None:
     for other in set(theirs.get("version", [0])) - {version}:
         raise InputError(f"the tasks are version {version}, but the {against} reference has version {other}")
-
-
-def _prepared(plan: Plan, directory: Path) -> pd.DataFrame:
-    rows = []
-    for case, path in zip(plan.cases, plan.case_files("test.nc"), strict=True):
-        with open_netcdf(directory / path) as test:
-            rows.append(vars(case) | {"data_hash": test.attrs.get("data_hash")})
-    return pd.DataFrame(rows).dropna().assign(version=plan.config.version)

@@ -9,9 +9,10 @@ import xarray as xr
 
 from prismless.arrays.axis import axis_of
 from prismless.arrays.netcdf import read_netcdf, stamped, write_netcdf
+from prismless.benchmark.alone import named
 from prismless.benchmark.config import NO_MATRIX
-from prismless.benchmark.launch import claim_inputs, run, write_config
-from prismless.benchmark.reference import named
+from prismless.benchmark.config_files import claim_inputs, write_config
+from prismless.benchmark.launch import run
 from prismless.datasets.loading import from_user
 from prismless.datasets.splits import tested
 from prismless.instruments.instrument import Instrument

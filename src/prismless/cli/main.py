@@ -9,12 +9,20 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from prismless.cli.arguments import benchmark, calibrate, design, evaluate, export, fit, inspect, reconstruct
-from prismless.cli.options import (
-    READING_HELP,
-    Command,
-    option,
+from prismless.cli.arguments import (
+    benchmark,
+    calibrate,
+    compare,
+    design,
+    evaluate,
+    example,
+    export,
+    fit,
+    inspect,
+    methods,
+    reconstruct,
 )
+from prismless.cli.options import READING_HELP, Command, option
 from prismless.errors import InputError
 
 app = typer.Typer(
@@ -53,10 +61,10 @@ for command in (
     evaluate.evaluate,
     export.export,
     design.design,
-    fit.methods,
+    methods.methods,
     benchmark.benchmark,
-    benchmark.compare,
-    fit.example,
+    compare.compare,
+    example.example,
 ):
     app.command(cls=Command, epilog=READING_HELP if "unit" in command.__annotations__ else None)(command)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import xarray as xr
 
-from prismless.analysis.colorimetry import Colorimeter
+from prismless.analysis.colour.colorimetry import Colorimeter
 from prismless.analysis.datasheet import usable_range
 from prismless.cli.options import Response
 from prismless.cli.reconstruct_options import Raw, Results

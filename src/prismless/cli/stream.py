@@ -1,23 +1,21 @@
 """Answering each line of a log as it arrives, with a line of CSV."""
 
 import codecs
-import csv
-import io
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from prismless.cli.pipeline import Pipeline
+from prismless.cli.printing import Rows
 from prismless.cli.terminal import note
 from prismless.errors import InputError
 from prismless.files.exposure import EXPOSURE
 from prismless.files.logs import Entry, LogReader
 from prismless.files.options import Options
-from prismless.files.writers import as_text, sample_names
 
 _READ_BYTES = 65536
 # Far more than the most channels need. Noise without line ends must not fill the memory.
@@ -25,42 +23,6 @@ _LONGEST_LINE = 2**18
 _LINES_AT_ONCE = 256
 _MOST_WARNINGS = 20
 _MOST_GREETINGS = 100
-
-
-class Rows:
-    """Writes to stdout: a header, then for each reading its name, the bands, the flags and any extras."""
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        model, meter = pipeline.model, pipeline.colorimeter
-        bands = [f"{value:.10g}" for value in model.instrument.axis.values]
-        self._bounds = ["lower", "upper"] * pipeline.results.intervals
-        if self._bounds and "lower" not in model.reconstruct_arrays(model.instrument.background):
-            raise InputError(f"{model.name} gives no intervals")
-        self._colours = list(meter.units(pipeline.draws > 0)) if meter else []
-        extras = [*self._colours, *(f"{band} {bound}" for bound in self._bounds for band in bands)]
-        self._bands, self._extras = len(bands), len(extras)
-        self._format = "%s" + ",%.7g" * len(bands) + ",%s" + ",%.7g" * len(extras)
-        print(",".join(["name", *bands, "flags", *extras]), flush=True)
-
-    def write(self, names: Sequence[str], result: xr.Dataset) -> None:
-        def rows(name: str) -> Any:
-            return result.variables[name].values.reshape(len(names), -1)
-
-        raised = {"failed": ~rows("converged")}
-        raised |= {
-            name: rows(name) * rows("converged") > 0 for name in ("misfit", "saturated") if name in result
-        }
-        flags = [" ".join(word for word in raised if raised[word][at, 0]) or "ok" for at in range(len(names))]
-        extras = np.hstack([np.empty((len(names), 0)), *map(rows, self._colours + self._bounds)])
-        for name, spectrum, flag, more in zip(names, rows("spectrum"), flags, extras, strict=True):
-            print(self._format % (_cell(name), *spectrum.tolist(), flag, *more.tolist()))
-
-    def write_bad(self, name: str) -> None:
-        print(self._format % (_cell(name), *[np.nan] * self._bands, "bad_line", *[np.nan] * self._extras))
-
-
-def print_result(pipeline: Pipeline, result: xr.Dataset) -> None:
-    Rows(pipeline).write(sample_names(result["converged"]), result)
 
 
 class Stream:
@@ -157,9 +119,3 @@ def _arrivals(source: Any, decoder: codecs.IncrementalDecoder) -> Iterator[list[
         rest, after_return = rest[: _LONGEST_LINE + 1], text.endswith("\r")
         yield lines
     yield [rest]
-
-
-def _cell(name: str) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerow([as_text(name)])
-    return text.getvalue().removesuffix("\r\n")

@@ -5,16 +5,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
+from prismless.datasets.loading import load
 from prismless.errors import InputError
 from prismless.files.writers import write_table
-from prismless.instruments.instrument import Instrument
+from prismless.instruments.devices.filter_array import thin_film
 from prismless.instruments.noise import simulate
 from prismless.instruments.scenarios import Scenario
 
-READINGS = 4
+_AXIS = SpectralAxis(np.arange(500.0, 850.0, 2.0))
+_SOURCES, _EXAMPLES = 4, 200
 _SNR_DB = 55.0
 _DARK_COUNTS = 100.0
 _DARK_FRAMES = 3
@@ -25,10 +28,10 @@ _LINEWIDTH_NM = 4.0
 _LAMP_LINES_NM = (546.1, 578.0, 696.5, 738.4, 763.5, 811.5)
 
 
-def write_example(folder: Path, instrument: Instrument, spectra: Floats) -> list[Path]:
-    """The first few `spectra` are measured, and the others are the library."""
-    rng = named_rng("example")
-    truth, library = spectra[:READINGS], spectra[READINGS:]
+def write_example(folder: Path) -> list[Path]:
+    """The files and folders that it wrote."""
+    instrument, rng = thin_film(axis=_AXIS, rounds=10), named_rng("example")
+    truth, library = np.split(load("mixed_lines", _AXIS, _SOURCES + _EXAMPLES)["spectrum"].values, [_SOURCES])
     gain = _PEAK_COUNTS / instrument.measure(truth).max()
     dark = _DARK_COUNTS + rng.normal(0, 5, instrument.channels)
     camera = instrument.replace(response=gain * instrument.response, background=dark)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from prismless.analysis.datasheet import USABLE_SENSITIVITY, Datasheet
+from prismless.report.wording import listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,17 +18,19 @@ _MOST_CURVES = 16
 
 def describe(sheet: Datasheet) -> str:
     units, labels, width = sheet.axis.units, sheet.instrument.channel, sheet.correlation_width
-    gains = sheet.singular_values
+    gains = [f"{gain:.3g}" for gain in sheet.singular_values]
     facts = {
         "usable range": f"{sheet.axis.values[0]:g}-{sheet.axis.values[-1]:g} {units}",
         "bandwidth": f"{sheet.bandwidth:.4g} {units}",
-        "singular values": f"{_listed([f'{gain:.3g}' for gain in gains])}; the least is {gains[-1]:.3g}",
+        "singular values": f"{listed(gains, _MOST_LISTED)}; the least is {gains[-1]}",
         "correlation width": f"{width:.3g} {units} at half maximum (half width {width / 2:.3g} {units})"
         if np.isfinite(width)
         else "wider than the range",
         "coherence": f"{sheet.coherence:.4f}, the largest cosine between two channels",
-        "dead channels": _listed([str(label) for label in labels[sheet.dead]]),
-        "duplicate channels": _listed([f"{first} = {second}" for first, second in labels[sheet.duplicates]]),
+        "dead channels": listed([str(label) for label in labels[sheet.dead]], _MOST_LISTED),
+        "duplicate channels": listed(
+            [f"{first} = {second}" for first, second in labels[sheet.duplicates]], _MOST_LISTED
+        ),
     }
     headings = {
         "snr_db": "SNR (dB)",
@@ -108,8 +111,3 @@ def _draw_cosines(figure: Figure, panel: Any, sheet: Datasheet, rows: Any) -> No
             panel.legend(fontsize=8, loc="lower right")
     panel.set(title=f"Coherence {sheet.coherence:.4f}", xlabel="channel", ylabel="channel")
     panel.locator_params(integer=True)
-
-
-def _listed(items: list[str]) -> str:
-    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
-    return ", ".join(items[:_MOST_LISTED]) + more or "none"

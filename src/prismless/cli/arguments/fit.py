@@ -1,9 +1,4 @@
-"""The arguments of `fit`, `methods`, `example`."""
-
-from pathlib import Path
-from typing import Annotated
-
-import typer
+"""The arguments of `fit`."""
 
 from prismless.cli.options import Fitting, Output, Reading, Response, with_groups
 
@@ -17,17 +12,3 @@ def fit(output: Output, instrument: Response, fitting: Fitting, reading: Reading
     from prismless.cli.commands.fit import run
 
     run(output, instrument, fitting, reading)
-
-
-def methods(name: Annotated[str | None, typer.Argument(help="Show this method's settings.")] = None) -> None:
-    """List the methods, or one method's settings."""
-    from prismless.cli.commands.methods import show_all, show_settings
-
-    show_all() if name is None else show_settings(name)
-
-
-def example(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Write the tutorial's matrix, library and readings."""
-    from prismless.cli.commands.example import run
-
-    run(folder)

@@ -5,14 +5,16 @@ from pathlib import Path
 
 import xarray as xr
 
-from prismless.analysis.colorimetry import check_available, check_power_unit
+from prismless.analysis.colour.tables import colour_science
+from prismless.analysis.colour.units import check_power_unit
 from prismless.arrays.netcdf import open_netcdf
 from prismless.cli.commands.fit import fitted, fitting_files
 from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Fitting, Reading, Response
 from prismless.cli.pipeline import Pipeline
+from prismless.cli.printing import print_result
 from prismless.cli.reconstruct_options import Raw, Results
-from prismless.cli.stream import Stream, print_result
+from prismless.cli.stream import Stream
 from prismless.cli.summary import summarise, table_paths
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError, warn
@@ -96,7 +98,7 @@ def _check(
     if files.model is None and device.response is None and fitting.spectra is None:
         raise InputError("give --response, a fitted --model, or pairs as --spectra and --measurements")
     if results.colour:
-        check_available()
+        colour_science()  # A missing extra is refused before any work.
     if results.spectrum_units != "ratio":
         check_power_unit(results.spectrum_units)
     sources = [None if files.streamed else files.readings, files.model, raw.reference]

@@ -10,13 +10,7 @@ import numpy as np
 
 from prismless.arrays.types import Floats
 from prismless.instruments.calibration.linearised import DARK, Linearised
-from prismless.instruments.calibration.regression import (
-    ENTRIES,
-    Design,
-    Posterior,
-    Regression,
-    Variances,
-)
+from prismless.instruments.calibration.regression import ENTRIES, Design, Posterior, Regression, Variances
 from prismless.solvers.search import climb
 
 _SHRINKAGE = (1.0, 0.1, 0.01, 0.0)

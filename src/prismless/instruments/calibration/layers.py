@@ -17,11 +17,7 @@ from prismless.arrays.types import Floats
 from prismless.instruments.calibration.layered_fit import LayeredFit
 from prismless.instruments.calibration.linearised import DARK, Linearised
 from prismless.instruments.calibration.references import own_scales
-from prismless.instruments.calibration.regression import (
-    ENTRIES,
-    Regression,
-    Variances,
-)
+from prismless.instruments.calibration.regression import ENTRIES, Regression, Variances
 from prismless.instruments.devices.device import Changes, Device
 from prismless.instruments.pairs import Pairs
 from prismless.solvers.search import climb

@@ -11,10 +11,7 @@ import numpy as np
 from prismless.arrays.rows import rms, unit_rows
 from prismless.arrays.types import Floats
 from prismless.instruments.calibration.references import Scales
-from prismless.instruments.calibration.regression import (
-    Design,
-    FreeEntries,
-)
+from prismless.instruments.calibration.regression import Design, FreeEntries
 from prismless.instruments.devices.device import Changes, Device
 from prismless.instruments.pairs import Pairs
 

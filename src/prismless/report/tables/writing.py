@@ -7,19 +7,12 @@ import pandas as pd
 
 from prismless.arrays.netcdf import replacing
 from prismless.benchmark.job import Job, write_table, write_text
-from prismless.benchmark.ranking import CASE, TASK
+from prismless.benchmark.ranking import CASE
 from prismless.benchmark.reference import check_same_tasks
 from prismless.report import published
-from prismless.report.opening import SMOKE_TEST
-from prismless.report.results import ERROR_NAMES, ranked, read_seeds, read_table, scored, without_controls
-from prismless.report.tables.layout import Table, failed_mark, has_levels, level_of, method_grid, number_text
-from prismless.report.tables.leaderboard import (
-    boards,
-    leaderboard_table,
-    recommendations_table,
-    standings,
-    verdict,
-)
+from prismless.report.results import read_seeds, read_table, scored
+from prismless.report.tables.layout import Table
+from prismless.report.tables.leaderboard import boards, leaderboard_table
 from prismless.report.tables.paper import beside_published, noise_free_table, table1, table3
 from prismless.report.tables.rankings import (
     leaderboards_table,
@@ -27,6 +20,7 @@ from prismless.report.tables.rankings import (
     real_pairs_table,
     scenarios_table,
 )
+from prismless.report.tables.recommendations import recommendations_table
 from prismless.report.tables.studies import (
     dictionary_fit_table,
     intervals_table,
@@ -34,9 +28,7 @@ from prismless.report.tables.studies import (
     resolution_table,
     skipped_table,
 )
-
-_MOST_PRINTED_COLUMNS = 8
-_MOST_PRINTED_SKIPS = 5
+from prismless.report.tables.summary import summary
 
 
 def run(job: Job, **settings: Any) -> None:
@@ -50,7 +42,7 @@ def run(job: Job, **settings: Any) -> None:
             write_text(folder / f"{name}.tex", table.latex())
         for name in ("scores", "timings", "resolution") if settings["against"] else ():
             write_table(folder / "reference" / f"{name}.csv", read_seeds(job, name, with_reference=True))
-    job.write_text("summary", _summary(job, tables, found))
+    job.write_text("summary", summary(job, tables, found))
 
 
 def all_tables(job: Job, found: dict[str, pd.DataFrame]) -> dict[str, Table]:
@@ -87,40 +79,3 @@ def _paper_tables(paper: pd.DataFrame, datasets: pd.DataFrame) -> dict[str, Tabl
         "table3": table3(paper[noisy & synthetic]),
         "table4": noise_free_table("Table 4: measured spectra without noise", paper[~noisy & ~synthetic]),
     }
-
-
-def _summary(job: Job, tables: dict[str, Table], found: dict[str, pd.DataFrame]) -> str:
-    """What is printed after a run."""
-    rows, parts = scored(read_table(job, "scores"), nominal=True), []
-    if found and (job.params["against"] or not job.params["smoke_test"]):
-        title, view = next(iter(tables["leaderboard"].views.items()))
-        ours = list(without_controls(rows)["method"].unique()) if job.params["against"] else []
-        parts.append(_printed(title, view.replace({"method": {name: f"> {name}" for name in ours}})))
-        parts.append("\n".join(verdict(*board) for board in found.items()))
-        parts += [_printed("This run's places", standings(found, ours))] if ours else []
-    elif 0 < rows.groupby(TASK).ngroups <= _MOST_PRINTED_COLUMNS:
-        grid = method_grid(
-            rows,
-            lambda row: number_text(row["error"]) + failed_mark(row),
-            lambda row: f"{row['instrument']}\n{row['dataset']}" + f"\n{level_of(row)}" * has_levels(rows),
-            ranked(rows),
-        )
-        title = f"Mean {ERROR_NAMES[job.params['error']]} († spectra that failed or did not converge)"
-        parts.append(_printed(title, grid))
-    if job.params["smoke_test"]:
-        parts.append(SMOKE_TEST)
-    elif advice := tables.get("recommendations"):
-        parts.append(_printed(advice.title, advice.views[""]))
-    skipped = tables["skipped"].data if "skipped" in tables else pd.DataFrame()
-    if len(skipped) > _MOST_PRINTED_SKIPS:
-        parts.append(f"{len(skipped)} groups of cells were skipped; tables/skipped.md gives the reasons.")
-    else:
-        parts += [
-            f"Skipped {row.method}, {row.dataset} on {row.instrument}: {row.reason}"
-            for row in skipped.itertuples()
-        ]
-    return "".join(f"\n{part}\n" for part in parts)
-
-
-def _printed(title: str, view: pd.DataFrame) -> str:
-    return f"{title}\n\n{view.to_markdown(index=False, tablefmt='simple', disable_numparse=True)}"
