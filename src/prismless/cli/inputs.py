@@ -25,6 +25,7 @@ from prismless.files.measurements import file_means, in_order_of, read_raw, with
 from prismless.files.options import Options
 from prismless.files.sources import Source, described, files_in, listed
 from prismless.files.writers import check_outputs
+from prismless.instruments.dark import with_dark
 from prismless.instruments.instrument import BUILT_IN, Instrument
 from prismless.instruments.readings import channels_last, check_orders
 
@@ -104,7 +105,7 @@ class Inputs:
         if device.offset:
             instrument = instrument.replace(offset=True)
         level = self.dark_level(device, instrument) if with_background else None
-        return instrument if level is None else instrument.replace(background=level)
+        return instrument if level is None else with_dark(instrument, level)
 
     def background(self, device: Response, instrument: Instrument | None) -> xr.DataArray | None:
         """The dark frames or the background. Without an instrument, in the order of the first readings."""

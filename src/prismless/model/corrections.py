@@ -5,6 +5,7 @@ import xarray as xr
 
 from prismless.errors import InputError, warn
 from prismless.files.exposure import EXPOSURE, dark_for, per_exposure
+from prismless.instruments.dark import intercept_of
 from prismless.instruments.readings import channels_last
 from prismless.methods.contract import Progress, no_progress
 from prismless.model.model import Model
@@ -32,8 +33,9 @@ def reconstruct_raw(
     whose exposure has a dark level of its own.
     """
     readings = channels_last(model.instrument, readings)
+    intercept = intercept_of(model.instrument, beside_dark=background is not None)
     dark = (
-        xr.DataArray(model.instrument.background, dims="channel")
+        xr.DataArray(model.instrument.background - intercept, dims="channel")
         if background is None
         else channels_last(model.instrument, background, "the background")
     )
@@ -42,7 +44,7 @@ def reconstruct_raw(
         saturation = _clipping_of(reference) if saturation is None else saturation
     mask = None if saturation is None else (readings >= saturation).variable
     if reference is None:
-        return _spectra(model, readings, dark, mask, noise_std, draws, progress)
+        return _spectra(model, readings, dark, intercept, mask, noise_std, draws, progress)
     clipped = None
     if mask is not None and saturation is not None:
         # One saturated frame spoils that channel's mean. Left out of both spectra, it distorts them alike.
@@ -59,15 +61,16 @@ def reconstruct_raw(
         reference_background = xr.DataArray(0.0)
     signal = per_exposure(frame_mean(reference, readings), reference_background.variable)
     check_lit(signal, per_exposure(readings, dark.variable))
-    lamp = _spectra(model, signal, xr.DataArray(0.0), clipped, noise_std_of_lamp, draws, progress)
-    error = lamp_error(model, lamp, signal, reference, clipped, noise_std_of_lamp)
-    return ratio(_spectra(model, readings, dark, mask, noise_std, draws, progress), lamp, error)
+    lamp = _spectra(model, signal, xr.DataArray(0.0), intercept, clipped, noise_std_of_lamp, draws, progress)
+    error = lamp_error(model, lamp, signal - intercept, reference, clipped, noise_std_of_lamp)
+    return ratio(_spectra(model, readings, dark, intercept, mask, noise_std, draws, progress), lamp, error)
 
 
 def _spectra(
     model: Model,
     raw: xr.DataArray,
     dark: xr.DataArray,
+    intercept: np.ndarray,
     mask: xr.Variable | None,
     noise_std: float | None,
     draws: int,
@@ -80,6 +83,8 @@ def _spectra(
     # The readings are in the instrument's order, so their labels have no more to say.
     raw = raw.drop_vars("channel", errors="ignore")
     dark = dark.drop_vars("channel", errors="ignore")
+    if intercept.any():
+        dark = dark + xr.DataArray(intercept, dims="channel")
     ignored = None if mask is None else xr.DataArray(mask)
     result = model.reconstruct(raw, std, dark, mask=ignored, draws=draws, progress=progress)
     return result if mask is None else result.assign(saturated=mask.sum("channel", keep_attrs=False))

@@ -13,6 +13,7 @@ from prismless.errors import InputError
 from prismless.files.file_checks import naming
 from prismless.files.scan import scan_steps
 from prismless.files.sources import described
+from prismless.instruments.dark import with_intercept
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.matrix_error import MatrixError
 
@@ -91,11 +92,11 @@ def _from_readings(
             f"{described(evidence.spectra)} holds no readings of its spectra: give --measurements"
         )
     given = given and inputs.covered_by(given, pairs)
+    dark = inputs.dark_level(device, given)
     # Without a matrix there is no instrument to hold the dark level yet.
-    dark = None if given else inputs.dark_level(device, None)
-    readings = pairs["measurement"] if dark is None else pairs["measurement"] - dark
+    readings = pairs["measurement"] if dark is None or given else pairs["measurement"] - dark
     result = instruments.calibrate(given, pairs, readings, fit=evidence.fit, shifted=evidence.shifted)
-    return result if dark is None else result.replace(background=result.background + dark)
+    return with_intercept(result, given, dark)
 
 
 def _entry_error(instrument: Instrument) -> float:

@@ -9,6 +9,7 @@ from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Fitting, Reading, Response
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
+from prismless.instruments.dark import with_intercept
 from prismless.instruments.instrument import Instrument
 from prismless.methods import registry
 from prismless.methods.contract import Progress
@@ -48,21 +49,21 @@ def fitted(
             + (", or pairs with --spectra and --measurements" * (measurements is None))
         )
     instrument = inputs.covered_by(instrument, library) if instrument and library else instrument
-    dark = inputs.dark_level(device, None) if instrument is None else None
+    dark = inputs.dark_level(device, instrument) if instrument is None or device.dark else None
     model = fitter.fit(
         fitting.method or name,
         instrument,
         spectra,
-        measurements if dark is None else measurements - dark,
+        measurements if dark is None or instrument else measurements - dark,
         fitting.snr_db,
         fitting.seed,
         device=fitting.device,
         progress=progress,
         **settings,
     )
-    if dark is None:
+    if measurements is None:
         return model
-    return replace(model, instrument=model.instrument.replace(background=model.instrument.background + dark))
+    return replace(model, instrument=with_intercept(model.instrument, instrument, dark))
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:

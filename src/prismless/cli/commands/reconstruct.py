@@ -21,6 +21,7 @@ from prismless.errors import InputError, warn
 from prismless.files.library import cut_to
 from prismless.files.sources import described
 from prismless.files.writers import check_fits_csv, write_result
+from prismless.instruments.dark import with_dark
 from prismless.model.corrections import clipping_level
 from prismless.model.model import Model, load
 from prismless.model.scheduling import computing
@@ -76,7 +77,7 @@ def run(
     reference = inputs.readings(raw.reference, "reference", instrument, True) if raw.reference else None
     if model is None:
         if frames is not None:
-            instrument = instrument.replace(background=frames.mean(frames.dims[:-1]).fillna(0).values)
+            instrument = with_dark(instrument, frames.mean(frames.dims[:-1]).fillna(0).values)
         with progress_bars() as progress:
             model = fitted(inputs, instrument, fitting, progress, device)
     pipeline = Pipeline(model, device, frames, reference, raw, results)
