@@ -1,4 +1,4 @@
-"""The error raised for input that a user can correct."""
+"""Errors and warnings about input that a user can correct."""
 
 import difflib
 import warnings

@@ -8,7 +8,7 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.netcdf import read_netcdf
 from prismless.datasets import load, load_device, load_pairs
-from prismless.datasets.catalog import CATALOG, DEVICES, has_matrix, read_by
+from prismless.datasets.catalog import CATALOG, DEVICES, has_matrix
 from prismless.datasets.devices import chip_calibrations
 from prismless.datasets.readers import registry
 
@@ -138,11 +138,6 @@ def test_every_measured_entry_has_a_reader_and_can_be_downloaded():
     for entry in [CATALOG[name] for name in measured] + [DEVICES[name] for name in registry.MATRICES]:
         assert any(bundle and all(source.url for source in bundle) for bundle in entry.bundles)
         assert all(source.sha256 or source.member for source in entry.sources if source.url)
-
-
-def test_pairs_belong_to_their_own_device_only():
-    assert read_by("as7341_diffuser1", "as7341")
-    assert not (read_by("chip", "sfpi") or read_by("lamps", None))
 
 
 def test_a_mistyped_name_gets_the_nearest():

@@ -6,7 +6,6 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.rows import rms
 from prismless.instruments import Scenario, design, layer_table, thin_film
-from prismless.instruments.devices.filter_array import mutual_coherence
 from prismless.instruments.filter_design.objective import linear_error
 from prismless.optics.materials import indices
 
@@ -26,7 +25,7 @@ def assert_can_be_made(instrument):
 def test_the_search_lowers_the_coherence_of_filters_that_can_be_made():
     searched = thin_film()
     assert searched.response.shape == (36, 350)
-    assert mutual_coherence(searched.response) < 0.85 < 0.9 < mutual_coherence(thin_film(rounds=0).response)
+    assert pl.datasheet(searched).coherence < 0.85 < 0.9 < pl.datasheet(thin_film(rounds=0)).coherence
     assert_can_be_made(searched)
 
 

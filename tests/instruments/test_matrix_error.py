@@ -30,7 +30,7 @@ def test_simulation_adds_the_stated_error_and_a_scenario_does_not():
     np.testing.assert_allclose(np.cov(errors.T), expected, atol=0.1 * expected.max())
     assert error.level(same[:1])[0] == pytest.approx(rms(errors.ravel()), rel=0.05)
     np.testing.assert_allclose(Scenario().readings(stated, SPECTRA, np.inf, RNG(0)), FILM.measure(SPECTRA))
-    assert error and not MatrixError(stated, without=["shift", "gain"])
+    assert error and not MatrixError(FILM)
 
 
 def test_the_scatter_of_repeats_predicts_the_next_one_and_survives_a_file(tmp_path):

@@ -11,11 +11,11 @@ import pandas as pd
 import xarray as xr
 
 from prismless.analysis import metrics, resolution
-from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import zeroed
 from prismless.arrays.seeds import named_rng
 from prismless.benchmark.columns import CONTROLS
 from prismless.benchmark.examples import examples_of
+from prismless.benchmark.line_scores import band_spacing, real_lasers, simulated_lines
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import SnrReference
 
@@ -57,10 +57,10 @@ class Scorer:
                     )["rmse"]
                     self._examples[method] = examples_of(truth, answer, rmse)
                 if "line_position" in truth:
-                    self.tables["resolution"].append(key | _lasers(truth, answer["spectrum"].values))
+                    self.tables["resolution"].append(key | real_lasers(truth, answer["spectrum"].values))
                     continue
                 if cell["scenario"] == resolution.SCENARIO:
-                    self.tables["resolution"].append(key | _resolution(truth, answer["spectrum"].values))
+                    self.tables["resolution"].append(key | simulated_lines(truth, answer["spectrum"].values))
                     continue
                 self.tables["scores"].append(key | self._scores(index, method, truth, answer))
                 if "seconds" in answer:
@@ -122,7 +122,7 @@ class Scorer:
             if level not in limits:
                 centres, width = np.unique(lines["centre"]), float(lines["width"][0])
                 limits[level] = resolution.cramer_rao_limit(instrument, centres, width, level, reference)
-            row["cramer_rao_spacing"] = limits[level] * _step(self.truth)
+            row["cramer_rao_spacing"] = limits[level] * band_spacing(self.truth)
 
     def examples(self) -> xr.Dataset:
         if not self._examples:
@@ -157,36 +157,3 @@ def _cells(truth: xr.Dataset, without: dict[str, list[str]]) -> Iterator[tuple[R
                 yield cell | {"scenario": f"without_{label}", "skipped": reason}, rows[:0]
             else:
                 yield cell | {"scenario": f"without_{label}"}, kept
-
-
-def _resolution(truth: xr.Dataset, spectra: np.ndarray) -> Row:
-    lines = [truth[name].values for name in ("centre", "spacing", "width")]
-    found = pd.DataFrame(map(resolution.examine, zeroed(spectra), *lines))
-    errors = found.reindex(columns=["position_error", "width_error"]).mean() * _step(truth)
-    return {
-        "resolved_spacing": resolution.smallest_resolved(lines[1], found["resolved"].to_numpy() > 0)
-        * _step(truth),
-        "line_width": lines[2][0] * _step(truth),
-        "single_lines_found": found["resolved"][lines[1] == 0].mean(),
-        "false_peaks": found["false_peaks"].mean(),
-        "units": axis_of(truth).units,
-    } | errors.to_dict()
-
-
-def _lasers(truth: xr.Dataset, spectra: np.ndarray) -> Row:
-    """Real lasers have no reference spectrum, only their known places."""
-    lines, axis = truth["line_position"].values, axis_of(truth)
-    found = pd.DataFrame(
-        resolution.examine_lines(row, axis, nm) for row, nm in zip(zeroed(spectra), lines, strict=True)
-    )
-    return {
-        "resolved_spacing": resolution.smallest_resolved(
-            np.ptp(lines, axis=1), found["resolved"].to_numpy() > 0
-        ),
-        "position_error": found["position_error"].mean(),
-        "units": "nm",
-    }
-
-
-def _step(dataset: xr.Dataset) -> float:
-    return float(np.abs(np.diff(axis_of(dataset).values)).mean())

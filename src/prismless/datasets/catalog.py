@@ -203,8 +203,3 @@ CATALOG = {
 def has_matrix(device: str) -> bool:
     """Whether a device comes with a matrix. That of `sfpi` is computed, and needs no file."""
     return device == "sfpi" or bool(DEVICES[device].bundles)
-
-
-def read_by(dataset: str, device: str | None) -> bool:
-    """Whether `dataset` holds real readings of the named device."""
-    return device is not None and CATALOG[dataset].instrument == device

@@ -1,7 +1,5 @@
 """What the stated error of an instrument's matrix adds to its readings."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from prismless.arrays.rows import rms
@@ -17,27 +15,19 @@ class MatrixError:
 
     It is false if they state nothing. Spectra are (sample, band), and results are in the readings' units.
 
-    without: parameters to leave out, for a method that fits them itself.
     """
 
-    def __init__(self, instrument: Instrument, without: Collection[str] = ()) -> None:
+    def __init__(self, instrument: Instrument) -> None:
         self._instrument, device = instrument, device_of(instrument)
-        stated = {name: std for name, std in instrument.uncertainty.items() if std and name not in without}
+        stated = {name: std for name, std in instrument.uncertainty.items() if std}
         self._entries = stated.pop("entries", 0.0)
         for name in stated.keys() - device.parameters.keys():
             raise unknown_name("parameter in `uncertainty`", name, [*device.parameters, "entries"])
-        none = np.zeros((0, instrument.channels, instrument.bands + 1))
-        self._shared, self._own = (
-            np.concatenate(
-                [none]
-                + [
-                    std * device.slopes(name)
-                    for name, std in stated.items()
-                    if device.parameters[name].per_channel == own
-                ]
-            )
-            for own in (False, True)
-        )
+        none: Floats = np.zeros((0, instrument.channels, instrument.bands + 1))
+        shared, own = [none], [none]
+        for name, std in stated.items():
+            (own if device.parameters[name].per_channel else shared).append(std * device.slopes(name))
+        self._shared, self._own = np.concatenate(shared), np.concatenate(own)
         if instrument.entry_error and (together := instrument.entry_error.shared) is not None:
             self._shared = np.concatenate([self._shared, together * rms(instrument.response)[:, None]])
         self._stated = bool(stated or self._entries or instrument.entry_error)

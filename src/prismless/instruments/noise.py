@@ -6,11 +6,17 @@ import numpy as np
 
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
+from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.whitening import covariance_power
 
 SnrReference = Literal["readings", "spectrum"]
+
+
+def check_snr(snr_db: float | None) -> None:
+    if snr_db is not None and not snr_db > -np.inf:
+        raise InputError(f"snr_db must be a number, or inf for no noise; it is {snr_db}")
 
 
 def noise_std(

@@ -52,14 +52,11 @@ class Scenario(BaseModel):
 
     def unsuitable(self, instrument: Instrument) -> str | None:
         """Why the scenario has no meaning on this instrument, if so."""
+        given = self.model_dump(exclude_defaults=True)
         for name, parameter in _OPTICAL.items():
-            if (
-                name in self.model_dump(exclude_defaults=True)
-                and parameter not in device_of(instrument).parameters
-            ):
-                return (
-                    f"{name} needs the physical model of {'' if parameter == 'gap' else 'thin_film or '}sfpi"
-                )
+            if name in given and parameter not in device_of(instrument).parameters:
+                models = "sfpi" if parameter == "gap" else "thin_film or sfpi"
+                return f"{name} needs the physical model of {models}"
         if self.dead_channels >= instrument.channels:
             return f"{self.dead_channels} dead channels leave none of the {instrument.channels}"
         if abs(self.wavelength_shift_nm) >= min(np.ptp(instrument.axis.nm), instrument.axis.nm.min()):

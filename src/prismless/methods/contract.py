@@ -110,7 +110,6 @@ class Training:
     held_out_validation_readings: the same for `validation_readings`.
     reading_scale: the size, in the device's units, of a reading of 1.
     scored: the bands on which errors count.
-    covered: (band,) where the examples were measured. Beyond that they repeat their edge values.
     """
 
     sensing: Sensing
@@ -123,7 +122,6 @@ class Training:
     readings: Floats | None = None
     validation_readings: Floats | None = None
     held_out_readings: Floats | None = None
-    covered: Flags | None = None
     validation_groups: NDArray[np.intp] | None = None
     held_out_validation_readings: Floats | None = None
     reading_scale: float = 1.0

@@ -28,7 +28,7 @@ from prismless.model.views import View, noise_patterns, plain_pattern
 _SMALL_CHUNK = 256
 _FEWEST_LARGE_CHUNKS = 16
 _SOLVERS_KEPT = 16
-MOST_DRAWS = 10_000
+_MOST_DRAWS = 10_000
 _MOST_DRAWN_VALUES = 250_000_000
 # A solver needs about as much memory for this many draws as for one more reading.
 _DRAWS_A_ROW = 32
@@ -83,8 +83,8 @@ class Engine:
 
     def check_draws(self, draws: int, readings: int) -> None:
         """Refuse draws that cannot be made, for this many readings at once."""
-        if not isinstance(draws, Integral) or isinstance(draws, bool) or not 0 <= draws <= MOST_DRAWS:
-            raise InputError(f"draws must be a whole number from 0 to {MOST_DRAWS}; it is {draws!r}")
+        if not isinstance(draws, Integral) or isinstance(draws, bool) or not 0 <= draws <= _MOST_DRAWS:
+            raise InputError(f"draws must be a whole number from 0 to {_MOST_DRAWS}; it is {draws!r}")
         if draws and self._example(1).draws is None:
             raise InputError(f"{self.model.name} has no posterior to draw from; use auto, gp or peaks")
         if (values := int(draws) * readings * self.model.instrument.bands) > _MOST_DRAWN_VALUES:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.groups import Numbers, deal, group_numbers, labels_of
-from prismless.arrays.resample import spectra_on
+from prismless.arrays.resample import covered, spectra_on
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError
@@ -91,33 +91,30 @@ def prepare(
             raise InputError("measurements are readings of the example spectra, so give spectra too")
         return examples
     if pairs is None:
-        known, covered = _completed(instrument.axis, spectra)
+        known, measured = _completed(instrument.axis, spectra)
         numbers = group_numbers(known, labels_of(spectra, groups))
     else:
-        known, covered, numbers = pairs.spectra, np.ones(instrument.bands, bool), pairs.groups
+        known, measured, numbers = pairs.spectra, np.ones(instrument.bands, bool), pairs.groups
     parts = min(numbers.max() + 1, _PARTS)
     # Validation spectra have no real readings, so they cannot stand in for held-out pairs.
     split = parts > 1 and (validation is None or measurements is not None)
     held = (deal(numbers, parts, seed) == parts - 1) & split
-    scored = examples.scored & covered if (examples.scored & covered).any() else covered
-    examples = replace(examples, spectra=known, groups=numbers, held=held, scored=scored, covered=covered)
-    return (
-        examples
-        if pairs is None
-        else replace(examples, readings=pairs.readings, held_out_readings=pairs.held_out)
-    )
+    scored = examples.scored & measured if (examples.scored & measured).any() else measured
+    examples = replace(examples, spectra=known, groups=numbers, held=held, scored=scored, covered=measured)
+    if pairs is None:
+        return examples
+    return replace(examples, readings=pairs.readings, held_out_readings=pairs.held_out)
 
 
 def _completed(axis: SpectralAxis, spectra: Any) -> tuple[Floats, Flags]:
     """The spectra on `axis`, and the bands that they cover. Edge values fill the others."""
     own = SpectralAxis.of(spectra) if hasattr(spectra, "coords") else None
-    covered = np.ones(len(axis), bool)
-    if own is not None:
-        places = axis.expressed_as(own.kind)
-        inside = (own.edges.min() < places) & (places < own.edges.max())
-        covered = inside if inside.sum() > 1 else covered
-    known = spectra_on(SpectralAxis(axis.values[covered], axis.kind), spectra)
-    return np.pad(known, ((0, 0), (int(covered.argmax()), int(covered[::-1].argmax()))), mode="edge"), covered
+    measured = np.ones(len(axis), bool)
+    if own is not None and (inside := covered(own, axis)).sum() > 1:
+        measured = inside
+    known = spectra_on(SpectralAxis(axis.values[measured], axis.kind), spectra)
+    beyond = int(measured.argmax()), int(measured[::-1].argmax())
+    return np.pad(known, ((0, 0), beyond), mode="edge"), measured
 
 
 def scored_bands(axis: SpectralAxis, spectra: Any, instrument: Instrument | None) -> Flags:

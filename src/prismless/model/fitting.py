@@ -14,6 +14,7 @@ from prismless.arrays.types import Flags, Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
+from prismless.instruments.noise import check_snr
 from prismless.methods import registry
 from prismless.methods.contract import Method, Progress, Training, no_progress
 from prismless.methods.sensing import Sensing, unit_readings
@@ -60,8 +61,7 @@ def fit(
     validation: spectra to tune on. By default a fifth of the examples is held out.
     calibrate: whether pairs first calibrate an instrument that is not calibrated yet, or the options to use.
     """
-    if snr_db is not None and not snr_db > -np.inf:
-        raise InputError(f"snr_db must be a number, or inf for no noise; it is {snr_db}")
+    check_snr(snr_db)
     name, chosen = registry.chosen(method, settings)
     examples = prepare(
         instrument,
@@ -119,11 +119,8 @@ def _with_any_light_beyond(examples: Examples, seed: int) -> Examples:
     """The examples, fading into generic spectra where they were not measured, which may hold anything."""
     if examples.spectra is None or examples.covered is None or examples.covered.all():
         return examples
-    spectra, bands, covered = (
-        examples.spectra,
-        np.arange(len(examples.covered)),
-        np.flatnonzero(examples.covered),
-    )
+    spectra, covered = examples.spectra, np.flatnonzero(examples.covered)
+    bands = np.arange(len(examples.covered))
     generic = generic_spectra(examples.instrument.axis, len(spectra), named_rng(seed, "beyond"))
     generic *= (rms(spectra[:, covered]) / rms(generic))[:, None]
     own = np.exp(-((np.abs(bands - bands.clip(covered[0], covered[-1])) / (_FADE * len(bands))) ** 2))

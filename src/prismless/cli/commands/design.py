@@ -34,13 +34,8 @@ def run(
     layers = [path.with_name(f"{path.stem}_layers.csv") for path in paths]
     table = output.with_name(f"{output.stem}_sweep.csv")
     check_files(output, (".nc",), plot, [spectra], reading, *layers, *([*paths, table] if sweep else []))
-    axis = (
-        _bands(bands)
-        if bands
-        else PAPER_AXIS
-        if spectra[0] in CATALOG and not Path(spectra[0]).exists()
-        else None
-    )
+    named = spectra[0] in CATALOG and not Path(spectra[0]).exists()
+    axis = _bands(bands) if bands else PAPER_AXIS if named else None
     library = Inputs(reading, "spectra", axis_for="spectra").spectra(spectra, axis, settings["seed"])
     axis = axis_of(library)
     training, held_out = (

@@ -66,9 +66,8 @@ def residual_covariance(
         others = scatter[~held[usable]]
         moved[held] = residuals[held] @ covariance_power(structure + others.T @ others, -0.5) @ colour
     covariance /= np.trace(covariance) / len(rows)
-    return rows.T @ covariance @ rows + np.eye(instrument.channels) - rows.T @ rows, given + (
-        moved - residuals
-    ) @ rows
+    covariance = rows.T @ covariance @ rows + np.eye(instrument.channels) - rows.T @ rows
+    return covariance, given + (moved - residuals) @ rows
 
 
 def _priors(instrument: Instrument) -> Floats:

@@ -218,11 +218,8 @@ def _finished(
     result: Instrument, given: Instrument | None, fit: LayeredFit, residuals: Floats, record: Record
 ) -> Calibration:
     point, pairs = fit.point, fit.point.pairs
-    groups, error, undetermined = (
-        int(pairs.groups.max()) + 1,
-        pairs.error(residuals),
-        list(record.undetermined),
-    )
+    groups, error = int(pairs.groups.max()) + 1, pairs.error(residuals)
+    undetermined = list(record.undetermined)
     if groups >= _FEWEST_FOR_COVARIANCE:
         own = pairs.error(point.visible(pairs.readings - result.measure(pairs.spectra)))
         leverage = 1 - own / error if own < error else 0.0

@@ -152,9 +152,8 @@ def _stepped(point: Linearised, pairs: Pairs, changes: Changes, matrix: Floats, 
 def _settled(fit: LayeredFit, following: Linearised) -> bool:
     """Whether another step would see nearly the same readings, weights and scales as this one."""
     point, noise = fit.point, np.sqrt(fit.posterior.variances.noise.mean())
-    if (point.scales is None) != (following.scales is None) or np.abs(
-        np.log(following.weights / point.weights)
-    ).mean() > 0.1:
+    reweighting = np.abs(np.log(following.weights / point.weights)).mean()
+    if (point.scales is None) != (following.scales is None) or reweighting > 0.1:
         return False
     moved: Floats = (following.pairs.spectra - point.pairs.spectra) @ fit.matrix[:, :-1].T
     if point.known:

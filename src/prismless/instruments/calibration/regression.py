@@ -204,9 +204,8 @@ class Posterior:
         """(channel,) sums of squares of the noise and of the free entries, each over its variance."""
         noise, rotated = self.variances.noise, self._share * self._misses**2
         rest = (self._taken.mT @ self.regression.gram @ self._taken).ravel().clip(0)
-        return (rest + np.sum(self._share * rotated, axis=1)) / noise, np.sum(
-            (1 - self._share) * rotated, axis=1
-        ) / noise
+        of_noise, of_entries = (np.sum(share * rotated, axis=1) for share in (self._share, 1 - self._share))
+        return (rest + of_noise) / noise, of_entries / noise
 
     @cached_property
     def cost(self) -> float:
@@ -217,9 +216,8 @@ class Posterior:
         )
         volume = self.regression.design.readings * np.log(noise).sum() - np.log(self._share).sum()
         volume -= np.linalg.slogdet(self._inner)[1].sum() + np.linalg.slogdet(self._outer)[1]
-        priors = self.regression.design.noise_count * _surprise(
-            noise.mean() / _NOISE_VARIANCE
-        ) + _POOLED_COUNT * _surprise(noise * np.mean(1 / noise))
+        priors = self.regression.design.noise_count * _surprise(noise.mean() / _NOISE_VARIANCE)
+        priors += _POOLED_COUNT * _surprise(noise * np.mean(1 / noise))
         return float(squares + volume + priors + _LAYER_COUNT * _surprise(layers / _LAYER_VARIANCE))
 
     def better_variances(self) -> Variances:

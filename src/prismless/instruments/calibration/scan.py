@@ -167,9 +167,8 @@ class _Scan:
         amounts = modes.T @ means
         spread = 1 + np.outer(_SIGNAL_TO_NOISE, variances)
         noise = (1 / spread @ amounts**2 + scatter) / len(band) + np.finfo(float).tiny
-        costs = np.log(noise) + (np.log(spread).sum(axis=1, keepdims=True) - np.log(weights).sum()) / len(
-            band
-        )
+        volume = np.log(spread).sum(axis=1, keepdims=True) - np.log(weights).sum()
+        costs = np.log(noise) + volume / len(band)
         measured = 2 * scatter / max(len(band) - len(total), 1)
         costs[:-1][noise[:-1] > np.maximum((_MOST_NOISE * rms(means.T)) ** 2, measured)] = np.inf
         best, channels = costs.argmin(axis=0), np.arange(len(scatter))

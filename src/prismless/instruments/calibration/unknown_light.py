@@ -29,8 +29,8 @@ _SAME_LIGHT = 0.006
 _MOST_PARTS, _EXAMPLES_A_CHANNEL = 6, 3
 # Gains are the same for all light, so the readings are split into this many kinds, which have to agree.
 _KINDS = 4
-# Light that is unlike the library biases the gains however many readings there are. With this weight,
-# a library of lines no longer moves the gains of a device that saw smooth light.
+# Light that is unlike the library biases the gains however many readings there are. This weight keeps
+# a library of lines from moving the gains of a device that saw smooth light.
 _BIAS = 0.2
 # -2 log likelihood that the gains must win.
 _EVIDENCE = 10.0

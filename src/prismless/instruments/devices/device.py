@@ -44,9 +44,7 @@ class Device:
             "scale": Parameter(0.1),  # the logarithm of a factor on the whole response
             "gain": Parameter(0.01, per_channel=True, drifts=True),
             "shift": Parameter(float(np.ptp(instrument.axis.nm)) / 700, "nm", drifts=True),
-            "sensitivity": Parameter(
-                0.03, terms=min(_COSINES, instrument.bands - 1)
-            ),  # a smooth gain over bands
+            "sensitivity": Parameter(0.03, terms=min(_COSINES, instrument.bands - 1)),  # see `band_gain`
             "background": Parameter(0.1),
             **self.optical,
         }

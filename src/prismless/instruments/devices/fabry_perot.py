@@ -64,9 +64,9 @@ def camera(
     )
 
 
-def self_emission(optics: Power, axis: SpectralAxis, sensor_kelvin: float = ROOM_KELVIN) -> Floats:
+def self_emission(optics: Power, axis: SpectralAxis) -> Floats:
     """(gap, band) what the sensor gets back of its own emission, less what it gave."""
-    return (optics.reflectance - 1) * exitance_on(axis, sensor_kelvin)
+    return (optics.reflectance - 1) * exitance_on(axis, ROOM_KELVIN)
 
 
 def interferometer(

@@ -65,9 +65,3 @@ def from_layers(thickness: Floats, axis: SpectralAxis) -> Instrument:
     )
     response = transmission(thickness, axis).transmittance * axis.widths
     return Instrument(xr.DataArray(response, axis.coords(), ("channel", "band")), physics=physics)
-
-
-def mutual_coherence(response: Floats) -> float:
-    """The largest cosine between two filters."""
-    rows = unit_rows(response)
-    return float(np.abs(np.triu(rows @ rows.T, 1)).max())

@@ -17,7 +17,7 @@ from prismless.arrays.types import Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.files.writers import write_table
-from prismless.instruments.noise import simulate
+from prismless.instruments.noise import check_snr, simulate
 from prismless.instruments.pairs import paired_readings
 from prismless.methods.contract import Progress, no_progress
 from prismless.model.export.linear_map import LinearMap, linear_map
@@ -95,8 +95,7 @@ def export(
     path, instrument = Path(path), model.instrument
     if path.suffix.lower() not in ENDINGS:
         raise InputError(f"{path}: the name must end in {' or '.join(ENDINGS)}")
-    if snr_db is not None and not snr_db > -np.inf:
-        raise InputError(f"snr_db must be a number, or inf for no noise; it is {snr_db}")
+    check_snr(snr_db)
     if spectra is None and measurements is not None:
         raise InputError("measurements are readings of the example spectra, so give spectra too")
     examples, readings = None, None

@@ -18,7 +18,7 @@ from prismless.methods.contract import Progress, no_progress
 from prismless.model.model import Model
 
 # What an ordinary photodiode array gives, for a model that states no noise level.
-USUAL_SNR_DB = 40.0
+_USUAL_SNR_DB = 40.0
 # With k readings for each unknown, chance adds about 1 / k to the squared distance from the model.
 _READINGS_A_CHANNEL = 5
 _FEWEST_READINGS = 400
@@ -44,7 +44,6 @@ class LinearMap:
     matrix: (band, channel). minimum: 0 or -inf. approximation: None if this is the model itself.
     """
 
-    method: str
     instrument: Instrument
     matrix: Floats
     minimum: float
@@ -67,7 +66,7 @@ def linear_map(
 ) -> LinearMap:
     """The model's own matrix, or else the one nearest to it on examples, which by default are its own."""
     if model.engine.operator is not None:
-        return LinearMap(model.name, model.instrument, model.engine.operator.T, model.engine.floor)
+        return LinearMap(model.instrument, model.engine.operator.T, model.engine.floor)
     if spectra is None:
         spectra, readings = model.examples, model.example_readings
     truth, seen, fold, snr_db = _examples(model, spectra, readings, snr_db)
@@ -88,7 +87,7 @@ def linear_map(
     matrix = _regression(rows / size, answers / size).T @ model.sensing.projection
     examples = "generic spectra" if spectra is None else f"{len(spectra):,} examples"
     cost = Approximation(_error(answers, truth), _error(held, truth), _error(held, answers), examples, snr_db)
-    return LinearMap(model.name, model.instrument, matrix, minimum, cost)
+    return LinearMap(model.instrument, matrix, minimum, cost)
 
 
 def _examples(
@@ -103,7 +102,7 @@ def _examples(
         raise InputError("no example spectrum gives the instrument any signal")
     level = model.levels[0]
     if snr_db is None and np.isinf(level.spread):
-        snr_db = USUAL_SNR_DB
+        snr_db = _USUAL_SNR_DB
     elif snr_db is None:
         # A level's noise is relative to what is left of a reading without its offset.
         signal = spectra[lit] @ instrument.response.T

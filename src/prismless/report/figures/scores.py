@@ -154,11 +154,10 @@ def resolution(table: pd.DataFrame) -> Iterator[Picture]:
                 log_scale(panel)
         legend(figure)
         caption = (
-            f"Gaussian lines {case['line_width'].iloc[0]:.3g} {units} wide. Two lines count "
-            "as resolved by a dip between "
-            "them, which needs more spacing than their width. The bound is on estimating the "
-            "spacing of two lines of "
-            f"known shape, and can be less. A missing point was not resolved. {_BEST_VARIANT}"
+            f"Gaussian lines {case['line_width'].iloc[0]:.3g} {units} wide. Two lines count as resolved by a "
+            "dip between them, which needs more spacing than their width. The bound is on estimating the "
+            "spacing of two lines of known shape, and can be less. "
+            f"A missing point was not resolved. {_BEST_VARIANT}"
         )
         yield Picture(
             f"resolution_{instrument}_{dataset}",

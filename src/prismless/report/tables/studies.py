@@ -40,13 +40,11 @@ def resolution_table(data: pd.DataFrame) -> Table:
             *case.groupby("snr_db", sort=False)["cramer_rao_spacing"].first().map(number_text),
         ]
         first = case.iloc[0]
-        views[f"{instrument}, fitted to {dataset}; lines {first['line_width']:.3g} {first['units']} wide"] = (
-            view
-        )
+        width = f"{first['line_width']:.3g} {first['units']}"
+        views[f"{instrument}, fitted to {dataset}; lines {width} wide"] = view
     note = (
-        "Smallest resolved spacing of two lines / position error / width error of one line, "
-        "in the axis' units "
-        "/ false peaks a spectrum. A dash: not resolved at any spacing tried, or not found."
+        "Smallest resolved spacing of two lines / position error / width error of one line, in the axis' "
+        "units / false peaks a spectrum. A dash: not resolved at any spacing tried, or not found."
     )
     return Table("Resolution", note, data, views)
 

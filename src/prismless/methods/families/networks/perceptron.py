@@ -52,9 +52,8 @@ class Perceptron(NoisyNetwork):
         matrix = self.arrays["matrix"]
         # Each example meets a matrix of its own, whose entries have independent relative errors.
         spread = self.matrix_error * (examples.square() @ matrix.square().T).sqrt()
-        return (examples @ matrix.T + spread * self.tensor(rng.standard_normal(spread.shape))) @ self.arrays[
-            "directions"
-        ]
+        readings = examples @ matrix.T + spread * self.tensor(rng.standard_normal(spread.shape))
+        return readings @ self.arrays["directions"]
 
 
 class PairedPerceptron(Perceptron):

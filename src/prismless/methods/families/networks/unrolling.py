@@ -143,9 +143,8 @@ class UnrolledNetwork(NoisyNetwork):
         change, mean = linear(hidden, *self.layer(f"{stage}/bumps")).chunk(2, dim=2)
         log_variance = prior.log_variance + 2 * change.flatten(1)
         log_gains = prior.log_gains + linear(hidden.mean(dim=1), *self.layer(f"{stage}/gains"))
-        return _Prior(
-            log_variance.clamp(*_LOG_LIMITS), mean.flatten(1), log_gains.clamp(*_LOG_LIMITS)
-        ), hidden
+        better = _Prior(log_variance.clamp(*_LOG_LIMITS), mean.flatten(1), log_gains.clamp(*_LOG_LIMITS))
+        return better, hidden
 
     def _features(self, prior: _Prior, posterior: _Posterior, noise: Tensor) -> Tensor:
         """(sample, cell, feature), each of the order of 1."""

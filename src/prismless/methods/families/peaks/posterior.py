@@ -43,11 +43,8 @@ def infer(problem: Problem, readings: Floats, log_noise: Floats, effort: float, 
     work, system = Workspace.of(problem.tables, most_modes(effort)), np.zeros(1, SYSTEM)[0]
     # Adding zero removes the sign of a zero, which would change the seed of the draws.
     readings = np.round(readings @ problem.rotation / _QUANTUM) * _QUANTUM + 0.0
-    mean, variance, deviations = (
-        np.empty((count, bands)),
-        np.empty((count, bands)),
-        np.empty((count, draws, bands)),
-    )
+    mean, variance = np.empty((count, bands)), np.empty((count, bands))
+    deviations = np.empty((count, draws, bands))
     fits, converged, known = np.empty(count, FIT), np.empty(count, bool), np.empty(readings.shape)
     noise, level, log_evidence = np.empty((3, count))
     for row, reading in enumerate(readings):
