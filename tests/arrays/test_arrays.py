@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prismless import InputError, Instrument
+from prismless.arrays.atomic import replacing
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.netcdf import replacing
 from prismless.arrays.resample import resample, spectra_on
 from prismless.optics.planck import exitance_on
 

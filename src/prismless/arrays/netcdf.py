@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import errno
 import hashlib
 import io
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from prismless.arrays.atomic import PathLike, replacing
 from prismless.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,23 +22,6 @@ FORMAT_VERSION = 2
 # stands twice, a block apart, so that one outlasts a lost block or end. Editing the file drops both.
 _MARK, _DIGEST_BYTES = b"prismless seal", 32
 _SEAL = _MARK + bytes(4096) + _MARK
-PathLike = str | os.PathLike[str]
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only once the block has finished."""
-    target = Path(path).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
-        partial = Path(folder) / target.name
-        try:
-            yield partial
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
-            raise
-        partial.replace(target)
 
 
 def stamped(dataset: xr.Dataset, **provenance: str | int | float) -> xr.Dataset:

@@ -12,7 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from prismless.arrays.netcdf import engine_for, read_netcdf, replacing, write_netcdf
+from prismless.arrays.atomic import replacing
+from prismless.arrays.netcdf import engine_for, read_netcdf, write_netcdf
 from prismless.benchmark.sources import content_hash
 
 if TYPE_CHECKING:

@@ -14,12 +14,10 @@ from prismless.cli.printing import Rows
 from prismless.cli.terminal import note
 from prismless.errors import InputError
 from prismless.files.exposure import EXPOSURE
-from prismless.files.logs import Entry, LogReader
+from prismless.files.logs import LONGEST_LINE, Entry, LogReader
 from prismless.files.options import Options
 
 _READ_BYTES = 65536
-# Far more than the most channels need. Noise without line ends must not fill the memory.
-_LONGEST_LINE = 2**18
 _LINES_AT_ONCE = 256
 _MOST_WARNINGS = 20
 _MOST_GREETINGS = 100
@@ -50,8 +48,6 @@ class Stream:
     def _take(self, line: str) -> None:
         name = f"sample={self._count}"
         try:
-            if len(line) > _LONGEST_LINE:
-                raise InputError(f"it is over {_LONGEST_LINE:,} characters long")
             if (entry := self._reader.read(line)) is None:
                 return self._pass_over(line)
             self._waiting.append((entry.name or name, entry))
@@ -116,6 +112,7 @@ def _arrivals(source: Any, decoder: codecs.IncrementalDecoder) -> Iterator[list[
         # A carriage return ends its line at once, since some devices send nothing after it.
         text = decoder.decode(data)
         *lines, rest = re.split(r"\r\n|\r|\n", rest + (text.removeprefix("\n") if after_return else text))
-        rest, after_return = rest[: _LONGEST_LINE + 1], text.endswith("\r")
+        # Noise without line ends must not fill the memory.
+        rest, after_return = rest[: LONGEST_LINE + 1], text.endswith("\r")
         yield lines
     yield [rest]

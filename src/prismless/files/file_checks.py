@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from prismless.arrays.netcdf import PathLike
+from prismless.arrays.atomic import PathLike
 from prismless.errors import InputError, listening, warn
 
 MAX_TEXT_BYTES = 256 * 2**20

@@ -19,7 +19,7 @@ from prismless.instruments.readings import channel_order
 # The names of a line's pairs, if any, and its count of fields.
 _Form = tuple[tuple[str, ...], int]
 _HEADER_LINES = 5
-_LONGEST_LINE = 100_000  # The csv module takes no field much longer.
+LONGEST_LINE = 100_000  # The csv module takes no field much longer.
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class LogReader:
     def read(self, text: str) -> Entry | None:
         """The reading on a line; None for a header, a message or a blank. A bad line raises InputError."""
         self._lines += 1
-        if len(text) > _LONGEST_LINE:
-            raise InputError(f"it is longer than {_LONGEST_LINE:,} characters")
+        if len(text) > LONGEST_LINE:
+            raise InputError(f"it is longer than {LONGEST_LINE:,} characters")
         stamp, line = unwrapped(" ".join(text.splitlines()))
         if self._lines <= self._options.skip or not line.strip():
             return None

@@ -10,9 +10,9 @@ from prismless.arrays.netcdf import open_netcdf
 from prismless.files.file_checks import naming
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.spectra import read_spectra
+from prismless.files.writers import COLUMN_ENDINGS
 
 _HEADINGS = {f"{kind} ({units})": kind for kind, units in CANONICAL_UNITS.items()}
-_PARTS = {"spectrum": "", "lower": " lower", "upper": " upper"}
 
 
 def read_result(path: Path, options: Options = DEFAULTS) -> xr.Dataset:
@@ -20,11 +20,11 @@ def read_result(path: Path, options: Options = DEFAULTS) -> xr.Dataset:
     if path.suffix.lower() == ".nc":
         with open_netcdf(path) as result:
             if "spectrum" in result and "converged" in result:
-                return result[[name for name in _PARTS if name in result]].load()
+                return result[[name for name in COLUMN_ENDINGS if name in result]].load()
     elif path.suffix.lower() == ".csv" and (table := _own_table(path)) is not None and options.column is None:
         names = list(table.columns)
-        bounded = names == [name + ending for name in names[::3] for ending in _PARTS.values()]
-        parts = list(_PARTS)[: 3 if bounded else 1]
+        bounded = names == [name + ending for name in names[::3] for ending in COLUMN_ENDINGS.values()]
+        parts = list(COLUMN_ENDINGS)[: 3 if bounded else 1]
         values = {
             part: (("sample", "band"), table.values.T[at :: len(parts)]) for at, part in enumerate(parts)
         }

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from prismless.arrays.netcdf import PathLike
+from prismless.arrays.atomic import PathLike
 from prismless.errors import InputError, brief, listening, warn
 from prismless.files.file_checks import reading
 from prismless.files.formats.envi import envi_header

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from prismless.arrays.atomic import PathLike, replacing
 from prismless.arrays.axis import axis_of
-from prismless.arrays.netcdf import PathLike, replacing, write_netcdf
+from prismless.arrays.netcdf import write_netcdf
 from prismless.errors import InputError
 from prismless.files.file_checks import MAX_TABLE_CELLS
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FLAGS = ("converged", "misfit", "saturated")
+COLUMN_ENDINGS = {"spectrum": "", "lower": " lower", "upper": " upper"}
 _LONG_NAMES = {
     "lower": "lower bound of the 95% interval",
     "upper": "upper bound of the 95% interval",
@@ -110,7 +112,7 @@ def _spectra_table(result: xr.Dataset, path: PathLike, intervals: bool) -> pd.Da
 
     if intervals and "lower" not in result:
         raise InputError(f"{result.attrs.get('method')} gives no intervals")
-    parts = {"spectrum": ""} | ({"lower": " lower", "upper": " upper"} if intervals else {})
+    parts = COLUMN_ENDINGS if intervals else {"spectrum": ""}
     check_fits_csv(result["spectrum"].size, path)
     axis = axis_of(result)
     values = np.stack([result[part].values.reshape(-1, len(axis)) for part in parts], axis=1)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from prismless.arrays.atomic import PathLike
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.labels import matching
-from prismless.arrays.netcdf import PathLike, read_netcdf, write_netcdf
+from prismless.arrays.netcdf import read_netcdf, write_netcdf
 from prismless.arrays.resample import by_band
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError

@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from prismless.arrays.netcdf import PathLike, write_netcdf
+from prismless.arrays.atomic import PathLike
+from prismless.arrays.netcdf import write_netcdf
 from prismless.methods.contract import Progress, no_progress
 from prismless.model import broadcasting, storage
 from prismless.model.engine import Engine

@@ -9,7 +9,8 @@ from typing import TypeVar
 import numpy as np
 import xarray as xr
 
-from prismless.arrays.netcdf import PathLike, own_dimensions, read_netcdf
+from prismless.arrays.atomic import PathLike
+from prismless.arrays.netcdf import own_dimensions, read_netcdf
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.methods import registry

@@ -11,8 +11,8 @@ import xarray as xr
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from prismless.arrays.atomic import replacing
 from prismless.arrays.axis import SpectralAxis, axis_of
-from prismless.arrays.netcdf import replacing
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.types import Floats
 from prismless.files.writers import sample_names

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prismless.arrays.netcdf import PathLike, replacing
+from prismless.arrays.atomic import PathLike, replacing
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import pandas as pd
 import xarray as xr
 
-from prismless.arrays.netcdf import replacing
+from prismless.arrays.atomic import replacing
 from prismless.benchmark.job import Job, Skipped, read_result
 from prismless.benchmark.ranking import side_studies
 from prismless.instruments.instrument import Instrument

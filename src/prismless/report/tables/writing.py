@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prismless.arrays.netcdf import replacing
+from prismless.arrays.atomic import replacing
 from prismless.benchmark.job import Job, write_table, write_text
 from prismless.benchmark.ranking import CASE
 from prismless.benchmark.reference import check_same_tasks
