@@ -121,10 +121,14 @@ def test_colour_says_what_it_cannot_give(run):
     assert pd.read_csv("spectra.colour.csv").columns.tolist() == ["spectrum", "cie_Y"]
 
 
-def test_a_device_calibrated_on_reflectances_gives_the_colour_of_a_surface(run):
+@pytest.mark.parametrize(("units", "white"), [("1", 1), ("%", 100)])
+def test_a_device_calibrated_on_reflectances_gives_the_colour_of_a_surface(run, units, white):
     pytest.importorskip("colour")
     tiles = xr.DataArray(LAMPS, DEVICE.axis.coords(), ("sample", "band"), attrs={"quantity": "ratio"})
-    pl.fit("wiener", DEVICE, tiles, simulate(DEVICE, LAMPS, 60, np.random.default_rng(102))).save("tiles.nc")
+    readings = simulate(DEVICE, LAMPS, 60, np.random.default_rng(102))
+    pl.fit("wiener", DEVICE, tiles.copy(data=white * LAMPS).assign_attrs(units=units), readings).save(
+        "tiles.nc"
+    )
     run("reconstruct readings.csv --model tiles.nc --colour -o spectra.nc")
     stored, truth = xr.load_dataset("spectra.nc"), pl.colorimetry(tiles[:3].to_dataset(name="spectrum"))
     for found in (stored, pl.colorimetry(stored)):

@@ -7,6 +7,7 @@ import xarray as xr
 
 from prismless.analysis.colour.colorimetry import Colorimeter
 from prismless.analysis.datasheet import usable_range
+from prismless.arrays.units import unit_attrs
 from prismless.cli.options import Response
 from prismless.cli.reconstruct_options import Raw, Results
 from prismless.errors import InputError, warn
@@ -14,7 +15,6 @@ from prismless.files.exposure import dark_for
 from prismless.files.file_checks import naming
 from prismless.files.sources import described
 from prismless.methods.contract import Progress, no_progress
-from prismless.model.broadcasting import unit_attrs
 from prismless.model.corrections import dark_level, one_each, reconstruct_raw
 from prismless.model.model import Model
 
@@ -87,7 +87,8 @@ class Pipeline:
             return None
         instrument, usable = self.model.instrument, usable_range(self.model.instrument)
         units = self.results.spectrum_units or instrument.physics.attrs.get("spectrum_units")
-        meter = Colorimeter(instrument.axis, units, self.reference is not None or units == "ratio", usable)
+        attrs = unit_attrs(units if self.reference is None else "ratio")
+        meter = Colorimeter(instrument.axis, attrs.get("units"), "quantity" in attrs, usable)
         if meter.uncovered:
             warn(
                 f"the device sees {usable[0]:g}-{usable[1]:g} {instrument.axis.units}, which does not cover "

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from prismless.arrays.labels import counts, order_of, pairing
 from prismless.arrays.types import Floats, real_array
+from prismless.arrays.units import unit_attrs
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.readings import channels_last, check_orders, in_channel_order, with_channels
@@ -156,11 +157,6 @@ def _as_dataset(model: Fitted, outputs: dict[str, Extra], template: xr.DataArray
     if not template.coords:  # the short way saves a third of the time for one reading
         return xr.Dataset(variables, bands, attrs)
     return xr.Dataset(variables, template.coords, attrs).assign_coords(bands)
-
-
-def unit_attrs(unit: str | None) -> dict[str, str]:
-    """The attributes that state a unit. "ratio" stands for reflectances and transmittances."""
-    return {"units": "1", "quantity": "ratio"} if unit == "ratio" else {"units": unit} if unit else {}
 
 
 def _for_each_channel(instrument: Instrument, template: xr.DataArray, noise_std: Any) -> bool:

@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 
 from prismless.arrays.rows import rms
+from prismless.arrays.units import unit_attrs
 from prismless.errors import InputError
 from prismless.methods.contract import Z_95
-from prismless.model.broadcasting import unit_attrs
 from prismless.model.model import Model
 
 # Where the reference is fainter than this fraction of its peak, a ratio is mostly reconstruction error.

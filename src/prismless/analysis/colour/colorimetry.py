@@ -30,7 +30,7 @@ _BLOCK = 16384
 class Colorimeter:
     """The colour of spectra on one axis.
 
-    units: of the spectra, such as W/m2/nm. Without them there are no light levels.
+    units: of the spectra, such as W/m2/nm, or % for a ratio. Without them there are no light levels.
     ratio: the spectra are reflectances or transmittances, which are lit with D65, and white has Y = 100.
     usable: the range that the instrument sees, in the axis' units, if that is less than the axis.
 
@@ -47,7 +47,7 @@ class Colorimeter:
         functions = weighting_functions()
         if ratio:
             functions = functions * on_grid(colour_science().SDS_ILLUMINANTS["D65"])[:, None]
-            functions = functions * 100 / functions[:, Y].sum()
+            functions = functions * (1 if units == "%" else 100) / functions[:, Y].sum()
         edges = SpectralAxis(axis.edges.clip(min=1e-9), axis.kind).nm
         running = np.cumulative_sum(functions, axis=0, include_initial=True)
         limits = np.append(NM - 0.5, NM[-1] + 0.5)

@@ -13,6 +13,7 @@ from prismless.arrays.groups import Numbers
 from prismless.arrays.rows import rms
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
+from prismless.arrays.units import unit_text
 from prismless.errors import InputError, validating
 from prismless.instruments.calibration import layers, references
 from prismless.instruments.calibration.covariance import residual_covariance
@@ -82,7 +83,7 @@ def calibration(
         result = _with_matrix(instrument, pairs, spectra, settings)
     # Spectra now come out in the references' unit.
     stated = getattr(spectra["spectrum"] if isinstance(spectra, xr.Dataset) else spectra, "attrs", {})
-    if units := "ratio" if stated.get("quantity") == "ratio" else stated.get("units"):
+    if units := unit_text(stated):
         physics = result.instrument.physics.assign_attrs(spectrum_units=units)
         result = replace(result, instrument=result.instrument.replace(physics=physics))
     return result
