@@ -48,7 +48,7 @@ def _quietly(command: list[str], environment: dict[str, str]) -> int:
     tenths, command = 0, [*command, "--quiet", "rules", "host"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment, encoding="utf-8") as process:
         for line in process.stderr or ():
-            if done := re.match(r"\d+ of \d+ steps \((\d+)%\) done", line):
+            if done := re.match(r"\d+ of \d+ steps \((\d+)[.\d]*%\) done", line):
                 before, tenths = tenths, int(done[1]) // 10
                 if tenths == before:
                     continue
