@@ -13,6 +13,7 @@ from prismless.instruments.noise import simulate
 from prismless.instruments.scenarios import Scenario
 from prismless.methods import Batch
 from prismless.methods.families.auto import gate
+from prismless.methods.families.auto.method import _likelier
 from prismless.methods.families.gp.local import LocalProcess
 from prismless.methods.families.gp.posterior import Posterior
 from prismless.methods.families.gp.prior import Prior
@@ -220,3 +221,17 @@ def test_examples_that_go_below_zero_give_signed_spectra(bench):
     model = pl.fit("auto", instrument, library[:60] - library[60:120], snr_db=np.inf, effort=0.2)
     difference = truth[:10] - truth[10:20]
     assert error(model.reconstruct(instrument.measure(difference)), difference) < 0.3 * rms(difference).mean()
+
+
+def test_a_drift_is_not_taken_out_of_lines_that_fit_as_they_are():
+    instrument = pl.instruments.thin_film(rounds=5)
+    lines = pl.datasets.load("gaussian", instrument.axis, count=6, seed=100).spectrum.values
+    model = pl.fit("auto", instrument, snr_db=70, effort=0.2)
+    panel = model.method._panel(model.state, model.sensing)
+    sound, shifted = (
+        Scenario(wavelength_shift_nm=nm).readings(instrument, lines, 70, np.random.default_rng(0))
+        for nm in (0, 2)
+    )
+    sound, shifted = (Batch(y / rms(y)[:, None], np.full(6, 10**-3.5)) for y in (sound, shifted))
+    for given, corrected in ((sound, shifted), (shifted, sound)):
+        assert (_likelier(panel, given, corrected).readings == sound.readings).all(axis=1).sum() >= 5

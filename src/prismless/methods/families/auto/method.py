@@ -104,7 +104,7 @@ class Auto(Bayesian):
                 size=None if batch.size is None else batch.size * size,
             )
             if drifts is not None:
-                batch = replace(batch, readings=drifts.removed(batch))
+                batch = _likelier(panel, batch, replace(batch, readings=drifts.removed(batch)))
             return panel.gp.checked(self._blend(state, panel(batch, real)), batch).scaled(size)
 
         def solve(batch: Batch) -> Estimate:
@@ -186,6 +186,19 @@ class Auto(Bayesian):
         shares = dict(zip(names, weights.T, strict=True))
         extras = {f"weight_{name}": shares.get(name, np.zeros(len(weights))) for name in EXPERTS}
         return replace(answers.blend(weights), extras=extras)
+
+
+def _likelier(panel: Panel, given: Batch, corrected: Batch) -> Batch:
+    """`corrected`, but for readings that the experts explain better as given.
+
+    Drift is sought under a broad prior, to which a few sharp lines on a sound device can look like a shift.
+    """
+    readings, moved = corrected.readings.copy(), (corrected.readings != given.readings).any(axis=1)
+    if moved.any():
+        before, after = (panel(replace(each[moved], draws=0)).evidence for each in (given, corrected))
+        sound = np.flatnonzero(moved)[before > after]
+        readings[sound] = given.readings[sound]
+    return replace(corrected, readings=readings)
 
 
 PRESETS = {

@@ -41,9 +41,13 @@ def part(name: str, state: State) -> State:
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """spectra: (sample, expert, band). stds, noises and converged: of `gp` and, if it is there, `peaks`."""
+    """spectra: (sample, expert, band). stds, noises and converged: of `gp` and, if it is there, `peaks`.
+
+    evidence: the log density of each reading under the one of those two that explains it better.
+    """
 
     gp: Belief
+    evidence: Floats
     spectra: Floats
     stds: Floats
     noises: Floats
@@ -88,7 +92,7 @@ class Panel:
         model = self.gp.adapt(batch)
         gp, known = self.gp.belief(model, batch), np.isfinite(batch.noise_spread)
         spectra, stds, noises, converged, features = [gp.spectrum], [gp.std], [gp.noise], [gp.converged], []
-        batch = replace(batch, draws=0)
+        batch, best_evidence = replace(batch, draws=0), gp.evidence
         if "peaks" in self._others:
             hint = replace(batch, noise=np.maximum(batch.noise, gp.stated_noise))
             if not known:
@@ -100,6 +104,7 @@ class Panel:
             noises.append(lines.extras["noise_std"].values)
             converged.append(np.broadcast_to(lines.converged, len(batch)))
             lead = lines.extras["log_evidence"].values - gp.evidence
+            best_evidence = gp.evidence + np.maximum(lead, 0)
             # The lead in log evidence enters as a size and as a verdict, which saturates.
             features += [
                 np.arcsinh(lead / 5),
@@ -125,4 +130,5 @@ class Panel:
         sizes = [*noises, noises[-1] + _QUIET, *(rms(std) / size for std in stds)]
         sizes += [rms(gp.spectrum - other) / size for other in spectra[1:]]
         features += [np.log(each + _NEGLIGIBLE) for each in sizes]
-        return Answers(gp, *(np.stack(each, axis=1) for each in (spectra, stds, noises, converged, features)))
+        stacked = [np.stack(each, axis=1) for each in (spectra, stds, noises, converged, features)]
+        return Answers(gp, best_evidence, *stacked)
