@@ -120,7 +120,7 @@ def test_more_cells_change_no_others_and_a_broken_method_fails_compare(finished)
 
     after.merge(before[["method", "snr_db"]]).to_csv(finished.folder / "same_cells.csv", index=False)
     compare = [finished.command({})[0], "-c", "from prismless.cli.main import main; main()", "compare"]
-    assert "all 4 cells agree" in finished.call([*compare, finished.results(), finished.results()])
+    assert "all 8 cells agree" in finished.call([*compare, finished.results(), finished.results()])
     output = finished.call([*compare, finished.results(), "same_cells.csv"], status=1)
     assert "wiener" in output and "tikhonov" not in output
 
