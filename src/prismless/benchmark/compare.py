@@ -21,6 +21,8 @@ _NUMBERS = ["rmse", "rmse_low", "rmse_high", "psnr_db", "relative_l2", "coverage
 _NEEDED = ("instrument", "dataset", "method", "rmse")
 _COVERAGE_TOLERANCE = 0.05
 _FAILED_SHARE_TOLERANCE = 0.05
+# Rounding decides which searches are cut short, so a small count of them scatters as a Poisson count does.
+_COUNT_DEVIATIONS = 1.5
 # Errors that are this small a share of the spectrum are rounding, whatever their ratio.
 _NEGLIGIBLE = 1e-6
 
@@ -104,9 +106,10 @@ def _difference(
             return "different input data", f"{key} {old.get(key)} -> {new.get(key)}"
     if max(row.get("relative_l2", 1) for row in (old, new)) < _NEGLIGIBLE:
         return None
+    failures = old.get("failed", 0) + new.get("failed", 0)
     limits = {
         "rmse": old["rmse"] * (_tolerance(old) if tolerance is None else tolerance),
-        "failed": _FAILED_SHARE_TOLERANCE * old.get("n", 0),
+        "failed": max(_FAILED_SHARE_TOLERANCE * old.get("n", 0), _COUNT_DEVIATIONS * failures**0.5),
         "coverage": _COVERAGE_TOLERANCE,
     } | ({"psnr_db": _PSNR_TOLERANCE_DB} if tolerance is None else {})
     changes: dict[str, str] = {}
