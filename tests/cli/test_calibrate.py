@@ -12,7 +12,6 @@ import xarray as xr
 
 import prismless as pl
 from prismless.arrays.rows import rms
-from prismless.cli.main import main
 
 TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text("utf-8")
 NM, NAMES = np.arange(500.0, 540.0, 2), ["a", "b", "c", "d", "e"]
@@ -23,19 +22,10 @@ SOURCE = "--power power.csv --dark dark.csv -o device.nc"
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(command):
     pd.Series(POWER, SCAN.index, name="power").to_csv("power.csv")
     pd.DataFrame([DARK[::-1]], columns=NAMES[::-1]).to_csv("dark.csv", index=False)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
-        printed = "".join(capsys.readouterr())
-        assert stop.value.code == status, printed
-        return printed
-
-    return run
+    return lambda line, status=0: "".join(command(line, status))
 
 
 def write_folder(name):

@@ -2,7 +2,6 @@
 
 import io
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -26,20 +25,11 @@ EXACT = "--response response.csv -m pinv --snr-db inf --set cutoff=1e-9"
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command):
     """Runs a command line in a folder that has a response and readings, and returns all that it printed."""
-    monkeypatch.chdir(tmp_path)
     over_bands(RESPONSE, NAMES).to_csv("response.csv")
     pd.DataFrame(READINGS, columns=NAMES).to_csv("readings.csv", index=False)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
-        printed = "".join(capsys.readouterr())
-        assert stop.value.code == status, printed
-        return printed
-
-    return run
+    return lambda line, status=0: "".join(command(line, status))
 
 
 def over_bands(rows, names=None):
