@@ -8,7 +8,7 @@ from prismless.arrays.types import Floats
 
 def rms(values: Floats) -> Floats:
     """Root mean square along the last axis."""
-    return np.sqrt(np.mean(np.square(values), axis=-1))
+    return np.sqrt(dots(values, values) / np.shape(values)[-1])
 
 
 def dots(left: Floats, right: Floats) -> Floats:

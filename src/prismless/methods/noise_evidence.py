@@ -1,13 +1,11 @@
 """How noisy a reading is, from its marginal likelihood under rival Gaussian priors of any size."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
-from prismless.arrays.rows import evenly, rms
+from prismless.arrays.rows import rms
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch
 
@@ -24,34 +22,6 @@ _POOR_SPREAD = 0.4
 LEAST_SPREAD = 0.1
 # Noise over the prior's size. Exact readings of an ill-conditioned device are useful far below the floor.
 RATIOS = np.geomspace(NOISE_FLOOR / 1e5, 10, 85)
-# A non-negative fit is made in this many of the strongest directions, which bounds its cost.
-_FITTED_ROWS = 64
-_FITTED_BANDS = 1024
-
-
-class NonNegativeFit:
-    """The least that any non-negative spectrum leaves of a reading."""
-
-    def __init__(self, matrix: Floats) -> None:
-        self._matrix, self._bands = matrix, evenly(matrix.shape[1], _FITTED_BANDS)
-
-    @cached_property
-    def _reduced(self) -> tuple[Floats, Floats]:
-        directions = np.linalg.eigh(self._matrix @ self._matrix.T)[1][:, -_FITTED_ROWS:]
-        return directions, directions.T @ self._matrix[:, self._bands]
-
-    def __call__(self, readings: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each reading's squared residual, the degrees of freedom that the fit leaves, and its spectrum."""
-        from scipy.optimize import nnls
-
-        (directions, matrix), found = self._reduced, np.zeros((2, len(readings)))
-        spectra = np.zeros((len(readings), self._matrix.shape[1]))
-        for sample, reading in enumerate(readings @ directions):
-            # Out of steps, a fit leaves no degrees of freedom, which is no evidence.
-            with suppress(RuntimeError):
-                spectra[sample, self._bands], residual = nnls(matrix, reading, maxiter=30 * len(matrix))
-                found[:, sample] = residual**2, len(matrix) - np.count_nonzero(spectra[sample])
-        return found[0], found[1], spectra
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +30,7 @@ class Scales:
 
     rivals: (sample, rival) posterior probabilities. size: the factor on the prior's variance.
     as_expected: whether the noise is of the stated level, or of a usual sensor's if none was stated.
-    evidence: the reading's log density. closest: the non-negative fit, if one was made.
+    evidence: the reading's log density.
     """
 
     noise: Floats
@@ -68,39 +38,24 @@ class Scales:
     rivals: Floats
     as_expected: Flags
     evidence: Floats
-    closest: Floats | None = None
 
 
 class NoiseEvidence:
     """For `reading ~ N(0, size * (covariance + ratio² I))`, with the covariance of one of the rivals.
 
     roots: for each rival, a (term, row) matrix with `covariance = root.T @ root`.
-    fit: if spectra are non-negative.
     """
 
-    def __init__(self, roots: Iterable[Floats], fit: NonNegativeFit | None = None) -> None:
+    def __init__(self, roots: Iterable[Floats]) -> None:
         powers, directions = zip(*map(principal_axes, roots), strict=True)
         variances = np.array(powers)[..., None] + RATIOS**2
-        self._directions, self._precisions, self._fit = np.array(directions), 1 / variances, fit
+        self._directions, self._precisions = np.array(directions), 1 / variances
         self._log_volume = np.log(variances).sum(axis=1)
 
-    def gaussian(self, batch: Batch) -> Scales:
-        """From the Gaussian priors alone."""
-        return _weigh(batch, *self._likeliest_sizes(batch.readings))
-
     def __call__(self, batch: Batch) -> Scales:
-        size, density = self._likeliest_sizes(batch.readings)
-        scales = _weigh(batch, size, density)
-        # Unlike a non-negative fit, a Gaussian takes sharp lines for noise, and noise for negative light.
-        if self._fit is None:
-            return scales
-        squares, freedom, closest = self._fit(batch.readings)
-        variance = RATIOS**2 * size
-        squares, freedom = squares[:, None, None], freedom[:, None, None]
-        fitting = -0.5 * (freedom * np.log(variance + NOISE_FLOOR**2) + squares / variance)
-        return replace(_weigh(batch, size, density + fitting), evidence=scales.evidence, closest=closest)
+        return weigh(batch, *self.likeliest_sizes(batch.readings))
 
-    def _likeliest_sizes(self, readings: Floats) -> tuple[Floats, Floats]:
+    def likeliest_sizes(self, readings: Floats) -> tuple[Floats, Floats]:
         """(sample, rival, ratio): the prior's likeliest size, and the log density at it."""
         rows = readings.shape[1]
         size = (np.square(readings @ self._directions) @ self._precisions).swapaxes(0, 1) / rows + 1e-200
@@ -120,7 +75,7 @@ def principal_axes(root: Floats) -> tuple[Floats, Floats]:
     return np.pad(strengths**2, (0, root.shape[1] - len(strengths))), directions.T
 
 
-def _weigh(batch: Batch, size: Floats, density: Floats) -> Scales:
+def weigh(batch: Batch, size: Floats, density: Floats) -> Scales:
     """The posterior over (sample, rival, ratio), where `size` is the likeliest for each."""
     unknown, grid = np.isinf(batch.noise_spread), (1, 2)
     centre = np.log(SENSOR_NOISE if unknown else batch.noise[:, None, None])

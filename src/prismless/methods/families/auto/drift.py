@@ -42,7 +42,7 @@ class Drift:
     def removed(self, batch: Batch) -> Floats:
         """The readings as they would be without their likeliest drift, if that beats having none."""
         process, readings = self._process, batch.readings.copy()
-        sound = process.start.gaussian(batch)
+        sound = process.start(batch)
         variance = sound.size[:, None] * process.power + sound.noise[:, None] ** 2
         effects = self._effects(batch, process.first_guess(readings, sound.noise))
         amounts, gains = _likeliest(batch.readings @ process.directions, effects, effects / variance[:, None])
@@ -76,7 +76,7 @@ class Drift:
         best = corrected()
         # The adapted prior has bent towards the drift that was assumed, so the starting prior judges it.
         cost = 0.5 * (amounts[samples, gains.argmax(axis=1)] / _SPREAD) ** 2
-        found = process.start.gaussian(best).evidence - sound.evidence[suspects] - cost > _LEAST_GAIN
+        found = process.start(best).evidence - sound.evidence[suspects] - cost > _LEAST_GAIN
         readings[suspects[found]] = best.readings[found]
         return readings
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import Batch
+from prismless.methods.families.gp.closest import NonNegativeFit
 from prismless.methods.families.gp.local import LocalProcess
-from prismless.methods.noise_evidence import SENSOR_NOISE, NonNegativeFit
+from prismless.methods.noise_evidence import SENSOR_NOISE
 from prismless.methods.sensing import Sensing
 
 # The log odds against a channel that reads anything at all, and against one that reads only noise.

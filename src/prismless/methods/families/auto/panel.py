@@ -123,7 +123,7 @@ class Panel:
             features.append(support)
         if "regression" in self._others:
             spectra.append(np.maximum(self._others["regression"](real or batch).spectrum, self.gp.floor))
-        if self.has("nnls") and (closest := model.start.closest) is not None:
+        if self.has("nnls") and (closest := model.closest) is not None:
             spectra.append(closest)
             features.append(np.log1p(np.count_nonzero(closest, axis=1)))
         size = rms(gp.spectrum) + 1e-9

@@ -11,7 +11,8 @@ from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.methods.contract import Batch
-from prismless.methods.noise_evidence import SENSOR_NOISE, NonNegativeFit
+from prismless.methods.families.gp.closest import NonNegativeFit
+from prismless.methods.noise_evidence import SENSOR_NOISE
 from prismless.methods.sensing import Sensing, unit_readings
 
 # The SNR in dB, the error of each channel's gain, and whether the SNR is stated. Stated noise is white.

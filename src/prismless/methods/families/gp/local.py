@@ -11,12 +11,12 @@ import numpy as np
 from prismless.arrays.rows import dots
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch
+from prismless.methods.families.gp.closest import NonNegativeFit, scales_with_fit
 from prismless.methods.families.gp.noise import NoiseKinds, starting_levels
 from prismless.methods.families.gp.prior import Prior
 from prismless.methods.noise_evidence import (
     LEAST_SPREAD,
     NoiseEvidence,
-    NonNegativeFit,
     Scales,
     principal_axes,
 )
@@ -59,6 +59,7 @@ class Adapted:
     rest_size: Floats
     leading_evidence: Floats
     converged: Flags
+    closest: Floats | None
 
 
 class LocalProcess:
@@ -73,7 +74,7 @@ class LocalProcess:
         seen = prior.atoms @ sensing.matrix.T
         self._rivals = prior.rivals / (prior.rivals @ np.mean(seen**2, axis=1))[:, None]
         self.fit = NonNegativeFit(sensing.matrix) if nonnegative else None
-        self.start = NoiseEvidence((seen * np.sqrt(each)[:, None] for each in self._rivals), self.fit)
+        self.start = NoiseEvidence(seen * np.sqrt(each)[:, None] for each in self._rivals)
         self.power, self.directions = principal_axes(seen)
         self.rows = rows = min(len(self.power), _ADAPTING_ROWS)
         self.seen, self.matrix = seen @ self.directions, self.directions.T @ sensing.matrix
@@ -92,7 +93,10 @@ class LocalProcess:
         return readings @ self.directions / (self.power + noise[:, None] ** 2) @ self.cross
 
     def adapt(self, batch: Batch, steps: int) -> Adapted:
-        start, readings = self.start(batch), batch.readings @ self.directions
+        start, closest = (
+            scales_with_fit(self.start, self.fit, batch) if self.fit else (self.start(batch), None)
+        )
+        readings = batch.readings @ self.directions
         guess = self.first_guess(batch.readings, start.noise)
         shapes, (stated, stated_level) = self.kinds.shapes(guess), self.kinds.stated(guess)
         stated = np.broadcast_to(stated, shapes[:, 0].shape)
@@ -125,6 +129,7 @@ class LocalProcess:
             variances @ (beyond / beyond.sum()),
             evidence,
             converged,
+            closest,
         )
 
     def _climb(
