@@ -3,8 +3,9 @@ import pytest
 from scipy.optimize import brentq
 
 import prismless as pl
-from prismless.analysis.datasheet import datasheet
+from prismless.analysis.datasheet import datasheet, usable_range
 from prismless.arrays.profiles import FWHM_PER_SIGMA, gaussian
+from prismless.model.examples import prepare
 
 # The full width at half maximum of sin(πx) / (πx).
 SINC_WIDTH = 2 * brentq(lambda x: np.sinc(x) - 0.5, 0.1, 1)
@@ -67,3 +68,13 @@ def test_blind_bands_and_dead_and_duplicate_channels_are_found_at_any_scale():
 def test_a_flat_channel_has_no_resolution():
     sheet = datasheet(pl.Instrument(np.full((1, 50), 0.1), wavelength=np.arange(400, 450)), 40)
     assert np.isnan([sheet.correlation_width, sheet.performance["resolution"].item()]).all()
+
+
+@pytest.mark.parametrize("last", [700, 455])
+def test_tuning_counts_errors_on_the_usable_range(last):
+    """The second instrument is blind in over nine tenths of its bands."""
+    nm = np.arange(300.0, 1000)
+    response = np.array([abs(nm - centre) < 10 for centre in range(450, last + 1, 5)])
+    instrument = pl.Instrument(response, wavelength=nm)
+    assert usable_range(instrument) == (441, last + 9)
+    assert np.array_equal(nm[prepare(instrument).scored], np.arange(441, last + 10))

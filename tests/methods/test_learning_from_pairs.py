@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import prismless as pl
+from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import rms
 
 LEARNERS = {"regression": {}, "kernel_regression": {}, "mlp": {"epochs": 60, "units": (32, 32)}}
@@ -59,3 +60,19 @@ def test_the_held_out_pairs_are_learned_in_the_end_and_given_settings_are_kept()
     model = pl.fit("kernel_regression", STATED, SPECTRA[:50], READINGS[:50], calibrate=False, length=3)
     assert len(model.state["readings"]) == 50
     assert model.tuned_method().length == 3
+
+
+@pytest.mark.parametrize("matrix", [True, False])
+def test_the_dark_level_is_kept_apart_from_the_constant_that_pairs_add(matrix):
+    nm, rng = np.arange(400.0, 701, 20), np.random.default_rng(100)
+    response = gaussian((nm - np.linspace(400, 700, 8)[:, None]) / 60)
+    light = rng.uniform(0.2, 1, (40, 5)) @ gaussian((nm - np.linspace(420, 680, 5)[:, None]) / 90)
+    # The reference spectrometer has a baseline, so readings are not in proportion to its spectra.
+    references, dark = light + 0.2, np.linspace(4, 6, 8)
+    raw = light @ response.T + dark + rng.normal(0, 1e-4, (40, 8))
+    instrument, bands = (pl.Instrument(response, wavelength=nm), None) if matrix else (None, nm)
+    model = pl.fit("wiener", instrument, references[3:], raw[3:], dark=[dark - 1, dark + 1], wavelength=bands)
+    assert_allclose(model.reconstruct(raw[:3])["spectrum"], references[:3], atol=0.02)
+    # An export learns from the examples that the model keeps.
+    kept = model.reconstruct(model.example_readings)["spectrum"]
+    assert_allclose(kept, model.examples, atol=0.02)

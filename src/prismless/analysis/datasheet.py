@@ -14,10 +14,10 @@ from prismless.arrays.rows import evenly, rms, unit_rows
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument, check_is_instrument
+from prismless.instruments.sensitivity import sensitivity, usable_bands
 from prismless.instruments.whitening import whitening
 
 SNR_LEVELS_DB = (20.0, 30.0, 40.0, 50.0, 60.0)
-USABLE_SENSITIVITY = 0.05
 # A matrix is seldom measured to better than 1%, so a smaller signal or difference is its noise.
 _NEGLIGIBLE = 0.01
 _PROBES = 61
@@ -93,7 +93,7 @@ def datasheet(instrument: Instrument, snr_db: Sequence[float] | float = SNR_LEVE
     return Datasheet(
         instrument,
         axis,
-        _sensitivity(instrument),
+        sensitivity(instrument),
         gains / gains[0],
         correlation,
         2 * step * half_maximum(correlation, 0)[1] if correlation.min() < 0.5 else np.nan,
@@ -107,13 +107,8 @@ def datasheet(instrument: Instrument, snr_db: Sequence[float] | float = SNR_LEVE
 
 def usable_range(instrument: Instrument) -> tuple[float, float]:
     """The least and the greatest band, in the axis' units, to which the instrument is fairly sensitive."""
-    seen = instrument.axis.values[_sensitivity(instrument) >= USABLE_SENSITIVITY]
+    seen = instrument.axis.values[usable_bands(instrument)]
     return float(seen.min()), float(seen.max())
-
-
-def _sensitivity(instrument: Instrument) -> Floats:
-    size = rms(instrument.response.T) / instrument.axis.widths
-    return size / np.quantile(size[size > 0], 0.9)
 
 
 def _correlation(response: Floats) -> Floats:

@@ -115,6 +115,12 @@ class SpectralAxis:
         return {self.kind: ("band", self.values, {"units": self.units})}
 
 
+def bands_last(array: xr.DataArray) -> xr.DataArray:
+    """With the dimension of its spectral axis last, or else any that is called `band`."""
+    dims = next((array[kind].dims for kind in CANONICAL_UNITS if kind in array.coords), ("band",))
+    return array.transpose(..., *dims, missing_dims="ignore")
+
+
 def axis_of(data: xr.DataArray | xr.Dataset) -> SpectralAxis:
     """The axis of data that must have one."""
     axis = SpectralAxis.of(data)

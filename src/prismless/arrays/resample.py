@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from prismless.arrays.axis import NM_TIMES_PER_CM, SpectralAxis
+from prismless.arrays.axis import NM_TIMES_PER_CM, SpectralAxis, bands_last
 from prismless.arrays.labels import matching
 from prismless.arrays.types import Flags, Floats, finite_array
 from prismless.errors import InputError
@@ -76,15 +76,9 @@ def spectra_on(axis: SpectralAxis, spectra: ArrayLike | xr.Dataset, what: str = 
             raise InputError(f"{what}: the dataset has no variable `spectrum`")
         spectra = spectra["spectrum"]
     if isinstance(spectra, xr.DataArray):
-        source = SpectralAxis.of(spectra)
-        if source is not None:
-            coordinate = next(
-                spectra[name] for name in ("wavelength", "wavenumber") if name in spectra.coords
-            )
-            values = finite_array(spectra.transpose(..., *coordinate.dims), what)
-            spectra = resample(values, source, axis, spectra.attrs.get("quantity"))
-        elif "band" in spectra.dims:
-            spectra = spectra.transpose(..., "band")
+        spectra = bands_last(spectra)
+        if (source := SpectralAxis.of(spectra)) is not None:
+            spectra = resample(finite_array(spectra, what), source, axis, spectra.attrs.get("quantity"))
     values = finite_array(spectra, what)
     if values.shape[-1:] != (len(axis),):
         raise InputError(f"{what} have shape {values.shape}, but the instrument has {axis}; samples are rows")

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 
-# Reflectances and transmittances, as fractions and in per cent.
-_RATIOS = {"ratio": "1", "ratio %": "%"}
+# The factor from each unit of absorbance to -log10 of a transmittance.
+ABSORBANCES = {"absorbance": 1.0, "milliabsorbance": 1e-3}
+# Reflectances and transmittances: as fractions, in per cent, and as their logarithms.
+_RATIOS = {"ratio": "1", "ratio %": "%"} | {unit: unit for unit in ABSORBANCES}
 
 
 def unit_text(attrs: Mapping[str, str]) -> str | None:
     if attrs.get("quantity") == "ratio":
-        return "ratio %" if attrs.get("units") == "%" else "ratio"
+        return next((text for text, unit in _RATIOS.items() if unit == attrs.get("units")), "ratio")
     return attrs.get("units")
 
 

@@ -4,10 +4,20 @@ The intercept belongs to the calibration, as when it stands for a baseline of th
 a new dark reading, and it has the units of a reading at an exposure of 1.
 """
 
+from typing import Any
+
 import numpy as np
 
-from prismless.arrays.types import Floats
-from prismless.instruments.instrument import Instrument
+from prismless.arrays.types import Floats, finite_array
+from prismless.instruments.instrument import Instrument, check_is_instrument
+from prismless.instruments.readings import channels_last
+
+
+def mean_dark(instrument: Instrument, frames: Any) -> Floats:
+    """(channel,) from a user's dark frames, or from one number for all channels."""
+    check_is_instrument(instrument)
+    values = finite_array(channels_last(instrument, frames, "dark") if np.ndim(frames) else frames, "dark")
+    return (values + np.zeros(instrument.channels)).reshape(-1, instrument.channels).mean(axis=0)
 
 
 def with_intercept(calibrated: Instrument, given: Instrument | None, dark: Floats | None) -> Instrument:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from prismless.arrays.atomic import PathLike
-from prismless.arrays.axis import SpectralAxis
+from prismless.arrays.axis import SpectralAxis, bands_last
 from prismless.arrays.labels import matching
 from prismless.arrays.netcdf import read_netcdf, write_netcdf
 from prismless.arrays.resample import by_band
@@ -68,7 +68,7 @@ class Instrument:
             channel = response.index.to_numpy() if channel is None else channel
             response = by_band(response, given_axis(response, wavelength, wavenumber), "response")
         if isinstance(response, xr.DataArray):
-            response = _channels_first(response)
+            response = bands_last(response)
             if channel is None and response.dims[0] in response.coords:
                 channel = response[response.dims[0]].values
         self.axis = given_axis(response, wavelength, wavenumber)
@@ -191,13 +191,6 @@ class Instrument:
     @classmethod
     def load(cls, path: PathLike) -> Instrument:
         return cls.from_dataset(read_netcdf(path))
-
-
-def _channels_first(response: xr.DataArray) -> xr.DataArray:
-    for name in ("wavelength", "wavenumber"):
-        if name in response.coords:
-            return response.transpose(..., *response[name].dims)
-    return response.transpose(..., "band", missing_dims="ignore")
 
 
 def given_axis(response: Any, wavelength: Any, wavenumber: Any) -> SpectralAxis:

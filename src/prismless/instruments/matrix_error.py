@@ -14,7 +14,6 @@ class MatrixError:
     """The effect, to first order, of `instrument.uncertainty` and `instrument.entry_error`.
 
     It is false if they state nothing. Spectra are (sample, band), and results are in the readings' units.
-
     """
 
     def __init__(self, instrument: Instrument) -> None:

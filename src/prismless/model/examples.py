@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -13,15 +13,18 @@ from numpy.typing import ArrayLike
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.groups import Numbers, deal, group_numbers, labels_of
 from prismless.arrays.resample import covered, spectra_on
-from prismless.arrays.rows import rms
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError
+from prismless.instruments.dark import mean_dark, with_dark, with_intercept
 from prismless.instruments.instrument import Instrument, check_is_instrument
+from prismless.instruments.readings import channels_last
+from prismless.instruments.sensitivity import usable_bands
+
+if TYPE_CHECKING:
+    from prismless.instruments.calibration.from_pairs import Calibration
 
 # One part validates, which with a sixth set aside for testing is the paper's 4:1:1.
 _PARTS = 5
-# Bands that the instrument hardly sees would pull the tuning away from those that it does.
-_LEAST_SENSITIVITY = 0.05
 _STORED = {
     "scored": ("scored", "band"),
     "spectra": ("spectrum", "sample", "band"),
@@ -72,17 +75,18 @@ def prepare(
     groups: ArrayLike | None = None,
     validation: ArrayLike | xr.Dataset | None = None,
     calibrate: bool | Mapping[str, Any] = True,
+    dark: ArrayLike | None = None,
     **axis: ArrayLike | None,
 ) -> Examples:
     """The arguments are those of `fit`."""
     pairs = None
     if spectra is not None and measurements is not None:
-        from prismless.instruments.calibration.for_fitting import calibrated_pairs
-
-        pairs = calibrated_pairs(instrument, spectra, measurements, groups, calibrate, **axis)
+        pairs = _calibrated(instrument, spectra, measurements, groups, calibrate, dark, **axis)
         instrument = pairs.instrument
     elif instrument is None:
         raise InputError("without an instrument, give spectra and their measurements")
+    elif dark is not None:
+        instrument = with_dark(instrument, mean_dark(instrument, dark))
     check_is_instrument(instrument)
     further = None if validation is None else spectra_on(instrument.axis, validation, "validation spectra")
     examples = Examples(instrument, scored_bands(instrument.axis, spectra, instrument), validation=further)
@@ -106,6 +110,37 @@ def prepare(
     return replace(examples, readings=pairs.readings, held_out_readings=pairs.held_out)
 
 
+def _calibrated(
+    given: Instrument | None,
+    spectra: Any,
+    measurements: Any,
+    groups: ArrayLike | None,
+    calibrate: bool | Mapping[str, Any],
+    dark: ArrayLike | None,
+    **axis: ArrayLike | None,
+) -> Calibration:
+    """The pairs with their instrument, which tells the dark level from the constant that they add to it."""
+    from prismless.instruments.calibration.for_fitting import calibrated_pairs
+    from prismless.instruments.calibration.placeholder import placeholder_for
+
+    level: Floats | None = None
+    subtracted: Floats | float = 0.0
+    if dark is not None and given is not None:
+        given = with_dark(given, level := mean_dark(given, dark))
+    elif dark is not None:
+        # Without a matrix there is no instrument to hold the dark level yet.
+        blank = placeholder_for(spectra, measurements, **axis)
+        subtracted = level = mean_dark(blank, dark)
+        measurements = channels_last(blank, measurements) - level
+    pairs = calibrated_pairs(given, spectra, measurements, groups, calibrate, **axis)
+    return replace(
+        pairs,
+        instrument=given if pairs.instrument is given else with_intercept(pairs.instrument, given, level),
+        readings=pairs.readings + subtracted,
+        held_out=pairs.held_out + subtracted,
+    )
+
+
 def _completed(axis: SpectralAxis, spectra: Any) -> tuple[Floats, Flags]:
     """The spectra on `axis`, and the bands that they cover. Edge values fill the others."""
     own = SpectralAxis.of(spectra) if hasattr(spectra, "coords") else None
@@ -121,8 +156,8 @@ def scored_bands(axis: SpectralAxis, spectra: Any, instrument: Instrument | None
     """Where errors count: in the spectra's `scored_range`, or else wherever the instrument sees."""
     limits = getattr(spectra, "attrs", {}).get("scored_range")
     if limits is None and instrument is not None:
-        sensitivity = rms(instrument.response.T)
-        return sensitivity >= _LEAST_SENSITIVITY * np.quantile(sensitivity, 0.9)
+        # Bands that the instrument hardly sees would pull the tuning away from those that it does.
+        return usable_bands(instrument)
     low, high = (0, np.inf) if limits is None else sorted(limits)
     if not (scored := (low <= axis.values) & (axis.values <= high)).any():
         raise InputError(f"scored_range [{low:g}, {high:g}] holds none of the instrument's {axis}")

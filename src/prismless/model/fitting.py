@@ -27,10 +27,18 @@ from prismless.model.tuning import PAIRS, Tuner, stand_ins
 _KEPT_EXAMPLES = 128
 # An example's edge value holds for about this share of the range beyond its last band.
 _FADE = 0.05
+NEEDS_EXAMPLES = "it needs example spectra"
 
 
 class Unsuitable(InputError):
     """The method has no meaning on this instrument, or without examples."""
+
+    def __init__(self, method: str, reason: str) -> None:
+        super().__init__(method, reason)
+        self.method, self.reason = method, reason
+
+    def __str__(self) -> str:
+        return f"{self.method} does not apply: {self.reason}"
 
 
 def fit(
@@ -41,6 +49,7 @@ def fit(
     snr_db: float | None = None,
     seed: int = 0,
     *,
+    dark: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     validation: ArrayLike | xr.Dataset | None = None,
     calibrate: bool | Mapping[str, Any] = True,
@@ -57,6 +66,7 @@ def fit(
     spectra: examples of what will be measured, at any scale.
     measurements: real readings of those spectra. They set the noise level, and settings are tuned on them.
     snr_db: the mean square of `A x` over the noise variance. Without it, each reading's noise is estimated.
+    dark: a reading without light, or frames to average, to go with `measurements`, which are then raw.
     groups: a label for each example; examples that share one are never split between training and validation.
     validation: spectra to tune on. By default a fifth of the examples is held out.
     calibrate: whether pairs first calibrate an instrument that is not calibrated yet, or the options to use.
@@ -71,6 +81,7 @@ def fit(
         groups,
         validation,
         calibrate,
+        dark,
         wavelength=wavelength,
         wavenumber=wavenumber,
     )
@@ -91,9 +102,9 @@ def learn(
 ) -> Model:
     """The part of fitting that does not depend on the noise level."""
     if reason := method.unsuitable(examples.instrument):
-        raise Unsuitable(f"{name} does not apply: {reason}")
+        raise Unsuitable(name, reason)
     if method.needs_spectra and examples.spectra is None:
-        raise Unsuitable(f"{name} needs example spectra")
+        raise Unsuitable(name, NEEDS_EXAMPLES)
     training, scale = _training(examples, seed)
     training = replace(training, device=device, progress=progress)
     matrix = training.sensing.matrix

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from prismless.analysis.datasheet import USABLE_SENSITIVITY, Datasheet
+from prismless.analysis.datasheet import Datasheet
+from prismless.instruments.sensitivity import USABLE_SENSITIVITY
 from prismless.report.wording import listed
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ def run(job: Job, method: str, settings: dict[str, Any], seed: int, device: str)
         started = clock()
         try:
             model = learn(method, chosen, Examples.from_dataset(fold), seed, device, job.progress)
-        except Unsuitable as reason:
-            raise Skipped(str(reason).removeprefix(f"{method} does not apply: ")) from None
+        except Unsuitable as error:
+            raise Skipped(error.reason) from None
         models.append(storage.to_dataset(model).assign_attrs(seconds=clock() - started))
     job.write_folds("model", models)

@@ -10,6 +10,7 @@ from prismless.benchmark.scorer import Row, Scorer, answers
 from prismless.benchmark.spectra import instrument_of
 from prismless.errors import InputError
 from prismless.instruments.noise import SnrReference
+from prismless.model.fitting import NEEDS_EXAMPLES
 
 
 def run(
@@ -46,7 +47,7 @@ def run(
             except Skipped as reason:
                 scorer.skip(method, str(reason))
         for method in lacking_examples:
-            scorer.skip(method, "it needs example spectra")
+            scorer.skip(method, NEEDS_EXAMPLES)
         for method, path in zip(supplied, job.inputs["supplied"], strict=True):
             scorer.add(method, _supplied(path, scorer.truth))
         scorer.add_differences(pairs)
