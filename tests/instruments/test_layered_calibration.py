@@ -7,6 +7,7 @@ from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import rms
 from prismless.instruments import Scenario, describe
+from prismless.instruments.calibration.band_kernel import BandKernel
 from prismless.instruments.calibration.from_pairs import calibration
 from prismless.instruments.calibration.record import Record
 from prismless.instruments.calibration.regression import Design, FreeEntries, Posterior, Regression, Variances
@@ -29,18 +30,15 @@ def error(found, true, spectra=SPECTRA[200:]):
 @pytest.mark.parametrize("pairs", [4, 9])
 def test_the_posterior_equals_that_of_the_dense_problem(pairs):
     rng, names = RNG(0), np.array(["own", "own", "shared", "shared", "unused"])
-    inputs, columns, root = (
-        rng.normal(size=(pairs, 6)),
-        rng.normal(size=(3, pairs, 6)),
-        rng.normal(size=(6, 6)),
-    )
-    free, noise = FreeEntries(np.array([1.0, 2, 3]), root @ root.T), np.array([0.5, 1, 2])
+    inputs, columns = rng.normal(size=(pairs, 6)), rng.normal(size=(3, pairs, 6))
+    kernel, noise = BandKernel(np.arange(6.0), lambda distance: 0.5**distance), np.array([0.5, 1, 2])
+    free = FreeEntries(np.array([1.0, 2, 3]), kernel, kernel.applied(inputs))
     regression = Regression(Design(inputs, columns, names, names == "own", 0, {}), free)
 
     def dense(own, shared, entries):
         mixed, blocks = columns[..., 2:4].reshape(-1, 2), [each[:, :2] @ each[:, :2].T for each in columns]
         covariance = own * block_diag(*blocks) + shared * mixed @ mixed.T + np.diag(noise.repeat(pairs))
-        covariance += entries * np.kron(np.diag(free.size**2), inputs @ free.kernel @ inputs.T)
+        covariance += entries * np.kron(np.diag(free.size**2), inputs @ kernel.matrix() @ inputs.T)
         pull = np.linalg.solve(covariance, columns[..., -1].ravel())
         priors = sum(np.log(size) + 0.25 / size for size in (own, shared, entries))
         posterior = Posterior(
@@ -53,6 +51,26 @@ def test_the_posterior_equals_that_of_the_dense_problem(pairs):
         return pull @ columns[..., -1].ravel() + np.linalg.slogdet(covariance)[1] + priors - posterior.cost
 
     assert dense(1.0, 2.0, 0.3) == pytest.approx(dense(0.2, 5.0, 1.5))
+
+
+def test_a_band_kernel_equals_its_formula():
+    places, std, *rows = RNG(0).uniform(size=(5, 70))
+    kernel = BandKernel(places, lambda distance: np.exp(-distance), std)
+    dense = np.outer(std, std) * np.exp(-np.abs(places[:, None] - places))
+    np.testing.assert_allclose(kernel.matrix(), dense)
+    np.testing.assert_allclose(kernel.applied(np.array(rows)), rows @ dense)
+
+
+@pytest.mark.parametrize("units", [1e-7, 1e7])
+def test_the_stated_error_does_not_depend_on_the_references_units(units):
+    readings = simulate(DRIFTED, SPECTRA[:40], 50, RNG(1)) + RNG(2).uniform(size=24)
+    found, wanted = (
+        MatrixError(pl.calibrate(None, each * SPECTRA[:40], readings, wavelength=NM)).level(
+            each * SPECTRA[200:]
+        )
+        for each in (units, 1)
+    )
+    np.testing.assert_allclose(found, wanted, rtol=0.02)
 
 
 @pytest.mark.parametrize("frames", [1, 8])

@@ -34,6 +34,21 @@ def test_line_width_power_and_dark_are_taken_out_and_the_error_is_stated():
     assert stated / rms(found.response.ravel()) == pytest.approx(error(found), rel=0.4)
 
 
+@pytest.mark.parametrize("linewidth", [0.3, 4])
+def test_a_long_scan_in_stretches_agrees_with_one_solve(monkeypatch, linewidth):
+    nm = np.arange(500.0, 700.0, 0.25)
+    readings = scan(nm, np.ones(len(nm)), 0.01, linewidth)
+    found = from_scan(readings, wavelength=nm, linewidth=linewidth)
+    monkeypatch.setattr("prismless.instruments.calibration.scan._STRETCH", len(nm))
+    whole = from_scan(readings, wavelength=nm, linewidth=linewidth)
+    assert (
+        0 < rms((found.response - whole.response).ravel()) < 0.1 * error(whole) * rms(whole.response.ravel())
+    )
+    spectra = gaussian((nm - 600) / np.array([[0.5], [10], [100]]))
+    stated = [each.entry_error.variance(each.response, spectra) ** 0.5 for each in (found, whole)]
+    np.testing.assert_allclose(*stated, rtol=0.1)
+
+
 def test_uneven_shuffled_and_repeated_steps_give_bands_with_their_widths():
     nm = np.random.default_rng(0).permutation(np.tile(np.r_[500:560:1.0, 560:700:2.5], 2))
     found = from_scan(scan(nm, np.ones(len(nm)), 0.03, 0.5), wavelength=nm)

@@ -30,9 +30,18 @@ class EntryError:
 
     @classmethod
     def of(cls, size: Floats, covariance: Floats) -> EntryError:
-        variances, vectors = np.linalg.eigh(covariance)
-        kept = variances > _NEGLIGIBLE * variances[-1]
-        return cls(size, (vectors[:, kept] * np.sqrt(variances[kept])).T)
+        """Pivoted Cholesky finds the modes many times faster than eigenvectors, and stops at the rank."""
+        from scipy.linalg.lapack import dpstrf
+
+        # The background has other units than the bands, so it is judged by its own variance.
+        variances = covariance.diagonal().clip(np.finfo(float).tiny)
+        std = np.sqrt(np.append(np.full(len(variances) - 1, variances[:-1].max()), variances[-1]))
+        scaled = covariance / std
+        scaled /= std[:, None]
+        root, pivots, rank, _ = dpstrf(scaled.T, _NEGLIGIBLE, overwrite_a=True)
+        modes = np.triu(root[:rank])[:, np.argsort(pivots)]
+        modes *= std
+        return cls(size, modes)
 
     @property
     def covariance(self) -> Floats:

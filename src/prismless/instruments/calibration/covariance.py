@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.types import Flags, Floats
+from prismless.instruments.calibration.band_kernel import BandKernel
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.whitening import complement, covariance_power
 from prismless.solvers.search import climb
@@ -73,17 +74,17 @@ def residual_covariance(
 def _priors(instrument: Instrument) -> Floats:
     """White noise, errors that are smooth across channels, and readings of errors in the references."""
     channels, bands = np.linspace(0, 1, instrument.channels), instrument.axis.in_steps / instrument.bands
-    across_channels, across_bands = (np.abs(places[:, None] - places) for places in (channels, bands))
+    across_channels = np.abs(channels[:, None] - channels)
     response = instrument.response / np.abs(instrument.response).max()
     references = (
-        np.exp(-across_bands / _FINE_REFERENCE),
-        np.exp(-((across_bands / _BROAD_REFERENCE) ** 2) / 2),
+        BandKernel(bands / _FINE_REFERENCE, lambda distance: np.exp(-distance)),
+        BandKernel(bands / _BROAD_REFERENCE, lambda distance: np.exp(-(distance**2) / 2)),
     )
     return np.array(
         [
             np.eye(instrument.channels),
             *(np.exp(-((across_channels / length) ** 2) / 2) for length in _CHANNEL_LENGTHS),
-            *(response @ kernel @ response.T for kernel in references),
+            *(kernel.applied(response) @ response.T for kernel in references),
         ]
     )
 

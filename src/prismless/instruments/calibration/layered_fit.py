@@ -45,7 +45,7 @@ class LayeredFit:
         """(channel, band + 1) the change of the free entries."""
         if self.regression.free is None:
             return 0 * self.point.matrix
-        return self.posterior.dual @ self.regression.design.inputs @ self.regression.free.kernel
+        return self.posterior.dual @ self.regression.free.spread
 
     @cached_property
     def matrix(self) -> Floats:
@@ -58,7 +58,9 @@ class LayeredFit:
     @cached_property
     def _folds(self) -> list[tuple[Regression, Design]]:
         design, free = self.regression.design, self.regression.free
-        return [(Regression(design[~held], free), design[held]) for held in self.point.pairs.folds]
+        return [
+            (Regression(design[~held], free and free[~held]), design[held]) for held in self.point.pairs.folds
+        ]
 
     def _held_out(self, variances: Variances) -> Floats:
         residuals = np.empty_like(self.point.pairs.readings)

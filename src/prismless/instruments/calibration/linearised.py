@@ -10,6 +10,7 @@ import numpy as np
 
 from prismless.arrays.rows import rms, unit_rows
 from prismless.arrays.types import Floats
+from prismless.instruments.calibration.band_kernel import BandKernel
 from prismless.instruments.calibration.references import Scales
 from prismless.instruments.calibration.regression import Design, FreeEntries
 from prismless.instruments.devices.device import Changes, Device
@@ -114,13 +115,18 @@ class Linearised:
 
     def free_entries(self, length: float) -> FreeEntries:
         axis, response = self.device.instrument.axis, self.matrix[:, :-1]
-        distance = np.abs(axis.in_steps[:, None] - axis.in_steps) * np.sqrt(3) / (length * len(axis))
-        kernel = (1 + distance) * np.exp(-np.minimum(distance, 50))
+
+        def matern(distance: Floats) -> Floats:
+            # Without a matrix, the level of each row is unknown as well.
+            return (1 + distance) * np.exp(-np.minimum(distance, 50)) + (not self.known)
+
         if self.known:
             # Bands that the instrument does not see stay unseen.
             size, shape = _TYPICAL * rms(response), rms(unit_rows(response).T) * np.sqrt(len(axis))
         else:
-            shape, kernel = axis.widths / axis.widths.mean(), kernel + 1
+            shape = axis.widths / axis.widths.mean()
             flat = np.abs(self.pairs.spectra) @ shape * self.weights
             size = rms((self.pairs.readings * self.weights[:, None]).T) / rms(flat)
-        return FreeEntries(size, np.pad(kernel * np.outer(shape, shape), (0, 1)))
+        places = axis.in_steps * np.sqrt(3) / (length * len(axis))
+        kernel = BandKernel(np.append(places, 0), matern, np.append(shape, 0))
+        return FreeEntries(size, kernel, kernel.applied(self.design.inputs))

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prismless.arrays.types import Flags, Floats
+from prismless.instruments.calibration.band_kernel import BandKernel
 
 ENTRIES = "entries"
 # Priors on the variances, as this many observations of this size. A layer's is relative to its typical size.
@@ -70,10 +71,17 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class FreeEntries:
-    """The prior of row c is a Gaussian with the covariance `size[c]² * kernel`."""
+    """The prior of row c is a Gaussian with the covariance `size[c]² * kernel`.
+
+    spread: (pair, band + 1) the design's inputs times the kernel.
+    """
 
     size: Floats
-    kernel: Floats
+    kernel: BandKernel
+    spread: Floats
+
+    def __getitem__(self, pairs: Flags) -> FreeEntries:
+        return replace(self, spread=self.spread[pairs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +101,8 @@ class Regression:
         self.power, self.modes, self.rotated = np.zeros(0), inputs[:, :0], columns[:, :0]
         if free is not None:
             basis, reduced = np.linalg.qr(inputs) if len(inputs) > inputs.shape[1] else (None, inputs)
-            power, modes = np.linalg.eigh(reduced @ free.kernel @ reduced.T)
+            spread = free.spread if basis is None else basis.T @ free.spread
+            power, modes = np.linalg.eigh(spread @ reduced.T)
             self.power, self.modes = power.clip(0), modes if basis is None else basis @ modes
             self.rotated = np.tensordot(self.modes, columns, (0, 1)).swapaxes(0, 1).copy()
         # Of the part that free entries cannot reach.
@@ -172,7 +181,7 @@ class Posterior:
 
     @property
     def dual(self) -> Floats:
-        """(channel, pair) such that the free entries are `dual @ inputs @ kernel`."""
+        """(channel, pair) such that the free entries are `dual @ spread`."""
         return (
             (self._free / self.variances.noise)[:, None] * self._share * self._misses
         ) @ self.regression.modes.T
@@ -181,7 +190,7 @@ class Posterior:
         """(pair, channel) what is left of the target of `design`, which may hold other pairs."""
         misses, free = (design.columns @ self._taken)[..., 0], self.regression.free
         if free is not None:
-            misses -= self.dual @ (self.regression.design.inputs @ (design.inputs @ free.kernel).T)
+            misses -= np.linalg.multi_dot([self.dual, free.spread, design.inputs.T])
         return misses.T
 
     def errors(self, layers: Collection[str]) -> tuple[Floats, Floats]:

@@ -37,27 +37,22 @@ def remaining_error(fit: LayeredFit) -> tuple[dict[str, float], EntryError | Non
         return uncertainty, replace(left, shared=shared) if len(shared) else given.entry_error
 
     # Each channel has a covariance of its own over the bands. Their mean stands for all.
-    total = np.zeros((given.bands + 1,) * 2)
-    if own:
-        slopes = np.concatenate([point.slopes[name] for name in own]).swapaxes(0, 1) * inverse[..., None]
-        spread = covariance @ slopes
-        total = np.tensordot(slopes, spread, ((0, 1), (0, 1))) / len(rows)
-    regression = fit.regression
+    slopes = np.concatenate([shared[:0], *(point.slopes[name] for name in own)])
+    slopes = slopes.swapaxes(0, 1) * inverse[..., None]
+    regression, total = fit.regression, np.zeros((1, 1))
     if regression.free is not None and ENTRIES in posterior.variances.layers:
         prior = posterior.variances.layers[ENTRIES] * regression.free.size**2
         ratio = np.median(prior / posterior.variances.noise)
-        seen = regression.modes.T @ design.inputs
+        weighted = regression.modes * np.sqrt(ratio / (1 + ratio * regression.power))
+        seen, spread = weighted.T @ design.inputs, weighted.T @ regression.free.spread
         # What the free entries cannot make up for, of any error in a row.
-        unseen = np.eye(len(total)) - (seen.T * ratio / (1 + ratio * regression.power)) @ (
-            seen @ regression.free.kernel
-        )
-        total = (
-            unseen.T @ total @ unseen
-            + np.median(prior * inverse[:, 0] ** 2) * regression.free.kernel @ unseen
-        )
-        shared = shared @ unseen
+        slopes, shared = (each - np.tensordot(each, seen, (2, 1)) @ spread for each in (slopes, shared))
+        total = regression.free.kernel.matrix()
+        total -= spread.T @ spread
+        total *= np.median(prior * inverse[:, 0] ** 2)
     elif given.entry_error:
-        total += given.entry_error.covariance
+        total = given.entry_error.covariance
+    total = total + np.tensordot(slopes, covariance @ slopes / len(rows), ((0, 1), (0, 1)))
     return uncertainty, replace(
         EntryError.of(np.ones(len(rows)), total), shared=shared if len(shared) else None
     )

@@ -4,7 +4,9 @@ Each channel's response is a Gaussian process that was seen through the source's
 its noise maximise the evidence.
 """
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,9 @@ _SIGNAL_TO_NOISE = 10 ** np.arange(-1, 11, 0.2)
 # Without repeats only roughness shows noise, and more than this share of a channel is its own structure.
 _MOST_NOISE = 0.1
 _SEARCHED_STEPS = 256
+# One solve would cost the cube of the steps, so a long scan is solved in stretches that fade into each other.
+# The overlap is the longest correlation length.
+_STRETCH, _OVERLAP = 512, 128
 
 
 def from_scan(
@@ -72,7 +77,9 @@ def from_scan(
     density, std, shape = scan.posterior(scan.smoothness())
     response = density * axis.widths
     size = std / np.where(response.any(axis=1), rms(response), np.inf)
-    error = EntryError.of(size, np.pad(shape * np.outer(axis.widths, axis.widths), (0, 1)))
+    shape *= axis.widths
+    shape *= axis.widths[:, None]
+    error = EntryError.of(size, np.pad(shape, (0, 1)))
     return blank.replace(response=response, background=frames.mean(axis=0), entry_error=error)
 
 
@@ -117,6 +124,17 @@ def _powers(power: Any, places: Floats, axis: SpectralAxis) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
+class _Stretch:
+    """Some bands and their share in the result; the modes (band, mode), their variances and their amounts."""
+
+    bands: slice
+    share: Floats
+    modes: Floats
+    variances: Floats
+    amounts: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class _Scan:
     """Each step's place, its reading (channel,) for unit power and its power; and the line's sigma."""
 
@@ -139,9 +157,9 @@ class _Scan:
     def _step(self) -> float:
         return float(np.median(np.diff(np.unique(self.places))))
 
-    def _kernel(self, settings: dict[str, float], step: float, blurs: int) -> Floats:
+    def _kernel(self, settings: dict[str, float], step: float, stretch: slice, blurs: int) -> Floats:
         """The covariance between bands, with none, one or both of its sides seen through the line."""
-        bands = np.unique(self.places)
+        bands = np.unique(self.places)[stretch]
         distance = (bands[:, None] - bands) ** 2
         kernel = np.ones_like(distance)
         for level in range(6 if settings["detail"] else 1):
@@ -151,36 +169,50 @@ class _Scan:
             kernel += settings["detail"] ** level * length / np.sqrt(spread) * bell
         return kernel
 
-    def _fit(
-        self, settings: dict[str, float], step: float
-    ) -> tuple[float, Floats, Floats, Floats, Floats, Floats]:
-        """The cost; the modes (band, mode), their variances and amounts; each channel's ratio and noise."""
+    def _stretches(self, count: int, step: float) -> list[tuple[slice, Floats]]:
+        """Runs of the `count` bands, each with its share in them. The shares of a band add up to 1."""
+        edges = np.linspace(0, count, math.ceil(count / _STRETCH) + 1).astype(int)
+        past = np.clip((np.arange(count) - edges[1:-1, None]) / _OVERLAP + 0.5, 0, 1)
+        shares = -np.diff(np.sin(np.pi / 2 * past) ** 2, axis=0, prepend=1, append=0)
+        margin = _OVERLAP + int(3 * self.blur / step)
+        runs = [slice(max(first - margin, 0), last + margin) for first, last in pairwise(edges)]
+        return [(run, share[run]) for run, share in zip(runs, shares, strict=True)]
+
+    def _fit(self, settings: dict[str, float], step: float) -> tuple[float, list[_Stretch], Floats, Floats]:
+        """The cost, the stretches, and each channel's ratio of signal to noise and its noise."""
         band = np.unique(self.places, return_inverse=True)[1]
         weights = self.power ** (2 * settings["exponent"])
         weights /= weights.mean()
         total = np.bincount(band, weights)
         means = np.array([np.bincount(band, weights * column) for column in self.values.T]).T / total[:, None]
         scatter = weights @ (self.values - means[band]) ** 2
-        root = np.sqrt(total)[:, None]
-        variances, modes = np.linalg.eigh(root * self._kernel(settings, step, 2) * root.T)
-        variances, modes = variances.clip(0), root * modes
-        amounts = modes.T @ means
-        spread = 1 + np.outer(_SIGNAL_TO_NOISE, variances)
-        noise = (1 / spread @ amounts**2 + scatter) / len(band) + np.finfo(float).tiny
-        volume = np.log(spread).sum(axis=1, keepdims=True) - np.log(weights).sum()
+        stretches, squares, volume = [], scatter, -np.log(weights).sum()
+        for bands, share in self._stretches(len(total), step):
+            root = np.sqrt(total[bands])[:, None]
+            variances, modes = np.linalg.eigh(root * self._kernel(settings, step, bands, 2) * root.T)
+            variances, modes = variances.clip(0), root * modes
+            amounts, spread = modes.T @ means[bands], 1 + np.outer(_SIGNAL_TO_NOISE, variances)
+            squares = squares + share.mean() / spread @ amounts**2
+            volume = volume + share.mean() * np.log(spread).sum(axis=1, keepdims=True)
+            stretches.append(_Stretch(bands, share, modes, variances, amounts))
+        noise = squares / len(band) + np.finfo(float).tiny
         costs = np.log(noise) + volume / len(band)
         measured = 2 * scatter / max(len(band) - len(total), 1)
         costs[:-1][noise[:-1] > np.maximum((_MOST_NOISE * rms(means.T)) ** 2, measured)] = np.inf
         best, channels = costs.argmin(axis=0), np.arange(len(scatter))
         cost = np.exp(costs[best, channels][means.any(axis=0)].mean())
-        return float(cost), modes, variances, amounts, _SIGNAL_TO_NOISE[best], noise[best, channels]
+        return float(cost), stretches, _SIGNAL_TO_NOISE[best], noise[best, channels]
 
     def posterior(self, settings: dict[str, float]) -> tuple[Floats, Floats, Floats]:
         """The mean (channel, band), and its error: a size for each channel and a covariance of the bands."""
-        _, modes, variances, amounts, ratio, noise = self._fit(settings, self._step)
-        seen = self._kernel(settings, self._step, 1) @ modes
-        mean = seen @ (amounts / (1 / ratio + variances[:, None]))
-        prior, typical = self._kernel(settings, self._step, 0), np.median(ratio)
-        shape = prior - (seen / (1 / typical + variances)) @ seen.T
-        left = np.trace(prior) - np.sum(seen**2, axis=0) @ (1 / (1 / ratio + variances[:, None]))
+        _, stretches, ratio, noise = self._fit(settings, self._step)
+        count, typical = len(np.unique(self.places)), np.median(ratio)
+        mean, shape, left = np.zeros((count, len(ratio))), np.zeros((count, count)), np.zeros(len(ratio))
+        for each in stretches:
+            prior, blurred = (self._kernel(settings, self._step, each.bands, blurs) for blurs in (0, 1))
+            seen, gain = blurred @ each.modes, 1 / (1 / ratio + each.variances[:, None])
+            mean[each.bands] += each.share[:, None] * (seen @ (each.amounts * gain))
+            error = prior - (seen / (1 / typical + each.variances)) @ seen.T
+            shape[each.bands, each.bands] += error * np.sqrt(np.outer(each.share, each.share))
+            left += each.share @ prior.diagonal() - each.share @ seen**2 @ gain
         return mean.T, np.sqrt(noise * ratio * np.abs(left / np.trace(shape))), shape
