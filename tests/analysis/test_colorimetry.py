@@ -112,3 +112,19 @@ def test_darkness_and_failure_have_no_colour():
     found = Colorimeter(SpectralAxis(NM))(np.array([0 * NM, np.nan * NM]))
     assert np.isnan([found[name] for name in ("chromaticity_x", "cct", "duv", "cri")]).all()
     np.testing.assert_array_equal(found["cie_Y"], [0, np.nan])
+
+
+@pytest.mark.parametrize(("units", "value"), [("%", 10), ("absorbance", 1), ("milliabsorbance", 1000)])
+def test_a_filter_that_passes_a_tenth_is_dark_grey_in_any_unit(units, value):
+    found = colorimetry(result(value + 0 * NM, units=units, quantity="ratio"))
+    assert [found.cie_X, found.cie_Y, found.cie_Z] == pytest.approx([9.504, 10, 10.888], abs=0.01)
+
+
+def test_a_dye_that_absorbs_blue_is_yellow():
+    absorbance = 2 * gaussian((NM - 440) / 80)
+    found, passed = (
+        colorimetry(result(absorbance), "absorbance"),
+        colorimetry(result(10**-absorbance), "ratio"),
+    )
+    xr.testing.assert_allclose(found, passed)
+    assert found.chromaticity_x > 0.4 and found.chromaticity_y > 0.45

@@ -76,3 +76,20 @@ def test_a_cube_has_a_row_for_each_pixel():
     for references in (cube, result.transpose("band", "x", "y")):
         table = evaluate(result, references)
         assert (table.index[1], len(table), table["rmse"].max()) == ("y=0 x=1", 6, 0)
+
+
+@pytest.mark.parametrize("ours", ["1", "%", "absorbance"])
+@pytest.mark.parametrize("theirs", ["1", "%", "absorbance"])
+def test_ratios_are_compared_in_one_unit(ours, theirs):
+    fractions = np.array([0.1, 1, 0.01])
+    values = {"1": fractions, "%": 100 * fractions, "absorbance": np.array([1.0, 0, 2])}
+    result, reference = (
+        xr.DataArray(
+            values[units],
+            {"wavelength": ("band", [500, 510, 520], {"units": "nm"})},
+            "band",
+            attrs={"quantity": "ratio", "units": units},
+        )
+        for units in (ours, theirs)
+    )
+    assert evaluate(result, reference)["relative_error"].item() < 1e-12

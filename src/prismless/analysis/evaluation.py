@@ -12,9 +12,10 @@ import xarray as xr
 
 from prismless.analysis import metrics, resolution
 from prismless.analysis.partners import partners_of
-from prismless.arrays.axis import SpectralAxis, axis_of
+from prismless.arrays.axis import SpectralAxis, axis_of, bands_last
 from prismless.arrays.resample import covered, spectra_on
 from prismless.arrays.types import Floats
+from prismless.arrays.units import converted_ratios
 from prismless.errors import InputError, unknown_name
 from prismless.files.writers import sample_names
 
@@ -61,7 +62,8 @@ def evaluate(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = 
 
     result: what `Model.reconstruct` returns. A failed spectrum counts as zeros.
     references: one for all spectra or one for each, matched by name where both have names. An xarray
-        object is resampled from its own axis; an array must be on the result's.
+        object is resampled from its own axis; an array must be on the result's. Ratios are converted to the
+        result's fractions, per cent or absorbance.
     scale: "free" first multiplies each spectrum by the factor that fits its reference best.
 
     Position and width errors are signed, in the axis' units, and are those of the reference's tallest peak.
@@ -74,10 +76,10 @@ def compare(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "
     if scale not in ("fixed", "free"):
         raise unknown_name("scale", str(scale), ["fixed", "free"])
     axis, names, parts = _rows(result)
+    spectra = result["spectrum"] if isinstance(result, xr.Dataset) else result
     if isinstance(references, xr.Dataset) and "spectrum" in references:
         references = references["spectrum"]
     if isinstance(references, xr.DataArray) and references.ndim > 2:
-        spectra = result["spectrum"] if isinstance(result, xr.Dataset) else result
         references = references.transpose(*spectra.dims, ..., missing_dims="ignore")
     # A ratio has no value where its lamp is dark.
     finite = np.isfinite(parts[0])
@@ -87,6 +89,10 @@ def compare(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "
     if (shared & inside).sum() < 2:
         raise InputError(f"the spectra ({axis}) and the references ({source or axis}) share no range")
     truth = spectra_on(SpectralAxis(axis.values[inside], axis.kind), references, "references")
+    ours, theirs = spectra.attrs, getattr(references, "attrs", {})
+    units = theirs.get("units")
+    if ours.get("quantity") == theirs.get("quantity") == "ratio":
+        truth, units = converted_ratios(truth, units, ours.get("units")), ours.get("units")
     reference_names = _names_of(references, len(truth))
     partners = partners_of(names, reference_names, "references")
     truth, parts = truth[partners][:, shared[inside]], parts[..., shared & inside]
@@ -100,7 +106,7 @@ def compare(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "
         truth,
         parts[1:] if len(parts) > 1 else None,
         factor,
-        getattr(references, "attrs", {}).get("units"),
+        units,
     )
 
 
@@ -129,9 +135,8 @@ def _rows(result: xr.Dataset | xr.DataArray) -> tuple[SpectralAxis, list[str], F
     if not isinstance(result, xr.Dataset) or "spectrum" not in result:
         raise InputError("the result must be what `reconstruct` returns, or a DataArray with its axis")
     axis = axis_of(result)
-    (band,) = result[axis.kind].dims
     wanted = ("spectrum", "lower", "upper") if "lower" in result and "upper" in result else ("spectrum",)
-    parts = [result[name].transpose(..., band).values.reshape(-1, len(axis)) for name in wanted]
+    parts = [bands_last(result[name]).values.reshape(-1, len(axis)) for name in wanted]
     return axis, _names_of(result["spectrum"], len(parts[0])), np.array(parts, dtype=float)
 
 
@@ -140,9 +145,7 @@ def _names_of(spectra: Any, count: int) -> list[str]:
         spectra = xr.DataArray(spectra.to_numpy(), {"sample": spectra.index.to_numpy()}, ("sample", "band"))
     if not isinstance(spectra, xr.DataArray):
         return [f"sample={number}" for number in range(count)]
-    axis = SpectralAxis.of(spectra)
-    band = spectra[axis.kind].dims[0] if axis else "band" if "band" in spectra.dims else spectra.dims[-1]
-    return sample_names(spectra.isel({band: 0}, drop=True))
+    return sample_names(spectra.isel({bands_last(spectra).dims[-1]: 0}, drop=True))
 
 
 def _peak_errors(spectrum: Floats, reference: Floats, axis: SpectralAxis) -> tuple[float, float, float]:

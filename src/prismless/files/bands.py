@@ -15,6 +15,7 @@ from prismless.files.file_checks import check_loadable, reading
 from prismless.files.formats.netcdf import valid
 from prismless.files.formats.opening import axis_variables, has_dimensions, open_file, pick
 from prismless.files.options import DEFAULTS, Options
+from prismless.files.quantities import stated_quantity
 from prismless.files.tables.bands import band_layouts, own_axis
 from prismless.files.tables.columns import as_power
 from prismless.files.tables.layout import LONG_RUN, Layout
@@ -22,8 +23,6 @@ from prismless.files.tables.names import names_axis, unit_in
 from prismless.files.tables.table import Table
 
 _RANGE = re.compile(r"(\d*\.?\d+(?:e-?\d+)?):(\d*\.?\d+(?:e-?\d+)?)(?::(\d{1,7}))? ?(nm|[uµ]m|[cuµ]m-1)?")
-_RATIO = re.compile(r"transmi|reflect|absorbance|% ?[TR]\b", re.I)
-_UNIT = re.compile(r"%|(?<=[(\[])[munµμk]?(?:W|mol)\b[^)\]]{0,30}")
 _LEAST_DBM = -300
 
 
@@ -78,16 +77,11 @@ def _from_table(
 
 
 def _stated(table: Table) -> dict[str, str]:
-    """The quantity and the unit that all the headings state."""
     headings = [f"{name} {table.stated.get('y', '')}" for name in table.rows.headings]
-    attrs = {"quantity": "ratio"} if all(map(_RATIO.search, headings)) else {}
-    units = {
-        "".join(_UNIT.findall(heading.replace("ercent", "%").replace("dBm", "(mW)"))[:1])
-        for heading in headings
-    }
-    # Cells that end in % are read as fractions.
-    stated = len(units) == 1 and all(units) and not str(table.text[0, 0]).endswith("%")
-    return attrs | {"units": units.pop()} if stated else attrs
+    attrs = stated_quantity(headings, table.values)
+    if str(table.text[0, 0]).endswith("%"):  # Such cells are read as fractions.
+        attrs.pop("units", None)
+    return attrs
 
 
 def _from_labelled(
@@ -114,7 +108,8 @@ def _from_labelled(
     powers = as_power(values, units)
     rows = _on_axis(powers, own, title, [f"band {place}" for place in places], options, grid)
     linear = {} if powers is values else {"units": "mW" if "dbm" in units.lower() else "1"}
-    return rows.assign_coords(coords).assign_attrs(array.attrs | linear)
+    ratio = stated if "quantity" in (stated := stated_quantity([units], powers)) else {}
+    return rows.assign_coords(coords).assign_attrs(array.attrs | ratio | linear)
 
 
 def _on_axis(

@@ -15,6 +15,7 @@ from prismless.arrays.atomic import replacing
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.types import Floats
+from prismless.arrays.units import ABSORBANCES
 from prismless.files.writers import sample_names
 from prismless.instruments.instrument import Instrument
 
@@ -55,7 +56,8 @@ def spectra(result: xr.Dataset) -> Figure:
             panel.fill_between(axis.values, one["lower"], one["upper"], color=colour, alpha=0.2, lw=0)
         _finish(panel, axis, _short(sample_names(alone)[0]) + (" (flagged)" if flagged else ""))
     attrs = result["spectrum"].attrs
-    quantity = "ratio to the reference" if attrs.get("quantity") == "ratio" else "spectrum"
+    is_ratio = attrs.get("quantity") == "ratio" and attrs.get("units") not in ABSORBANCES
+    quantity = "ratio to the reference" if is_ratio else "spectrum"
     _label(panels, axis, quantity, attrs.get("units"))
     part = f": {len(shown)} of {flags.size:,} spectra" if flags.size > len(shown) else ""
     figure.suptitle(

@@ -17,6 +17,7 @@ from prismless.analysis.colour.units import check_power_unit, power_unit
 from prismless.analysis.colour.white_light import on_table, white_light_indices
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.types import Floats
+from prismless.arrays.units import ABSORBANCES, converted_ratios, unit_attrs
 from prismless.errors import warn
 
 _LUMENS_PER_WATT = 683.0
@@ -30,7 +31,7 @@ _BLOCK = 16384
 class Colorimeter:
     """The colour of spectra on one axis.
 
-    units: of the spectra, such as W/m2/nm, or % for a ratio. Without them there are no light levels.
+    units: of the spectra, such as W/m2/nm, % or absorbance. Without them there are no light levels.
     ratio: the spectra are reflectances or transmittances, which are lit with D65, and white has Y = 100.
     usable: the range that the instrument sees, in the axis' units, if that is less than the axis.
 
@@ -44,10 +45,11 @@ class Colorimeter:
         ratio: bool = False,
         usable: tuple[float, float] | None = None,
     ) -> None:
-        functions = weighting_functions()
+        ratio, functions = ratio or units in ABSORBANCES, weighting_functions()
+        self._ratio_units = units if ratio else None
         if ratio:
             functions = functions * on_grid(colour_science().SDS_ILLUMINANTS["D65"])[:, None]
-            functions = functions * (1 if units == "%" else 100) / functions[:, Y].sum()
+            functions = functions * 100 / functions[:, Y].sum()
         edges = SpectralAxis(axis.edges.clip(min=1e-9), axis.kind).nm
         running = np.cumulative_sum(functions, axis=0, include_initial=True)
         limits = np.append(NM - 0.5, NM[-1] + 0.5)
@@ -126,6 +128,7 @@ class Colorimeter:
         }
 
     def _of_rows(self, spectra: Floats) -> dict[str, Floats]:
+        spectra = converted_ratios(spectra, self._ratio_units)
         known = np.isfinite(spectra)
         if known.all():
             sums = spectra @ self._weights
@@ -145,12 +148,15 @@ def colorimetry(result: xr.Dataset, units: str | None = None) -> xr.Dataset:
     """XYZ, chromaticity, colour temperature and rendering index of a result's spectra.
 
     With `draws` in the result, each has a 95% interval, NAME_lower to NAME_upper. With calibrated `units`,
-    such as W/m2/nm, given here or by the result, there are light levels too. Quantities that the axis does
-    not cover are left out, with a warning.
+    such as W/m2/nm, given here or by the result, there are light levels too. A `ratio` or an
+    `absorbance` gives the colour of a sample under D65. Quantities that the axis does not cover are left out,
+    with a warning.
     """
     attrs, axis = result["spectrum"].attrs, axis_of(result)
-    check_power_unit(units)
-    meter = Colorimeter(axis, units or attrs.get("units"), attrs.get("quantity") == "ratio")
+    attrs = attrs | unit_attrs(units)
+    if "quantity" not in unit_attrs(units):
+        check_power_unit(units)
+    meter = Colorimeter(axis, attrs.get("units"), attrs.get("quantity") == "ratio")
     if meter.uncovered:
         warn(f"{axis} do not cover {', '.join(meter.uncovered)}")
     return xr.Dataset(meter.variables(result), result["spectrum"].isel(band=0, drop=True).coords)

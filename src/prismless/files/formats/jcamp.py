@@ -11,7 +11,6 @@ from prismless.errors import InputError
 from prismless.files.file_checks import MAX_TABLE_CELLS, check_size
 
 Block = dict[str, list[str]]
-_RATIOS = ("transmittance", "transmission", "reflectance", "absorbance")
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[^\s,;]")
 _PACKED = re.compile(r"[@%A-Za-s]\d*\.?\d*|[-+]?(?:\d+\.?\d*|\.\d+)|[^\s,;]")
 # A letter stands for a number's sign and first digit: of a value, a difference or a count of repeats.
@@ -38,8 +37,7 @@ def parse_jcamp(text: str) -> xr.Dataset:
     for number, block in enumerate(blocks, 1):
         name = "spectrum" if len(blocks) == 1 else f"block{number}"
         x, y = _points(block)
-        units = block.get("YUNITS", ["1"])[0].lower()
-        attrs = {"units": units} | ({"quantity": "ratio"} if any(word in units for word in _RATIOS) else {})
+        attrs = {"units": block.get("YUNITS", ["1"])[0].lower()}
         band, sample = f"band{number}", f"sample{number}"
         x_units = block.get("XUNITS", [""])[0] + " (Raman shift)" * (
             "RAMAN" in block.get("DATATYPE", [""])[0].upper()

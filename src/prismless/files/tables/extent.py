@@ -41,6 +41,7 @@ def find_table(cells: Cells, options: Options) -> Table:
         heads, body = body[:1], body[1:]
     body, heads = _without_repeated_headers(cells, body, heads, typical, options)
     names = _column_names(cells, heads, typical)
+    stated |= _shared_heading(cells, heads, typical, names)
     _read_settings(cells, body, names)
     numbers = (~np.isnan(cells.numbers[body])).sum(axis=0)
     words = (~cells.numeric[body] & (cells.text[body] != "")).sum(axis=0)
@@ -179,6 +180,13 @@ def _column_names(cells: Cells, heads: Rows, typical: Rows) -> NDArray[Any]:
             if re.match(r"[(\[]?(%|dB)", row[at]) or (unit and not unit_in(names[at])):
                 names[at] += f" {row[at]}"
     return np.array(names)
+
+
+def _shared_heading(cells: Cells, heads: Rows, typical: Rows, names: NDArray[Any]) -> dict[str, str]:
+    """A heading such as `Abs` that gave way to the samples' names still says what their values are."""
+    typed = cells.text[heads[0]] if len(heads) else names
+    replaced = {str(typed[at]) for at in typical if not names[at].startswith(typed[at])}
+    return {"y": replaced.pop()} if len(replaced) == 1 else {}
 
 
 def _read_settings(cells: Cells, body: Rows, names: NDArray[Any]) -> None:
