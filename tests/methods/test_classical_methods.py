@@ -14,6 +14,7 @@ from prismless.methods.dictionaries import dictionary_of, representation_error
 from prismless.optics.planck import exitance_on
 from prismless.solvers import compound_projection, lasso, projected_gradient
 from prismless.solvers.differences import second_difference
+from prismless.solvers.search import climb
 
 RNG = np.random.default_rng(0)
 INSTRUMENT = pl.Instrument(RNG.uniform(size=(12, 40)), wavenumber=np.linspace(1300, 700, 40))
@@ -199,6 +200,15 @@ def test_quick_tuning_comes_near_the_best_of_an_exact_scan(name, knob):
         return trial.error(method.model_copy(update=settings).solver({}, SENSING)(batch).spectrum)
 
     assert error(method.tune({}, trial)) < 1.02 * min(error({knob: value}) for value in method.knobs[knob])
+
+
+def test_the_search_follows_a_valley_whose_walls_stop_each_knob_alone():
+    def error(at):
+        return 1 + 5 * abs(at["strength"] + at["width"] - 12) + abs(at["width"] - 3) + at["ends"]
+
+    knobs = {"strength": range(12), "ends": [0, 1], "width": range(12)}
+    found = climb(error, knobs, {"strength": 3, "ends": 1, "width": 9}, plateau=0.02)
+    assert found == {"strength": 9, "ends": 0, "width": 3}
 
 
 def test_planck_finds_temperature_and_size(camera):

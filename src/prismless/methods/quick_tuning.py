@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from prismless.arrays.rows import evenly
-from prismless.arrays.types import Floats
 from prismless.methods.contract import Method, State, Trial
 from prismless.solvers.search import climb
 
@@ -23,26 +22,21 @@ _BEHIND = 1.0
 TUNING_TOLERANCE = 1e-2
 
 
-def rough_is_quicker(matrix: Floats) -> bool:
-    """Whether the interior-point solver, whose time grows with the rows, beats preparing the exact one."""
-    return matrix.shape[1] > 3 * len(matrix)
-
-
 def tune_quickly(
     method: Method,
     state: State,
     trial: Trial,
     knobs: Iterable[str],
-    **following: tuple[float, float],
+    **starts: tuple[float, float],
 ) -> dict[str, Any]:
     """Tune those of `knobs` that were not given, from their defaults or from the last noise level's values.
 
-    following: for knobs that follow the noise, the factor and the power of its variance at which they start.
+    starts: for knobs that do not start at their defaults, a factor and a power of the noise's variance.
     """
     free = {name: method.knobs[name] for name in knobs if name in method.free_knobs}
     start = {name: getattr(method, name) for name in free}
     carried = start | {name: trial.previous[name] for name in free.keys() & trial.previous.keys()}
-    for name, (factor, power) in following.items():
+    for name, (factor, power) in starts.items():
         if name in free:
             start[name] = _nearest(free[name], factor * float(np.median(trial.batch.noise)) ** (2 * power))
             # Levels are about 10 dB apart.
@@ -73,9 +67,10 @@ def tune_quickly(
     if not trial.previous or not free:
         return climb(error, free, start, _PLATEAU)
     # Starts that differ in more than their strength can lie in different valleys.
-    apart = any(carried[name] != start[name] for name in free.keys() - following.keys())
-    starts = sorted((carried, start), key=error)[: 1 + apart]
-    return min((climb(error, free, each, _PLATEAU) for each in starts), key=error)
+    strengths = {name for name, (_, power) in starts.items() if power}
+    apart = any(carried[name] != start[name] for name in free.keys() - strengths)
+    tried = sorted((carried, start), key=error)[: 1 + apart]
+    return min((climb(error, free, each, _PLATEAU) for each in tried), key=error)
 
 
 def _part(trial: Trial, rows: Any) -> Trial:

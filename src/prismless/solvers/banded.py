@@ -41,6 +41,11 @@ def total_variation(
     return Banded(matrix, tolerance=checked_weight(tolerance, "tolerance"))(targets, ridges, penalties)
 
 
+def rough_is_quicker(matrix: Floats) -> bool:
+    """Whether the interior-point solver, whose time grows with the rows, beats preparing the exact one."""
+    return matrix.shape[1] > 3 * len(matrix)
+
+
 def diagonals(roughness: Floats) -> Floats:
     """The main diagonal of `roughness.T @ roughness` and the two above it, padded with zeros."""
     columns = roughness.T

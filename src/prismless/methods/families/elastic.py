@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from prismless.methods.contract import Batch, Estimate, Method, Preset, Solver, State, Trial
-from prismless.methods.quick_tuning import TUNING_TOLERANCE, rough_is_quicker, tune_quickly
+from prismless.methods.quick_tuning import TUNING_TOLERANCE, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference
 from prismless.solvers.search import powers_of_ten
@@ -43,6 +43,8 @@ class ElasticD1(Method):
         return solve
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        from prismless.solvers.banded import rough_is_quicker
+
         method = (
             _Rough(**self.model_dump(exclude_unset=True)) if rough_is_quicker(trial.sensing.matrix) else self
         )

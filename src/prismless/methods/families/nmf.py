@@ -12,7 +12,7 @@ from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import black_bodies, not_thermal, resolution_elements, transmissions
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
-from prismless.methods.quick_tuning import TUNING_TOLERANCE, rough_is_quicker, tune_quickly
+from prismless.methods.quick_tuning import TUNING_TOLERANCE, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference, second_difference
 from prismless.solvers.gradient import (
@@ -124,10 +124,10 @@ class Nmf(DictionaryMethod):
             return partial(
                 projected_gradient, matrix, steps=self.steps, smoothness=1, project=project, M=rows
             )
+        from prismless.solvers.banded import Banded, diagonals, rough_is_quicker
+
         quicker = self.algorithm == "rough" and rough_is_quicker(matrix)
         if quicker and self.constraint == "coefficients" and self.penalty != "none":
-            from prismless.solvers.banded import Banded, diagonals
-
             return Banded(matrix, diagonals(penalty), tolerance=TUNING_TOLERANCE)
         stacked = np.vstack([matrix, penalty])
         if self.constraint == "none":

@@ -11,7 +11,7 @@ from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.families.networks.completion import Completion
-from prismless.methods.families.networks.schedule import TrainedMethod
+from prismless.methods.families.networks.schedule import NOISE_FACTORS, TrainedMethod
 from prismless.methods.families.regression import Regression
 from prismless.methods.pairs import all_pairs, at_known_sizes, size_range
 from prismless.methods.sensing import Sensing
@@ -25,9 +25,7 @@ class Mlp(TrainedMethod):
 
     learns_from_readings: ClassVar[bool] = True
     epochs_for_large_library: ClassVar[int] = 40
-    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "noise_factor": [2 ** (step / 2) for step in range(-4, 9)]
-    }
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"noise_factor": NOISE_FACTORS}
 
     learning_rate: PositiveFloat = 0.02
     shift: NonNegativeInt = 2

@@ -8,6 +8,7 @@ from prismless.methods.contract import Method, State, Trial
 from prismless.methods.quick_tuning import tune_quickly
 
 _LARGE_LIBRARY = 8000
+NOISE_FACTORS = [2 ** (step / 2) for step in range(-4, 9)]
 
 
 class TrainedMethod(Method):

@@ -9,7 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from prismless.arrays.seeds import named_rng
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training
 from prismless.methods.families.networks.completion import Completion
-from prismless.methods.families.networks.schedule import TrainedMethod
+from prismless.methods.families.networks.schedule import NOISE_FACTORS, TrainedMethod
 from prismless.methods.sensing import Sensing
 
 # The variance given to the masked part of a reading, which makes the data-consistency steps ignore it.
@@ -20,9 +20,7 @@ class Unrolled(TrainedMethod):
     """stages: pairs of steps. width: hidden features at each place. noise_factor multiplies the noise."""
 
     epochs_for_large_library: ClassVar[int] = 17
-    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "noise_factor": [2 ** (step / 2) for step in range(-4, 9)]
-    }
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"noise_factor": NOISE_FACTORS}
 
     batch_size: PositiveInt = 64
     learning_rate: PositiveFloat = 8e-3
