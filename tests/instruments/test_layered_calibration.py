@@ -11,6 +11,7 @@ from prismless.instruments.calibration.band_kernel import BandKernel
 from prismless.instruments.calibration.from_pairs import calibration
 from prismless.instruments.calibration.record import Record
 from prismless.instruments.calibration.regression import Design, FreeEntries, Posterior, Regression, Variances
+from prismless.instruments.dark import with_dark
 from prismless.instruments.devices.fabry_perot import camera
 from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.noise import simulate
@@ -33,7 +34,8 @@ def test_the_posterior_equals_that_of_the_dense_problem(pairs):
     inputs, columns = rng.normal(size=(pairs, 6)), rng.normal(size=(3, pairs, 6))
     kernel, noise = BandKernel(np.arange(6.0), lambda distance: 0.5**distance), np.array([0.5, 1, 2])
     free = FreeEntries(np.array([1.0, 2, 3]), kernel, kernel.applied(inputs))
-    regression = Regression(Design(inputs, columns, names, names == "own", 0, {}), free)
+    design = Design(inputs, columns, names, names == "own", 0, {})
+    regression = Regression(design, free)
 
     def dense(own, shared, entries):
         mixed, blocks = columns[..., 2:4].reshape(-1, 2), [each[:, :2] @ each[:, :2].T for each in columns]
@@ -45,9 +47,7 @@ def test_the_posterior_equals_that_of_the_dense_problem(pairs):
             regression, Variances({"own": own, "shared": shared, "entries": entries}, noise)
         )
         np.testing.assert_allclose(posterior.values[0, 2:], [*(shared * pull @ mixed), 0])
-        np.testing.assert_allclose(
-            posterior.misses(regression.design).T, noise[:, None] * pull.reshape(3, -1)
-        )
+        np.testing.assert_allclose(posterior.misses(design).T, noise[:, None] * pull.reshape(3, -1))
         return pull @ columns[..., -1].ravel() + np.linalg.slogdet(covariance)[1] + priors - posterior.cost
 
     assert dense(1.0, 2.0, 0.3) == pytest.approx(dense(0.2, 5.0, 1.5))
@@ -97,6 +97,27 @@ def test_what_a_lamp_leaves_is_stated_and_survives_a_file(tmp_path):
         )
         distances.append(miss @ np.linalg.solve(stated, miss) / len(miss))
     assert 0.5 < np.mean(distances) < 2
+
+
+@pytest.mark.parametrize("given", [PLAIN, None])
+def test_a_dark_reading_is_told_from_a_baseline_of_the_references(given):
+    dark, bands = np.linspace(5, 9, 24), {} if given else {"wavelength": NM}
+    readings = simulate(PLAIN, SPECTRA[:200], 70, RNG(1)) + dark
+    found = pl.calibrate(given, SPECTRA[:200] + 0.02, readings, dark=[dark - 1, dark + 1], **bands)
+    baseline = PLAIN.measure(np.full(len(NM), 0.02))
+    np.testing.assert_allclose(dark - found.background, baseline, rtol=0.25)
+    np.testing.assert_allclose(with_dark(found, dark + 3).background, found.background + 3)
+
+
+def test_too_many_pairs_are_refused_before_their_spectra_are_looked_at():
+    with pytest.raises(pl.InputError, match="up to 2,097,152 values"):
+        pl.calibrate(PLAIN, object(), np.ones((90_000, 24)))
+
+
+@pytest.mark.parametrize("option", [{"fit": "matrix"}, {"groups": [0]}, {"wavelength": NM}])
+def test_unknown_light_refuses_the_options_of_pairs(option):
+    with pytest.raises(pl.InputError, match=f"`{min(option)}` is for pairs"):
+        pl.calibrate(PLAIN, measurements=PLAIN.measure(SPECTRA), library=SPECTRA, **option)
 
 
 def test_pairs_that_do_not_belong_together_leave_the_matrix_alone():

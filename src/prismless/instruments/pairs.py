@@ -21,7 +21,6 @@ from prismless.instruments.instrument import Instrument, check_is_instrument
 from prismless.instruments.readings import channels_last
 
 _FOLDS = 8
-_MOST_VALUES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +50,6 @@ class Pairs:
         if not (examples @ instrument.response.T).any() or not pairs.visible(readings).any():
             raise InputError("the reference spectra or their measurements hold no signal")
         return pairs
-
-    def limited(self) -> Pairs:
-        """The pairs, if they are few enough to calibrate with."""
-        if self.readings.shape[1] * max(self.spectra.shape) > _MOST_VALUES:
-            raise InputError(
-                f"calibration takes up to {_MOST_VALUES} readings, and as many matrix entries: "
-                "give fewer, or fit with calibrate=False"
-            )
-        return self
 
     def __getitem__(self, samples: Flags) -> Pairs:
         return Pairs(self.spectra[samples], self.readings[samples], self.groups[samples], self.offset)

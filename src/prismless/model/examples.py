@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,13 +16,9 @@ from prismless.arrays.groups import Numbers, deal, group_numbers, labels_of
 from prismless.arrays.resample import covered, spectra_on
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError
-from prismless.instruments.dark import mean_dark, with_dark, with_intercept
+from prismless.instruments.dark import mean_dark, with_dark
 from prismless.instruments.instrument import Instrument, check_is_instrument
-from prismless.instruments.readings import channels_last
 from prismless.instruments.sensitivity import usable_bands
-
-if TYPE_CHECKING:
-    from prismless.instruments.calibration.from_pairs import Calibration
 
 # One part validates, which with a sixth set aside for testing is the paper's 4:1:1.
 _PARTS = 5
@@ -81,7 +78,11 @@ def prepare(
     """The arguments are those of `fit`."""
     pairs = None
     if spectra is not None and measurements is not None:
-        pairs = _calibrated(instrument, spectra, measurements, groups, calibrate, dark, **axis)
+        from prismless.instruments.calibration.dark_level import with_dark_level
+        from prismless.instruments.calibration.for_fitting import calibrated_pairs
+
+        calibrated = partial(calibrated_pairs, groups=groups, calibrate=calibrate)
+        pairs = with_dark_level(calibrated, instrument, spectra, measurements, dark, **axis)
         instrument = pairs.instrument
     elif instrument is None:
         raise InputError("without an instrument, give spectra and their measurements")
@@ -108,37 +109,6 @@ def prepare(
     if pairs is None:
         return examples
     return replace(examples, readings=pairs.readings, held_out_readings=pairs.held_out)
-
-
-def _calibrated(
-    given: Instrument | None,
-    spectra: Any,
-    measurements: Any,
-    groups: ArrayLike | None,
-    calibrate: bool | Mapping[str, Any],
-    dark: ArrayLike | None,
-    **axis: ArrayLike | None,
-) -> Calibration:
-    """The pairs with their instrument, which tells the dark level from the constant that they add to it."""
-    from prismless.instruments.calibration.for_fitting import calibrated_pairs
-    from prismless.instruments.calibration.placeholder import placeholder_for
-
-    level: Floats | None = None
-    subtracted: Floats | float = 0.0
-    if dark is not None and given is not None:
-        given = with_dark(given, level := mean_dark(given, dark))
-    elif dark is not None:
-        # Without a matrix there is no instrument to hold the dark level yet.
-        blank = placeholder_for(spectra, measurements, **axis)
-        subtracted = level = mean_dark(blank, dark)
-        measurements = channels_last(blank, measurements) - level
-    pairs = calibrated_pairs(given, spectra, measurements, groups, calibrate, **axis)
-    return replace(
-        pairs,
-        instrument=given if pairs.instrument is given else with_intercept(pairs.instrument, given, level),
-        readings=pairs.readings + subtracted,
-        held_out=pairs.held_out + subtracted,
-    )
 
 
 def _completed(axis: SpectralAxis, spectra: Any) -> tuple[Floats, Flags]:

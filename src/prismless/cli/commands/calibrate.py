@@ -13,7 +13,6 @@ from prismless.errors import InputError
 from prismless.files.file_checks import naming
 from prismless.files.scan import scan_steps
 from prismless.files.sources import described
-from prismless.instruments.dark import with_intercept
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.matrix_error import MatrixError
 
@@ -84,7 +83,9 @@ def _from_readings(
         readings = inputs.readings(evidence.measurements, "measurements", given, finite=True)
         readings = inputs.at_unit_exposure(readings, device, given)
         library = inputs.spectra(evidence.library, given.axis, role="library")
-        return instruments.calibrate(given, measurements=readings, library=library)
+        return instruments.calibrate(
+            given, measurements=readings, library=library, fit=evidence.fit, shifted=evidence.shifted
+        )
     assert evidence.spectra is not None
     pairs = inputs.library(evidence.spectra, given, evidence.measurements, device=device)
     if "measurement" not in pairs:
@@ -93,10 +94,7 @@ def _from_readings(
         )
     given = given and inputs.covered_by(given, pairs)
     dark = inputs.dark_level(device, given)
-    # Without a matrix there is no instrument to hold the dark level yet.
-    readings = pairs["measurement"] if dark is None or given else pairs["measurement"] - dark
-    result = instruments.calibrate(given, pairs, readings, fit=evidence.fit, shifted=evidence.shifted)
-    return with_intercept(result, given, dark)
+    return instruments.calibrate(given, pairs, pairs, dark=dark, fit=evidence.fit, shifted=evidence.shifted)
 
 
 def _entry_error(instrument: Instrument) -> float:

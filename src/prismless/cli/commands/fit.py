@@ -1,7 +1,6 @@
 """`prismless fit`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ from prismless.cli.inputs import Inputs, check_files
 from prismless.cli.options import Fitting, Reading, Response
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
-from prismless.instruments.dark import with_intercept
 from prismless.instruments.instrument import Instrument
 from prismless.methods import registry
 from prismless.methods.contract import Progress
@@ -50,20 +48,18 @@ def fitted(
         )
     instrument = inputs.covered_by(instrument, library) if instrument and library else instrument
     dark = inputs.dark_level(device, instrument) if instrument is None or device.dark else None
-    model = fitter.fit(
+    return fitter.fit(
         fitting.method or name,
         instrument,
         spectra,
-        measurements if dark is None or instrument else measurements - dark,
+        measurements,
         fitting.snr_db,
         fitting.seed,
+        dark=dark,
         device=fitting.device,
         progress=progress,
         **settings,
     )
-    if measurements is None:
-        return model
-    return replace(model, instrument=with_intercept(model.instrument, instrument, dark))
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:

@@ -26,9 +26,10 @@ from prismless.instruments.calibration.regression import ENTRIES
 from prismless.instruments.calibration.remaining import remaining_error
 from prismless.instruments.devices.device import Device
 from prismless.instruments.devices.physical import device_of
-from prismless.instruments.instrument import Instrument
+from prismless.instruments.instrument import Instrument, check_is_instrument
 from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.pairs import Pairs
+from prismless.instruments.readings import channels_last
 
 # Free entries also absorb errors of the reference spectra, which harms reconstruction.
 _WORTHWHILE = 0.8
@@ -41,6 +42,7 @@ _MOST_FOR_ONE_LAMP = 0.1
 _RESPONSE = ("scale", "sensitivity", "background", "emission")
 _GEOMETRY = ("gap", "gap_shape", "bow")
 _FEWEST_FOR_COVARIANCE = 3
+_MOST_VALUES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +75,11 @@ def calibration(
         if settings.fit != "auto":
             raise InputError(f"calibrate: fit={settings.fit!r} needs a matrix to start from")
         blank = placeholder_for(spectra, measurements, wavelength, wavenumber)
-        result = _without_matrix(blank, Pairs.checked(blank, spectra, measurements, groups).limited())
+        result = _without_matrix(blank, _pairs(blank, spectra, measurements, groups))
     elif wavelength is not None or wavenumber is not None:
         raise InputError("the instrument has its own bands, so give no wavelength or wavenumber")
     else:
-        pairs = Pairs.checked(instrument, spectra, measurements, groups).limited()
+        pairs = _pairs(instrument, spectra, measurements, groups)
         if settings.fit in ("matrix", "blend") and not pairs.groups.any():
             raise InputError(f"calibrate: fit={settings.fit!r} needs at least 2 groups to check itself")
         result = _with_matrix(instrument, pairs, spectra, settings)
@@ -87,6 +89,16 @@ def calibration(
         physics = result.instrument.physics.assign_attrs(spectrum_units=units)
         result = replace(result, instrument=result.instrument.replace(physics=physics))
     return result
+
+
+def _pairs(instrument: Instrument, spectra: Any, measurements: Any, groups: ArrayLike | None) -> Pairs:
+    check_is_instrument(instrument)
+    if max(channels_last(instrument, measurements).size, instrument.response.size) > _MOST_VALUES:
+        raise InputError(
+            f"calibration takes up to {_MOST_VALUES:,} values (pairs x channels), and as many matrix "
+            "entries: give fewer, or fit with calibrate=False"
+        )
+    return Pairs.checked(instrument, spectra, measurements, groups)
 
 
 def _with_matrix(instrument: Instrument, pairs: Pairs, spectra: Any, settings: Settings) -> Calibration:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
+from prismless.instruments.calibration.dark_level import with_dark_level
 from prismless.instruments.calibration.from_pairs import calibration
 from prismless.instruments.calibration.record import Fit, Record, Settings, Shifted
+from prismless.instruments.dark import mean_dark, with_dark
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.pairs import Pairs
 
@@ -24,6 +27,7 @@ def calibrate(
     groups: ArrayLike | None = None,
     *,
     library: ArrayLike | xr.Dataset | None = None,
+    dark: ArrayLike | None = None,
     wavelength: ArrayLike | None = None,
     wavenumber: ArrayLike | None = None,
     shifted: Shifted = "auto",
@@ -43,6 +47,7 @@ def calibrate(
     spectra: a reference spectrum for each measurement, or one for all of them.
     groups: a label for each pair. Held-out checks keep groups whole, and identical spectra are one group.
     library: in place of `spectra`, examples of the kind of light that was measured. Only gains are fitted.
+    dark: a reading without light, or several such frames. The measurements still hold that level.
     shifted: whether a wavelength shift is the "matrix"'s or the "references"'; "auto" decides by its size.
     fit: "auto" fits every layer that the data call for. Larsen's fits are "response", a smooth gain for each
         band; "matrix", every entry; and "blend", a mean of the two.
@@ -56,17 +61,24 @@ def calibrate(
         raise InputError(
             "calibrate needs measurements, and either their spectra or a library of similar ones"
         )
-    if library is not None:
-        from prismless.instruments.calibration.unknown_light import from_unknown_light
+    settings: dict[str, Any] = {
+        "shifted": shifted, "fit": fit, "blend": blend, "smoothness": smoothness, "anchored": anchored,
+        "steps": steps, "geometry": geometry,
+    }  # fmt: skip
+    axis = {"wavelength": wavelength, "wavenumber": wavenumber}
+    if library is None:
+        calibrated = partial(calibration, groups=groups, **settings)
+        return with_dark_level(calibrated, instrument, spectra, measurements, dark, **axis).instrument
+    from prismless.instruments.calibration.unknown_light import from_unknown_light
 
-        if instrument is None:
-            raise InputError("readings of unknown light can only correct a matrix that is given")
-        return from_unknown_light(instrument, measurements, library)
-    return calibration(
-        instrument, spectra, measurements, groups, wavelength=wavelength, wavenumber=wavenumber,
-        shifted=shifted, fit=fit, blend=blend, smoothness=smoothness, anchored=anchored, steps=steps,
-        geometry=geometry,
-    ).instrument  # fmt: skip
+    if instrument is None:
+        raise InputError("readings of unknown light can only correct a matrix that is given")
+    unused = [name for name, value in settings.items() if value != Settings.model_fields[name].default]
+    unused += [name for name, value in (axis | {"groups": groups}).items() if value is not None]
+    if unused:
+        raise InputError(f"calibrate: `{unused[0]}` is for pairs; with a library only the gains are fitted")
+    given = instrument if dark is None else with_dark(instrument, mean_dark(instrument, dark))
+    return from_unknown_light(given, measurements, library)
 
 
 def held_out_readings(

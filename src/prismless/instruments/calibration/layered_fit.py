@@ -57,7 +57,7 @@ class LayeredFit:
 
     @cached_property
     def _folds(self) -> list[tuple[Regression, Design]]:
-        design, free = self.regression.design, self.regression.free
+        design, free = self.point.design.only(self.regression.design.names), self.regression.free
         return [
             (Regression(design[~held], free and free[~held]), design[held]) for held in self.point.pairs.folds
         ]

@@ -64,7 +64,8 @@ class Design:
         return 6.0 if len(self.inputs) == 1 else 3.0
 
     def only(self, layers: Collection[str]) -> Design:
-        kept = np.isin(self.names, list(layers))
+        if (kept := np.isin(self.names, list(layers))).all():
+            return self
         columns = self.columns[..., np.append(kept, True)]
         return replace(self, columns=columns, names=self.names[kept], own=self.own[kept])
 
@@ -96,9 +97,10 @@ class Regression:
     """The design, reduced to what every posterior needs."""
 
     def __init__(self, design: Design, free: FreeEntries | None = None) -> None:
-        self.design, self.free = design, free
         columns, inputs = design.columns, design.inputs
-        self.power, self.modes, self.rotated = np.zeros(0), inputs[:, :0], columns[:, :0]
+        # Every fold has a regression, and their copies of the columns would fill the memory.
+        self.design, self.free = replace(design, columns=columns[:, :0].copy()), free
+        self.power, self.modes, self.rotated = np.zeros(0), inputs[:, :0], self.design.columns
         if free is not None:
             basis, reduced = np.linalg.qr(inputs) if len(inputs) > inputs.shape[1] else (None, inputs)
             spread = free.spread if basis is None else basis.T @ free.spread
@@ -118,7 +120,7 @@ class Regression:
             best = min(best, Posterior(self, quiet.better_variances()), key=lambda each: each.cost)
         for _ in range(_MOST_UPDATES):
             previous, best = best, Posterior(self, best.better_variances())
-            if abs(previous.cost - best.cost) < _SETTLED + 1e-4 * self.design.columns[..., 0].size:
+            if abs(previous.cost - best.cost) < _SETTLED + 1e-4 * len(self.design.inputs) * len(self.gram):
                 break
         return best
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from prismless.arrays.rows import rms
+from prismless.arrays.types import Floats
 from prismless.instruments.calibration.layered_fit import LayeredFit
 from prismless.instruments.calibration.regression import ENTRIES
 from prismless.instruments.entry_error import EntryError
@@ -39,7 +40,8 @@ def remaining_error(fit: LayeredFit) -> tuple[dict[str, float], EntryError | Non
     # Each channel has a covariance of its own over the bands. Their mean stands for all.
     slopes = np.concatenate([shared[:0], *(point.slopes[name] for name in own)])
     slopes = slopes.swapaxes(0, 1) * inverse[..., None]
-    regression, total = fit.regression, np.zeros((1, 1))
+    regression = fit.regression
+    total: Floats = np.zeros((1, 1))
     if regression.free is not None and ENTRIES in posterior.variances.layers:
         prior = posterior.variances.layers[ENTRIES] * regression.free.size**2
         ratio = np.median(prior / posterior.variances.noise)
