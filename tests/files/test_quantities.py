@@ -47,3 +47,11 @@ def test_a_heading_below_the_names_of_the_samples_counts_too(tmp_path, heading, 
 def test_jcamp_states_them_as_its_units(tmp_path, stated, units):
     head = f"##TITLE=dye\n##XUNITS=NANOMETERS\n##YUNITS={stated}\n##NPOINTS={len(NM)}\n##XYPOINTS=(XY..XY)"
     assert units_of(tmp_path / "dye.jdx", table(head) + "\n##END=") == units
+
+
+def test_a_black_tile_in_per_cent_is_not_taken_for_fractions(tmp_path):
+    for name, scale in (("black", 1.5), ("grey", 40), ("white", 90)):
+        (tmp_path / f"{name}.csv").write_text(table("Wavelength (nm),Reflectance", 1, scale))
+    spectra = read_spectra(tmp_path)["spectrum"]
+    assert spectra.units == "%"
+    np.testing.assert_allclose(spectra, np.outer([1.5, 40, 90], np.sin(NM) ** 2), atol=1e-4)

@@ -36,5 +36,5 @@ def check_same_tasks(datasets: pd.DataFrame, against: str) -> None:
 
 
 def check_version(version: int, theirs: pd.DataFrame, against: str) -> None:
-    for other in set(theirs.get("version", [0])) - {version}:
+    for other in set(theirs["version"]) - {version}:
         raise InputError(f"the tasks are version {version}, but the {against} reference has version {other}")

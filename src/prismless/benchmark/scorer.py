@@ -52,9 +52,7 @@ class Scorer:
                 truth = self.truth.isel(sample=rows)
                 answer = self._scaled(truth, answer)
                 if index == 0 and method not in CONTROLS:
-                    rmse = metrics.errors(
-                        *(each["spectrum"].values[:, self._scored] for each in (truth, answer))
-                    )["rmse"]
+                    rmse = metrics.errors(self._scored_part(truth), self._scored_part(answer))["rmse"]
                     self._examples[method] = examples_of(truth, answer, rmse)
                 if "line_position" in truth:
                     self.tables["resolution"].append(key | real_lasers(truth, answer["spectrum"].values))
@@ -76,20 +74,24 @@ class Scorer:
             for name, spectra in zip(CONTROLS, (0 * mean, mean), strict=True):
                 self.add(name, answers(spectra).isel(sample=~lines))
 
+    def _scored_part(self, spectra: xr.Dataset) -> np.ndarray:
+        """The bands that count. A spectrum that is not finite counts as zeros."""
+        return zeroed(spectra["spectrum"].values)[:, self._scored]
+
     def _scaled(self, truth: xr.Dataset, answer: xr.Dataset) -> xr.Dataset:
         """Where the readings have no scale, each answer gets the factor that fits its reference best."""
         if truth.attrs["scale"] != "free":
             return answer
-        true, estimate = (zeroed(each["spectrum"].values)[:, self._scored] for each in (truth, answer))
-        factor = xr.Variable("sample", metrics.free_scale(true, estimate))
+        factor = xr.Variable(
+            "sample", metrics.free_scale(self._scored_part(truth), self._scored_part(answer))
+        )
         return answer.assign(
             {name: answer[name] * factor for name in ("spectrum", "lower", "upper") if name in answer}
         )
 
     def _scores(self, index: int, method: str, truth: xr.Dataset, answer: xr.Dataset) -> Row:
-        true, estimate = truth["spectrum"].values[:, self._scored], answer["spectrum"].values
-        sound = answer["converged"].values & np.isfinite(estimate).all(axis=1)
-        estimate = zeroed(estimate)[:, self._scored]
+        true, estimate = self._scored_part(truth), self._scored_part(answer)
+        sound = answer["converged"].values & np.isfinite(answer["spectrum"].values).all(axis=1)
         values = metrics.errors(true, estimate)
         if "lower" in answer:
             limits = (answer[name].values[:, self._scored] for name in ("lower", "upper"))

@@ -22,7 +22,7 @@ _MOST_IN_A_STEP = 4
 
 
 @dataclass(frozen=True)
-class Given:
+class AxisOption:
     """The `axis` option: values, or a range whose length is open."""
 
     values: Floats | slice | None = None
@@ -38,7 +38,7 @@ def agrees(own: Floats, given: Floats | slice, rounding: float = 1e-3) -> bool:
 
 
 def chosen_axis(
-    own: Floats | None, title: str, given: Given, bands: int, options: Options, settles: str
+    own: Floats | None, title: str, given: AxisOption, bands: int, options: Options, settles: str
 ) -> tuple[Floats | None, str]:
     """The file's own bands or the option's. The option `settles` says that the file's are mere labels."""
     if given.values is None:

@@ -10,7 +10,7 @@ import xarray as xr
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError, warn
-from prismless.files.axes import Given, agrees, chosen_axis, in_order, in_units
+from prismless.files.axes import AxisOption, agrees, chosen_axis, in_order, in_units
 from prismless.files.file_checks import check_loadable, reading
 from prismless.files.formats.netcdf import valid
 from prismless.files.formats.opening import axis_variables, has_dimensions, open_file, pick
@@ -56,7 +56,7 @@ def over_bands(
 
 
 def _from_table(
-    layout: Layout, kind: str, given: Given, options: Options, grid: SpectralAxis | None
+    layout: Layout, kind: str, given: AxisOption, options: Options, grid: SpectralAxis | None
 ) -> xr.DataArray:
     table, values, bands = layout.table, layout.table.values, layout.table.columns
     if gap := table.first_gap():
@@ -78,14 +78,14 @@ def _from_table(
 
 def _stated(table: Table) -> dict[str, str]:
     headings = [f"{name} {table.stated.get('y', '')}" for name in table.rows.headings]
-    attrs = stated_quantity(headings, table.values)
+    attrs = stated_quantity(headings)
     if str(table.text[0, 0]).endswith("%"):  # Such cells are read as fractions.
         attrs.pop("units", None)
     return attrs
 
 
 def _from_labelled(
-    dataset: xr.Dataset, array: xr.DataArray, given: Given, options: Options, grid: SpectralAxis | None
+    dataset: xr.Dataset, array: xr.DataArray, given: AxisOption, options: Options, grid: SpectralAxis | None
 ) -> xr.DataArray:
     band, coordinate = _band_dimension(dataset, array) or ("band", None)
     own, title = None, ""
@@ -108,7 +108,7 @@ def _from_labelled(
     powers = as_power(values, units)
     rows = _on_axis(powers, own, title, [f"band {place}" for place in places], options, grid)
     linear = {} if powers is values else {"units": "mW" if "dbm" in units.lower() else "1"}
-    ratio = stated if "quantity" in (stated := stated_quantity([units], powers)) else {}
+    ratio = stated if "quantity" in (stated := stated_quantity([units])) else {}
     return rows.assign_coords(coords).assign_attrs(array.attrs | ratio | linear)
 
 
@@ -141,12 +141,12 @@ def _band_dimension(dataset: xr.Dataset, array: xr.DataArray) -> tuple[str, xr.D
     return next(((str(name), None) for name in array.dims if name == "band" or names_axis(str(name))), None)
 
 
-def axis_option(content: Table | xr.Dataset | None, options: Options) -> Given:
+def axis_option(content: Table | xr.Dataset | None, options: Options) -> AxisOption:
     if options.axis is None:
-        return Given()
+        return AxisOption()
     if span := _RANGE.fullmatch(options.axis):
         start, stop = float(span[1]), float(span[2])
-        return Given(
+        return AxisOption(
             np.linspace(start, stop, max(int(span[3]), 2)) if span[3] else slice(start, stop), span[4] or ""
         )
     if isinstance(content, xr.Dataset) and options.axis in content.variables:
@@ -160,18 +160,18 @@ def axis_option(content: Table | xr.Dataset | None, options: Options) -> Given:
         listed = listed.flipped if len(listed.values) == 1 else listed
         if listed.values.shape[1] > 1 and not names_axis(listed.columns.headings[0]):
             raise InputError("an axis file must hold one row or column, or a column called wavelength")
-        return Given(finite_array(listed.values[:, 0], "the axis"), listed.columns.headings[0])
+        return AxisOption(finite_array(listed.values[:, 0], "the axis"), listed.columns.headings[0])
 
 
-def _own_variable(own: Given, given: Given, options: Options) -> Given:
+def _own_variable(own: AxisOption, given: AxisOption, options: Options) -> AxisOption:
     """The file's axis, which a range may repeat but neither mirror nor contradict."""
     if given.values is not None and not agrees(np.asarray(own.values), given.values):
         raise InputError(f"its variable {own.title} contradicts --axis {options.axis}: drop the option")
-    return Given(own.values, own.title if unit_in(own.title) else given.title or own.title)
+    return AxisOption(own.values, own.title if unit_in(own.title) else given.title or own.title)
 
 
-def _variable_axis(dataset: xr.Dataset, name: str) -> Given:
+def _variable_axis(dataset: xr.Dataset, name: str) -> AxisOption:
     if name not in dataset.variables or dataset[name].squeeze().ndim != 1:
         raise InputError("the axis must be one list of numbers")
     check_loadable([dataset[name].shape])
-    return Given(finite_array(dataset[name].squeeze(), name), dataset[name].attrs.get("units") or name)
+    return AxisOption(finite_array(dataset[name].squeeze(), name), dataset[name].attrs.get("units") or name)

@@ -7,6 +7,7 @@ from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.resample import covered, resample
 from prismless.errors import InputError, warn
 from prismless.files.options import Options
+from prismless.files.quantities import LARGEST_FRACTION, is_unmarked_percent
 from prismless.files.sources import row_names
 
 
@@ -29,7 +30,8 @@ def joined(
     units = {part.attrs.get("units") for _, part in parts}
     if len(stated := units - {None, "%"}) > 1:
         warn(f"the units differ, and were not converted: {', '.join(sorted(map(str, stated)))}")
-    fractions = len(units) > 1 and all(part.max() < 2 for _, part in parts if part.attrs.get("units") != "%")
+    unmarked = [part for _, part in parts if part.attrs.get("units") != "%"]
+    fractions = len(units) > 1 and all(part.max() < LARGEST_FRACTION for part in unmarked)
     rows = []
     for stem, part in parts:
         try:
@@ -45,6 +47,8 @@ def joined(
         if all(np.array_equal(part.attrs.get(key, ()), value) for _, part in parts)
     }
     array = xr.DataArray(np.concatenate(rows), target.coords(), ("row", "band"), attrs=attrs)
+    if is_unmarked_percent(array):
+        array.attrs["units"] = "%"
     return array.assign_coords({name: ("row", labels) for name, labels in _labels(files).items()})
 
 

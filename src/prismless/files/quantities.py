@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import xarray as xr
 
-from prismless.arrays.types import Floats
+from prismless.arrays.units import ABSORBANCES
 
 _RATIO = re.compile(r"transmi|reflect|% ?[TR]\b", re.I)
 # `Abs. irradiance` is an absolute one, so the short names must end the heading or stand before a unit.
@@ -14,16 +15,19 @@ _ABSORBANCE = re.compile(
 )
 _UNIT = re.compile(r"%|(?<=[(\[])[munµμk]?(?:W|mol)\b[^)\]]{0,30}")
 # A fraction may overshoot in a few noisy bands, but not in most.
-_LARGEST_FRACTION = 2.0
+LARGEST_FRACTION = 2.0
 
 
-def stated_quantity(headings: Sequence[str], values: Floats) -> dict[str, str]:
+def stated_quantity(headings: Sequence[str]) -> dict[str, str]:
     """The attributes `quantity` and `units`, as far as all the headings agree on them."""
     found = [_of_heading(heading) for heading in headings]
-    attrs = {key: value for key, value in found[0].items() if all(each.get(key) == value for each in found)}
-    if all(each == {"quantity": "ratio"} for each in found) and np.median(values) > _LARGEST_FRACTION:
-        attrs["units"] = "%"
-    return attrs
+    return {key: value for key, value in found[0].items() if all(each.get(key) == value for each in found)}
+
+
+def is_unmarked_percent(spectra: xr.DataArray) -> bool:
+    """Whether ratios that state no unit are too large to be fractions."""
+    stated = spectra.attrs.get("units") in ("1", "%", *ABSORBANCES)
+    return spectra.attrs.get("quantity") == "ratio" and not stated and np.median(spectra) > LARGEST_FRACTION
 
 
 def _of_heading(heading: str) -> dict[str, str]:

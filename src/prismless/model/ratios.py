@@ -6,6 +6,7 @@ import xarray as xr
 from prismless.arrays.rows import rms
 from prismless.arrays.units import unit_attrs
 from prismless.errors import InputError
+from prismless.files.writers import FLAGS
 from prismless.methods.contract import Z_95
 from prismless.model.model import Model
 
@@ -80,7 +81,7 @@ def ratio(result: xr.Dataset, reference: xr.Dataset, error: xr.Variable) -> xr.D
     if "draws" in result:
         theirs = reference["draws"].variable.roll(draw=1)  # Each draw is seeded alike in both.
         parts["draws"] = result["draws"] / np.maximum(theirs, lamp / _ABOVE_ERROR)
-    found = result[[name for name in ("converged", "misfit", "saturated") if name in result]]
+    found = result[[name for name in FLAGS if name in result]]
     for name, part in parts.items():
         found[name] = part.drop_attrs(deep=False).assign_attrs(unit_attrs("ratio"))
     found["converged"] = found["converged"] & reference["converged"].variable

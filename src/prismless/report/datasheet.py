@@ -8,7 +8,7 @@ import numpy as np
 
 from prismless.analysis.datasheet import Datasheet
 from prismless.instruments.sensitivity import USABLE_SENSITIVITY
-from prismless.report.wording import listed
+from prismless.report.wording import axis_label, axis_units, listed, literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,19 +53,18 @@ def draw(sheet: Datasheet, title: str) -> Figure:
     from matplotlib.figure import Figure
 
     from prismless.report.figures.style import log_scale
-    from prismless.report.plots import axis_label, literal
+    from prismless.report.plots import response_image
 
     figure = Figure((13, 7.2), layout="constrained")
     response, usable, cosines, gains, correlation, resolution = figure.subplots(2, 3).ravel()
-    instrument, label, units = sheet.instrument, axis_label(sheet.axis), sheet.axis.units.replace("-1", "⁻¹")
+    instrument, label, units = sheet.instrument, axis_label(sheet.axis), axis_units(sheet.axis)
     figure.suptitle(literal(f"{title}: {instrument.channels} channels, {instrument.axis}"))
-    rows = np.arange(instrument.channels + 1) + 0.5
     if instrument.channels <= _MOST_CURVES:
         response.plot(instrument.axis.values, instrument.response.T, lw=1)
+        response.set(xlabel=label, ylabel="response")
     else:
-        mesh = response.pcolormesh(instrument.axis.edges, rows, instrument.response, rasterized=True)
-        figure.colorbar(mesh, label="response")
-    response.set(title="Response", xlabel=label, ylabel="response" if response.lines else "channel")
+        response_image(response, instrument)
+    response.set_title("Response")
 
     low, high = sheet.axis.values[[0, -1]]
     usable.plot(instrument.axis.values, sheet.sensitivity, "k", lw=1)
@@ -73,7 +72,7 @@ def draw(sheet: Datasheet, title: str) -> Figure:
     usable.axhline(USABLE_SENSITIVITY, color="0.5", ls=":")
     usable.set(title=f"Usable over {low:.5g}-{high:.5g} {units}", xlabel=label, ylabel="relative sensitivity")
     usable.set_ylim(bottom=0)
-    _draw_cosines(figure, cosines, sheet, rows)
+    _draw_cosines(figure, cosines, sheet)
 
     values = sheet.singular_values
     gains.plot(np.arange(len(values)) + 1, values, "k.-", lw=0.8, ms=4)
@@ -101,7 +100,8 @@ def draw(sheet: Datasheet, title: str) -> Figure:
     return figure
 
 
-def _draw_cosines(figure: Figure, panel: Any, sheet: Datasheet, rows: Any) -> None:
+def _draw_cosines(figure: Figure, panel: Any, sheet: Datasheet) -> None:
+    rows = np.arange(len(sheet.cosines) + 1) + 0.5
     figure.colorbar(
         panel.pcolormesh(rows, rows, sheet.cosines, vmin=0, vmax=1, rasterized=True), label="cosine"
     )

@@ -9,6 +9,7 @@ from prismless.benchmark.ranking import CASE
 from prismless.datasets.catalog import DEVICES
 from prismless.report.results import ERROR_NAMES, read_table, without_controls
 from prismless.report.tables.layout import Table, text_view
+from prismless.report.wording import counted
 
 SMOKE_TEST = (
     "This is a smoke test. Its datasets are tiny and its networks barely trained, so it checks that the code "
@@ -23,9 +24,9 @@ def opening(job: Job, config: dict[str, Any], methods: dict[str, str]) -> tuple[
     scores, datasets = read_table(job, "scores"), read_table(job, "datasets")
     real = datasets[datasets["readings"] == "real"]
     text = (
-        f"{_counted(without_controls(scores)['method'].nunique(), 'method')} ran on "
-        f"{_counted(len(datasets), 'dataset')} of {_counted(datasets['instrument'].nunique(), 'device')}, "
-        f"with {_counted(len(config.get('seeds', [0])), 'seed')}. The readings are real in {len(real)} and "
+        f"{counted(without_controls(scores)['method'].nunique(), 'method')} ran on "
+        f"{counted(len(datasets), 'dataset')} of {counted(datasets['instrument'].nunique(), 'device')}, "
+        f"with {counted(len(config.get('seeds', [0])), 'seed')}. The readings are real in {len(real)} and "
         f"simulated in {len(datasets) - len(real)}. All methods saw the same matrix, split and readings, and "
         f"were tuned on validation data only. They are ranked by mean {ERROR_NAMES[job.params['error']]}."
     )
@@ -51,7 +52,3 @@ def _device(name: str, config: dict[str, Any]) -> str:
     if kind in DEVICES:
         return f"{DEVICES[kind].summary}. {DEVICES[kind].credit}"
     return _BUILT_IN.get(kind, "Known by its reference pairs alone")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

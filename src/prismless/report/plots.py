@@ -18,6 +18,7 @@ from prismless.arrays.types import Floats
 from prismless.arrays.units import ABSORBANCES
 from prismless.files.writers import sample_names
 from prismless.instruments.instrument import Instrument
+from prismless.report.wording import axis_label, literal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,12 +148,17 @@ def matrices(instruments: dict[str, Instrument]) -> Figure:
     figure = Figure((1 + 5.5 * len(instruments), 4.5), layout="constrained")
     panels = figure.subplots(1, len(instruments), squeeze=False, sharey=True)[0]
     for panel, (title, instrument) in zip(panels, instruments.items(), strict=True):
-        rows = np.arange(instrument.channels + 1) + 0.5
-        mesh = panel.pcolormesh(instrument.axis.edges, rows, instrument.response, rasterized=True)
-        panel.set(title=title, xlabel=axis_label(instrument.axis))
-        figure.colorbar(mesh, label="response")
+        response_image(panel, instrument)
+        panel.set(title=title, ylabel="")
     panels[0].set_ylabel("channel")
     return figure
+
+
+def response_image(panel: Any, instrument: Instrument) -> None:
+    rows = np.arange(instrument.channels + 1) + 0.5
+    mesh = panel.pcolormesh(instrument.axis.edges, rows, instrument.response, rasterized=True)
+    panel.figure.colorbar(mesh, label="response")
+    panel.set(xlabel=axis_label(instrument.axis), ylabel="channel")
 
 
 def error_against_filters(filters: Sequence[int], errors: dict[str, Floats]) -> Figure:
@@ -176,12 +182,3 @@ def _brightness(figure: Figure, panel: Any, cube: xr.DataArray, places: list[dic
     for place in places:
         panel.plot(place[across], place[down], "o", mec="white", clip_on=False)
     panel.set(xlabel=literal(f"{across} (pixel)"), ylabel=literal(f"{down} (pixel)"))
-
-
-def axis_label(axis: SpectralAxis) -> str:
-    return f"{axis.kind} ({axis.units.replace('-1', '⁻¹')})"
-
-
-def literal(text: str) -> str:
-    """A user's name, which matplotlib must not read as mathematics."""
-    return text.replace("$", r"\$")

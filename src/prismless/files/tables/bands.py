@@ -10,10 +10,10 @@ from prismless.arrays.axis import SpectralAxis, parse_unit
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
-from prismless.files.axes import Given, agrees, only_unit
+from prismless.files.axes import AxisOption, agrees, only_unit
 from prismless.files.options import Options
 from prismless.files.tables.columns import linear, only_spectra, selected, without_summaries
-from prismless.files.tables.layout import LONG_RUN, Layout, layouts, only, preferring
+from prismless.files.tables.layout import LONG_RUN, Layout, layouts, only_layout, preferring
 from prismless.files.tables.names import band_in, meaning, names_axis, unit_in
 from prismless.files.tables.table import Table, monotonic, whole
 
@@ -24,13 +24,18 @@ _SHORTEST_NM = 10
 
 
 def band_layouts(
-    table: Table, kind: str, given: Given, options: Options, grid: SpectralAxis | None, channels: int | None
+    table: Table,
+    kind: str,
+    given: AxisOption,
+    options: Options,
+    grid: SpectralAxis | None,
+    channels: int | None,
 ) -> Iterator[Layout]:
     """For each axis in the table, its data as (row, band)."""
     if "cut" in table.stated:
         raise InputError(f"{table.stated['cut']}: the file may be truncated")
     for part in [selected(table, options.column)] if options.column else _by_axis(table):
-        layout = only(_fitting(part, given, options, grid, channels), _EACH[kind], options)
+        layout = only_layout(_fitting(part, given, options, grid, channels), _EACH[kind], options)
         data = without_summaries(_within_axis(layout.table)).flipped
         if options.column is None or layout.layout == "rows":
             data = only_spectra(without_summaries(data), kind)
@@ -83,7 +88,7 @@ def _in_order(line: Floats) -> bool:
 
 
 def _fitting(
-    table: Table, given: Given, options: Options, grid: SpectralAxis | None, channels: int | None
+    table: Table, given: AxisOption, options: Options, grid: SpectralAxis | None, channels: int | None
 ) -> list[Layout]:
     """The layouts whose axis has a title; or else fits the option or the grid; or else is merely in order."""
     ordered = layouts(table, options, lambda line: _in_order(line) or monotonic(line))

@@ -19,7 +19,7 @@ from prismless.files.tables.columns import (
     without_meanings,
     without_summaries,
 )
-from prismless.files.tables.layout import Layout, layouts, only, preferring
+from prismless.files.tables.layout import Layout, layouts, only_layout, preferring
 from prismless.files.tables.names import meaning
 from prismless.files.tables.table import Side, Table
 from prismless.instruments.instrument import MAX_CHANNELS
@@ -54,7 +54,7 @@ def channel_table(
     fitting = fitting or [each for each in every if each.width == channels]
     if not fitting:
         raise _misfit(every[0] if every else Layout(table, "rows", False, False), channels, options)
-    layout = only(fitting, "reading", options)
+    layout = only_layout(fitting, "reading", options)
     found = linear(layout.table)
     turned = layout.layout != (options.layout or "rows") and len(found.values) > 1
     if turned and not _is_turned(found.flipped, known):

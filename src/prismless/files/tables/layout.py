@@ -59,7 +59,7 @@ def layouts(table: Table, options: Options, expected: Expected = lambda line: Fa
             yield Layout(found if way == "rows" else found.flipped, way, top, left)
 
 
-def only(fitting: list[Layout], each: str, options: Options) -> Layout:
+def only_layout(fitting: list[Layout], each: str, options: Options) -> Layout:
     """The one layout, or the question that would tell the survivors apart."""
     first = fitting[0]
     for name, question, answers in (

@@ -9,18 +9,15 @@ from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import evenly
 from prismless.instruments.instrument import Instrument
 from prismless.report.figures.style import TRUTH, Picture, log_scale, look, panels
-from prismless.report.plots import axis_label, matrices
+from prismless.report.plots import matrices, response_image
+from prismless.report.wording import axis_label
 
 _MOST_SNAPSHOTS = 4
 
 
 def response(instrument: Instrument, name: str) -> Picture:
     figure, (image, curves) = panels(2, 2, (4.0, 3.1))
-    mesh = image.pcolormesh(
-        instrument.axis.edges, np.arange(instrument.channels + 1) + 0.5, instrument.response
-    )
-    figure.colorbar(mesh, label="response")
-    image.set(xlabel=axis_label(instrument.axis), ylabel="channel")
+    response_image(image, instrument)
     # The paper draws the 15th and 30th of its 36 filters.
     for channel in np.unique(np.maximum(instrument.channels * np.array([15, 30]) // 36, 1)):
         curves.plot(instrument.axis.values, instrument.response[channel - 1], label=f"channel {channel}")

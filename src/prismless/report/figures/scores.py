@@ -11,6 +11,7 @@ from prismless.benchmark.columns import CONTROLS
 from prismless.report.figures.style import (
     Picture,
     best_of_families,
+    family,
     legend,
     log_scale,
     look,
@@ -116,9 +117,7 @@ def speed(scores: pd.DataFrame, timings: pd.DataFrame, chosen: list[tuple[str, s
     for panel, (instrument, dataset, case) in zip(axes, cases, strict=True):
         level = case["snr_db"].iloc[0]
         for row in case[case["snr_db"] == level].itertuples():
-            label = (
-                f"{row.method.partition('_')[0]}_*" if row.method.startswith(("l1_", "nmf_")) else row.method
-            )
+            label = row.method if family(row.method) == row.method else f"{family(row.method)}_*"
             panel.plot(row.ms_per_spectrum, row.rmse, ls="", ms=6, label=label, **look(row.method))
         panel.set(
             title=f"{dataset} on {instrument}, {level_name(level)}",

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import evenly, rms
 from prismless.report.figures.style import TRUTH, Picture, family, legend, look, panels
-from prismless.report.plots import axis_label, literal
 from prismless.report.published import is_published
 from prismless.report.results import level_name
+from prismless.report.wording import axis_label, literal
 
 _RANKS = ("best", "median", "worst")
 _MOST_METHODS = 4
@@ -49,7 +49,7 @@ def device(name: str, cases: dict[str, tuple[xr.Dataset, list[str]]]) -> Picture
     figure, axes = panels(len(cases) * len(_QUANTILES), len(_QUANTILES), (3.2, 1.8), sharex=True)
     for row, (dataset, (examples, ranking)) in zip(axes.reshape(len(cases), -1), cases.items(), strict=True):
         methods = featured(ranking, 3)
-        shared = examples.sel({"method": methods}).isel(example=slice(len(_RANKS), None))
+        shared = _shared(examples).sel({"method": methods})
         spare = iter(_CONTRASTING)
         colours = {method: look(method)["color"] if method == "auto" else next(spare) for method in methods}
         sizes = rms(shared["truth"].values[0][:, shared["scored"].values])
@@ -69,12 +69,17 @@ def device(name: str, cases: dict[str, tuple[xr.Dataset, list[str]]]) -> Picture
     return Picture(f"device_{name}", figure, f"Reconstructions: {name}", caption)
 
 
+def _shared(examples: xr.Dataset) -> xr.Dataset:
+    """The spectra that are the same for all methods."""
+    return examples.isel(example=slice(len(_RANKS), None))
+
+
 def _noise(examples: xr.Dataset) -> str:
     return f", {level_name(examples.snr_db)}" if np.isfinite(examples.snr_db) else ""
 
 
 def side_by_side(examples: xr.Dataset, ranking: list[str], name: str, title: str, real: bool) -> Picture:
-    shared = examples.isel(example=slice(len(_RANKS), None))
+    shared = _shared(examples)
     groups = shared["group"].values[0]
     distinct = np.unique(groups, return_index=True)[1]
     if not real:
@@ -102,7 +107,7 @@ def side_by_side(examples: xr.Dataset, ranking: list[str], name: str, title: str
 
 
 def headline(examples: xr.Dataset, rival: str, title: str) -> Picture:
-    shared = examples.isel(example=slice(len(_RANKS), None))
+    shared = _shared(examples)
     both = shared["rmse"].sel({"method": ["auto", rival]})
     # Ranked by both errors, so that the choice favours neither method.
     difficulty = both.values.argsort().argsort().sum(axis=0)

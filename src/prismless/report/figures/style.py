@@ -41,6 +41,7 @@ _LOOKS = {
     "regression": ("#4a2c1a", "+"),
     "kernel_regression": ("#0b1f5e", "H"),
 }
+_FAMILIES = ("l1", "nmf")
 _OTHER_COLOURS = ("#17becf", "#a3004f", "#e000e0", "#00c000")
 
 
@@ -54,7 +55,7 @@ class Picture:
 
 def family(method: str) -> str:
     prefix = method.partition("_")[0]
-    return prefix if prefix in ("l1", "nmf") else method
+    return prefix if prefix in _FAMILIES else method
 
 
 def look(method: str) -> dict[str, str]:
@@ -87,7 +88,7 @@ def legend(figure: Figure) -> None:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    labels = [f"{label} (best variant)" if label in ("l1", "nmf") else label for label in entries]
+    labels = [f"{label} (best variant)" if label in _FAMILIES else label for label in entries]
     figure.legend(entries.values(), labels, loc="outside right upper")
 
 

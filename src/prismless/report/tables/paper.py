@@ -25,12 +25,14 @@ _OTHER_MATRIX = (
 )
 
 
+def _cases_of_paper(rows: pd.DataFrame) -> pd.DataFrame:
+    datasets = published.SYNTHETIC + published.MEASURED
+    return rows[(rows["instrument"] == "thin_film") & rows["dataset"].isin(datasets)]
+
+
 def table1(datasets: pd.DataFrame) -> Table:
     parts = ["train", "validation", "test", "nonzero"]
-    rows = datasets[
-        (datasets["instrument"] == "thin_film")
-        & datasets["dataset"].isin(published.SYNTHETIC + published.MEASURED)
-    ]
+    rows = _cases_of_paper(datasets)
     theirs = [
         published.DATASETS.get(published.STAND_INS.get(name, name), [np.nan] * 4) for name in rows["dataset"]
     ]
@@ -59,12 +61,8 @@ def table1(datasets: pd.DataFrame) -> Table:
 
 def beside_published(scores: pd.DataFrame) -> pd.DataFrame:
     """The cells that answer the paper's: its kind of instrument, its datasets and its definition of SNR."""
-    rows = without_controls(scored(scores, nominal=True))
-    rows = rows[
-        (rows["instrument"] == "thin_film")
-        & rows["dataset"].isin(published.SYNTHETIC + published.MEASURED)
-        & (np.isinf(rows["snr_db"].astype(float)) | (rows["snr_reference"] == "spectrum"))
-    ]
+    rows = _cases_of_paper(without_controls(scored(scores, nominal=True)))
+    rows = rows[np.isinf(rows["snr_db"].astype(float)) | (rows["snr_reference"] == "spectrum")]
     keys = zip(rows["dataset"].replace(published.STAND_INS), rows["method"], rows["snr_db"], strict=True)
     theirs = [published.SCORES.get(key, (np.nan, np.nan)) for key in keys]
     data = rows[

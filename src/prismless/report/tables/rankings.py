@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prismless.datasets.synthetic import GENERATORS
 from prismless.report import published
 from prismless.report.results import ERROR_NAMES, by_case, level_name, ranked
 from prismless.report.tables.layout import (
@@ -20,15 +21,14 @@ from prismless.report.tables.layout import (
     text_view,
 )
 
-_SHARED_FORM = ("gaussian", "lorentzian", "mixed_lines", "thermal_lines")
 _SCORE = ["method", "snr_db", "rmse", "rmse_low", "rmse_high", "rmse_sd", "n", "failed"]
 _RELATIVE = ["relative_l2", "relative_l2_low", "relative_l2_high", "relative_l2_sd"]
 
 
-def leaderboards_table(rows: pd.DataFrame, error: str) -> Table:
+def task_errors_table(rows: pd.DataFrame, error: str) -> Table:
     reference = "".join(rows["snr_reference"].unique())
     note = f"Mean {ERROR_NAMES[error]}, best method first, with any SNR on the {reference}. {MARKS}"
-    if shared := [name for name in _SHARED_FORM if name in set(rows["dataset"])]:
+    if shared := [name for name in GENERATORS if name in set(rows["dataset"])]:
         note += (
             f" The generators of {', '.join(shared)} draw lines of the shapes that peaks, auto and the "
             "Gaussian dictionaries assume, which favours those methods."

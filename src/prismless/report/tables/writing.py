@@ -15,10 +15,10 @@ from prismless.report.tables.layout import Table
 from prismless.report.tables.leaderboard import boards, leaderboard_table
 from prismless.report.tables.paper import beside_published, noise_free_table, table1, table3
 from prismless.report.tables.rankings import (
-    leaderboards_table,
     pairs_table,
     real_pairs_table,
     scenarios_table,
+    task_errors_table,
 )
 from prismless.report.tables.recommendations import recommendations_table
 from prismless.report.tables.studies import (
@@ -52,7 +52,7 @@ def all_tables(job: Job, found: dict[str, pd.DataFrame]) -> dict[str, Table]:
     lines = read_table(job, "resolution", with_reference=True)
     tables = {
         "leaderboard": leaderboard_table(found, error),
-        "leaderboards": leaderboards_table(everyone.merge(datasets[CASE]), error),
+        "leaderboards": task_errors_table(everyone.merge(datasets[CASE]), error),
         "pairs": pairs_table(read_table(job, "differences"), job.params["pairs"], error),
         "real_pairs": real_pairs_table(scored(scores), datasets),
         "scenarios": scenarios_table(scored(scores, nominal=False)),
