@@ -73,6 +73,8 @@ def test_the_dark_level_is_kept_apart_from_the_constant_that_pairs_add(matrix):
     instrument, bands = (pl.Instrument(response, wavelength=nm), None) if matrix else (None, nm)
     model = pl.fit("wiener", instrument, references[3:], raw[3:], dark=[dark - 1, dark + 1], wavelength=bands)
     assert_allclose(model.reconstruct(raw[:3])["spectrum"], references[:3], atol=0.02)
+    warm = model.reconstruct(raw[:3] + 2, background=dark + 2)
+    assert_allclose(warm["spectrum"], references[:3], atol=0.02)
     # An export learns from the examples that the model keeps.
     kept = model.reconstruct(model.example_readings)["spectrum"]
     assert_allclose(kept, model.examples, atol=0.02)

@@ -15,6 +15,7 @@ from prismless.arrays.labels import counts, order_of, pairing
 from prismless.arrays.types import Floats, real_array
 from prismless.arrays.units import unit_attrs
 from prismless.errors import InputError
+from prismless.instruments.dark import intercept_of
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.readings import channels_last, check_orders, in_channel_order, with_channels
 from prismless.methods.contract import Extra, Progress, no_progress
@@ -78,7 +79,10 @@ def run_arrays(
         )
     if signal.size == 0:
         raise InputError("there are no measurements")
-    background = instrument.background if background is None else _without_repeats(np.asarray(background))
+    if background is None:
+        background = instrument.background
+    else:
+        background = _without_repeats(np.asarray(background)) + intercept_of(instrument, beside_dark=True)
     if background.any():
         signal = signal - background.astype(signal.dtype)
     signal = signal.reshape(-1, channels)

@@ -83,8 +83,9 @@ def _spectra(
     # The readings are in the instrument's order, so their labels have no more to say.
     raw = raw.drop_vars("channel", errors="ignore")
     dark = dark.drop_vars("channel", errors="ignore")
-    if intercept.any():
-        dark = dark + xr.DataArray(intercept, dims="channel")
+    # The model adds the part that outlasts a dark reading.
+    if (rest := intercept - intercept_of(model.instrument, beside_dark=True)).any():
+        dark = dark + xr.DataArray(rest, dims="channel")
     ignored = None if mask is None else xr.DataArray(mask)
     result = model.reconstruct(raw, std, dark, mask=ignored, draws=draws, progress=progress)
     return result if mask is None else result.assign(saturated=mask.sum("channel", keep_attrs=False))

@@ -37,7 +37,8 @@ class Model(Fitted):
         noise_std: the noise on a channel, in the readings' units: one value, one for each measurement,
             one for each channel, or one for each of both. An array without labels that fits either way is one
             for each measurement; the shape (1, channel) always means one for each channel.
-        background: replaces the instrument's: one for all measurements, or one for each.
+        background: replaces the instrument's: one for all measurements, or one for each. A constant that
+            pairs added to a stated `dark` level is kept.
         mask: True for channels to ignore, such as saturated ones: one for all measurements, or one for each.
         draws: how many spectra to draw from each posterior, as `draws` (..., draw, band). At most 10,000.
 

@@ -56,7 +56,9 @@ def lamp_error(
             scatter -= np.outer(scatter @ seen, seen) / max(seen @ seen, 1e-300)
             noise.append(float(rms(scatter.ravel())) / np.sqrt(len(frames) - 1))
         repeats = reading + max(noise) * np.random.default_rng(0).normal(size=(_REPEATS, len(reading)))
-        spectra = model.reconstruct(repeats, noise_std, 0.0, mask=~kept)["spectrum"].values
+        spectra = model.reconstruct(repeats + model.instrument.background, noise_std, mask=~kept)[
+            "spectrum"
+        ].values
         error = np.std(spectra, axis=0, ddof=1)
     if "upper" not in lamp:
         return xr.Variable("band", error)
