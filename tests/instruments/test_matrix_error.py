@@ -5,6 +5,7 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.rows import rms
 from prismless.instruments import Scenario, combine
+from prismless.instruments.entry_error import EntryError
 from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.noise import simulate
 
@@ -51,3 +52,10 @@ def test_bad_statements_are_named():
         MatrixError(FILM.replace(uncertainty={"gains": 0.01}))
     with pytest.raises(pl.InputError, match="alike"):
         combine([FILM, FILM.replace(wavelength=FILM.axis.nm + 1)])
+
+
+def test_without_the_background_the_error_is_in_proportion_to_the_light():
+    lit = FILM.replace(background=5.0, uncertainty={"background": 0.1, "gain": 0.01})
+    lit = lit.replace(entry_error=EntryError(np.ones(lit.channels), np.full((1, lit.bands + 1), 1e-3)))
+    bright = MatrixError(lit).level(1e12 * SPECTRA) / 1e12
+    np.testing.assert_allclose(MatrixError(lit, background=False).level(SPECTRA), bright, rtol=1e-6)

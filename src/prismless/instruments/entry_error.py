@@ -48,7 +48,7 @@ class EntryError:
         """(band + 1, band + 1) of a typical row."""
         return np.mean(self.size**2) * self.modes.T @ self.modes
 
-    def variance(self, response: Floats, spectra: Floats) -> Floats:
-        """(sample, channel) of the readings of `spectra`."""
-        shared = np.sum((spectra @ self.modes[:, :-1].T + self.modes[:, -1]) ** 2, axis=1)
+    def variance(self, response: Floats, spectra: Floats, background: bool = True) -> Floats:
+        """(sample, channel) of the readings of `spectra`, with the background's error or without."""
+        shared = np.sum((spectra @ self.modes[:, :-1].T + background * self.modes[:, -1]) ** 2, axis=1)
         return np.outer(shared, (self.size * rms(response)) ** 2)

@@ -14,10 +14,12 @@ class MatrixError:
     """The effect, to first order, of `instrument.uncertainty` and `instrument.entry_error`.
 
     It is false if they state nothing. Spectra are (sample, band), and results are in the readings' units.
+
+    background: whether its error counts too, which does not grow with the light.
     """
 
-    def __init__(self, instrument: Instrument) -> None:
-        self._instrument, device = instrument, device_of(instrument)
+    def __init__(self, instrument: Instrument, background: bool = True) -> None:
+        self._instrument, self._background, device = instrument, background, device_of(instrument)
         stated = {name: std for name, std in instrument.uncertainty.items() if std}
         self._entries = stated.pop("entries", 0.0)
         for name in stated.keys() - device.parameters.keys():
@@ -36,12 +38,13 @@ class MatrixError:
 
     def parts(self, spectra: Floats) -> tuple[Floats, Floats]:
         """The channels' own variance (sample, channel), and their shared errors (sample, term, channel)."""
-        instrument, inputs = self._instrument, np.column_stack([spectra, np.ones(len(spectra))])
+        instrument = self._instrument
+        inputs = np.column_stack([spectra, np.full(len(spectra), self._background)])
         variance = np.sum((inputs @ self._own.mT) ** 2, axis=0)
         if self._entries:
             variance += spectra**2 @ (self._entries * instrument.response.T) ** 2
         if instrument.entry_error:
-            variance += instrument.entry_error.variance(instrument.response, spectra)
+            variance += instrument.entry_error.variance(instrument.response, spectra, self._background)
         return variance, (inputs @ self._shared.mT).swapaxes(0, 1)
 
     def covariance(self, spectra: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from prismless.arrays.rows import rms, unit_rows
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.whitening import complement, whitening
+from prismless.instruments.whitening import complement, covariance_power, whitening
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,7 @@ class Sensing:
         """
         spread, covariance = self.projection * std, self.instrument.noise_covariance
         if covariance is not None:
-            variances, vectors = np.linalg.eigh(covariance)
-            spread = spread @ unit_rows(vectors * np.sqrt(np.maximum(variances, 1e-8 * variances.mean())))
+            spread = spread @ unit_rows(covariance_power(covariance, 0.5))
         directions, stds, _ = np.linalg.svd(spread, full_matrices=False)
         return directions / stds @ directions.T
 

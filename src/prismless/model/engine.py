@@ -33,8 +33,6 @@ _MOST_DRAWN_VALUES = 250_000_000
 # A solver needs about as much memory for this many draws as for one more reading.
 _DRAWS_A_ROW = 32
 _TYPICAL_SPECTRA = 48
-# Bright enough that errors of the background, which do not grow with the light, drop out.
-_BRIGHT = 1e12
 
 
 class Engine:
@@ -172,13 +170,13 @@ class Engine:
     def _matrix_error(self) -> float:
         """The share of a typical reading by which the instrument says that its matrix is off."""
         model = self.model
-        if not (error := MatrixError(model.instrument)):
+        if not (error := MatrixError(model.instrument, background=False)):
             return 0.0
         spectra = model.examples
         if spectra is None:
             spectra = generic_spectra(model.instrument.axis, _TYPICAL_SPECTRA, named_rng("matrix error"))
-        spectra = _BRIGHT * unit_readings(model.sensing.matrix, spectra) / model.sensing.gain
-        return min(float(np.median(error.level(spectra))) / _BRIGHT, 1.0)
+        spectra = unit_readings(model.sensing.matrix, spectra) / model.sensing.gain
+        return min(float(np.median(error.level(spectra))), 1.0)
 
     @cached_property
     def _libraries(self) -> ThreadpoolController:
