@@ -61,7 +61,8 @@ def test_evaluate_gives_pythons_table_from_either_format(run):
         assert table["spectrum"].tolist() == table["reference"].tolist() == ["'=SUM(A1)", *NAMES[1:]]
     over_bands(1000 * LAMPS[:3], NAMES, "other_units.csv")
     assert "give --scale free" in run("evaluate spectra.nc other_units.csv").err
-    assert "--scale" not in run("evaluate spectra.nc other_units.csv --scale free").err
+    printed = run("evaluate spectra.nc other_units.csv --scale free")
+    assert "--scale" not in printed.err and "<NA>" not in printed.out
 
 
 @pytest.mark.parametrize(
@@ -110,6 +111,17 @@ def test_colour_values_hold_the_truth_in_every_output_and_in_blocks(run, gp, mon
     np.testing.assert_allclose(stored[list(table)].to_dataarray().T, table, rtol=1e-6)
     assert "draws" not in stored
     assert stored.illuminance_upper.units == "lx"
+
+
+def test_spectra_that_are_absorbances_get_the_colour_of_their_transmittance(run):
+    pytest.importorskip("colour")
+    run("reconstruct readings.csv --model gp.nc --colour --spectrum-units absorbance -o spectra.nc")
+    truth = pl.colorimetry(
+        xr.Dataset(
+            {"spectrum": (("n", "band"), 10 ** -LAMPS[:3], {"quantity": "ratio"})}, DEVICE.axis.coords()
+        )
+    )
+    np.testing.assert_allclose(xr.load_dataset("spectra.nc").cie_Y, truth.cie_Y, rtol=0.05)
 
 
 def test_colour_says_what_it_cannot_give(run):

@@ -75,3 +75,17 @@ def test_a_model_without_examples_or_noise_level_is_followed_on_generic_spectra(
     cost = pl.export(pl.fit("tikhonov", instrument()), tmp_path / "sensor.csv").approximation
     assert (cost.examples, cost.snr_db) == ("generic spectra", 40)
     assert cost.map_error < 1.3 * cost.model_error
+
+
+@pytest.mark.parametrize(("examples", "readings"), [(50, 1000), (1200, 1200), (2000, 1500)])
+def test_many_channels_take_more_readings_only_of_new_examples(examples, readings, tmp_path, monkeypatch):
+    rng, counts = np.random.default_rng(100), []
+    model = pl.fit("tikhonov", pl.Instrument(rng.uniform(size=(300, 20)), wavelength=np.arange(400, 420)))
+    reconstruct = pl.Model.reconstruct
+    monkeypatch.setattr(
+        pl.Model,
+        "reconstruct",
+        lambda self, seen, **more: counts.append(len(seen)) or reconstruct(self, seen),
+    )
+    cost = pl.export(model, tmp_path / "many.csv", rng.uniform(size=(examples, 20))).approximation
+    assert counts == [readings] and cost.map_error < 1.3 * cost.model_error

@@ -24,7 +24,6 @@ from prismless.files.library import cut_to, holds_pairs, read_library, with_read
 from prismless.files.measurements import file_means, in_order_of, read_raw, without_channel_labels
 from prismless.files.options import Options
 from prismless.files.sources import Source, described, files_in, listed
-from prismless.files.writers import check_outputs
 from prismless.instruments.dark import with_dark
 from prismless.instruments.instrument import BUILT_IN, Instrument
 from prismless.instruments.readings import channels_last, check_orders
@@ -34,7 +33,6 @@ _ROLES = (
     *("response", "spectra", "library", "power", "references"),
 )
 _FOR_ALL_FILES = ("unit", "quantity", "decimal", "encoding", "exposure", "band_widths")
-_PLOTS = (".png", ".pdf", ".svg")
 
 
 class Inputs:
@@ -123,7 +121,7 @@ class Inputs:
             raise InputError(
                 f"{described(device.background)}: give one background here, or frames to average as --dark"
             )
-        return None if frames is None else frames.mean(frames.dims[:-1]).fillna(0).values
+        return None if frames is None else mean_frame(frames)
 
     def readings(
         self, source: Source, role: str, instrument: Instrument | None, finite: bool = False
@@ -216,22 +214,14 @@ class Inputs:
         return on_dark_level(readings, level, self._dark)
 
 
-def check_files(
-    output: Path | None,
-    endings: tuple[str, ...],
-    plot: Path | None,
-    sources: Iterable[Any],
-    reading: Reading,
-    *more: Path,
-) -> None:
-    """Refuse outputs that cannot be written, or that would replace an input, before any work is done."""
-    for path, allowed in ((output, endings), (plot, _PLOTS)):
-        if path is not None and path.suffix.lower() not in allowed:
-            raise InputError(f"{path}: the name must end in {' or '.join(allowed)}")
-    axes = [part for value in reading.axis or () for part in (value, value.partition("=")[2]) if part]
-    with listening(lambda text: None):  # Reading the files gives these warnings.
-        files = [file for source in sources if source for file in files_in(source)]
-    check_outputs([output, plot, *more], [*files, *axes])
+def mean_frame(frames: xr.DataArray) -> np.ndarray:
+    """(channel,) with 0 for a channel that is missing in all of them."""
+    return frames.mean(frames.dims[:-1]).fillna(0).values
+
+
+def check_pair_options(spectra: Source | None, measurements: Source | None) -> None:
+    if measurements and not spectra:
+        raise InputError("--measurements are readings of the example spectra: give --spectra too")
 
 
 def _built_in(source: Source, names: Iterable[str], kind: str) -> str | None:

@@ -68,6 +68,8 @@ class Command(TyperCommand):
 Each = list[str] | None
 Output = Annotated[Path, option("The file to write.", "--output", "-o", metavar="FILE")]
 Plot = Annotated[Path | None, option("Also draw a figure: .png, .pdf or .svg.", metavar="FILE")]
+Table = Annotated[Path | None, option("Also write the table as .csv.", "--output", "-o", metavar="FILE")]
+Offset = Annotated[bool, option("Each reading has an unknown constant in all channels.", "--offset")]
 Seed = Annotated[int, option("Seeds every random choice.", min=0, metavar="N")]
 
 
@@ -114,10 +116,7 @@ class Reading:
 @dataclass(frozen=True)
 class Response:
     response: Annotated[Each, paths("The response matrix, or thin_film or sfpi.")] = None
-    offset: Annotated[
-        bool,
-        option("Each reading has an unknown constant in all channels.", "--offset"),
-    ] = False
+    offset: Offset = False
     dark: Annotated[Each, paths("Readings without light, averaged and subtracted.")] = None
     background: Annotated[Each, paths("A known background: one row, or one for each reading.")] = None
 

@@ -30,5 +30,5 @@ class Results:
     ] = False
     spectrum_units: Annotated[
         str | None,
-        option("Of a calibrated device's spectra, such as W/m2/nm; or ratio.", metavar="UNITS"),
+        option("Of a calibrated device's spectra, such as W/m2/nm; or ratio or absorbance.", metavar="UNITS"),
     ] = None

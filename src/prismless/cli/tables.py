@@ -12,7 +12,12 @@ _MOST_ROWS = 40
 
 def show(table: pd.DataFrame) -> None:
     """The first rows, on stdout."""
-    print(table.head(_MOST_ROWS).to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
+    first = table.head(_MOST_ROWS)
+    # pandas writes a missing flag as <NA>, whatever na_rep says.
+    first = first.assign(
+        **{name: first[name].astype("string").fillna("-") for name in first.select_dtypes("boolean")}
+    )
+    print(first.to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
     if len(table) > _MOST_ROWS:
         print(f"and {len(table) - _MOST_ROWS:,} more rows")
 

@@ -14,7 +14,7 @@ def calibrate(
     *,
     reading: Reading,
 ) -> None:
-    """Build a matrix from a scan or from pairs, or check and repair a given one.
+    """Build a matrix from a scan or pairs, or repair a given one.
 
     prismless calibrate --scan scan --power power.csv --dark dark.csv --linewidth 4 -o device.nc
 

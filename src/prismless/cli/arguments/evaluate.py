@@ -1,17 +1,11 @@
 """The arguments of `evaluate`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from prismless.cli.options import Each, Plot, Reading, option, with_groups
-
-
-class Scale(StrEnum):
-    fixed = "fixed"
-    free = "free"
+from prismless.cli.options import Each, Plot, Reading, Table, option, with_groups
 
 
 @with_groups
@@ -20,7 +14,9 @@ def evaluate(
     references: Annotated[
         Each, typer.Argument(metavar="REFERENCES", help="A reference spectrometer's files of the same light.")
     ] = None,
-    scale: Annotated[Scale, option("free fits a factor to each spectrum first.")] = Scale.fixed,
+    scale: Annotated[
+        Literal["fixed", "free"], option("free fits a factor to each spectrum first.")
+    ] = "fixed",
     shift: Annotated[
         float, option("Added to the references' axis, in its units, to correct it.", metavar="AMOUNT")
     ] = 0.0,
@@ -31,9 +27,7 @@ def evaluate(
             metavar="[NAME=]NM,NM",
         ),
     ] = None,
-    output: Annotated[
-        Path | None, option("Also write the table as .csv.", "--output", "-o", metavar="FILE")
-    ] = None,
+    output: Table = None,
     plot: Plot = None,
     *,
     reading: Reading,
@@ -44,4 +38,4 @@ def evaluate(
     """
     from prismless.cli.commands.evaluate import run
 
-    run(spectra, references or [], lines or [], scale is Scale.free, shift, output, plot, reading)
+    run(spectra, references or [], lines or [], scale == "free", shift, output, plot, reading)

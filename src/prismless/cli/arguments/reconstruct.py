@@ -14,7 +14,7 @@ def reconstruct(
     readings: Annotated[
         list[str],
         typer.Argument(
-            metavar="MEASUREMENTS...",
+            metavar="READINGS",
             help="Tables, logs or cubes of readings; a folder or a pattern; or - for a stream on stdin.",
         ),
     ],

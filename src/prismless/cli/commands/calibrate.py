@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from prismless import instruments
+from prismless.arrays.rows import evenly
 from prismless.cli.calibration_options import Evidence, Scan
-from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.inputs import Inputs
 from prismless.cli.options import Reading, Response
+from prismless.cli.outputs import check_files, save_plot
 from prismless.cli.terminal import note
 from prismless.errors import InputError
 from prismless.files.file_checks import naming
@@ -15,6 +17,9 @@ from prismless.files.scan import scan_steps
 from prismless.files.sources import described
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.matrix_error import MatrixError
+
+# All of several thousand bands would take longer than the calibration.
+_SUMMARISED_BANDS = 500
 
 
 def run(
@@ -40,11 +45,8 @@ def run(
             raise InputError("give --scan; --measurements with --spectra or --library; or several matrices")
     result.save(output)
     note(f"{summary}\nwrote {output}: {result.channels} channels, {result.axis}")
-    if plot is not None:
-        from prismless.report import plots
-
-        plots.save(plots.matrices(({"as given": given} if given else {}) | {"calibrated": result}), plot)
-        note(f"wrote {plot}")
+    shown = ({"as given": given} if given else {}) | {"calibrated": result}
+    save_plot(plot, lambda plots: plots.matrices(shown))
 
 
 def _check_choice(device: Response, evidence: Evidence, scan: Scan) -> None:
@@ -99,6 +101,8 @@ def _from_readings(
 
 def _entry_error(instrument: Instrument) -> float:
     """The root mean square of the stated error of the entries, over that of the entries."""
-    variance, shared = MatrixError(instrument).parts(np.eye(instrument.bands))
+    bands = evenly(instrument.bands, _SUMMARISED_BANDS)
+    lines = (bands[:, None] == np.arange(instrument.bands)).astype(float)
+    variance, shared = MatrixError(instrument, background=False).parts(lines)
     variance += np.sum(shared**2, axis=1)
     return float(np.sqrt(variance.mean() / np.mean(instrument.response**2)))

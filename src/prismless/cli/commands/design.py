@@ -9,8 +9,10 @@ import pandas as pd
 from prismless import instruments
 from prismless.analysis.design_errors import errors_beside_search, hold_out
 from prismless.arrays.axis import SpectralAxis, axis_of
-from prismless.cli.inputs import Inputs, check_files
+from prismless.cli import tables
+from prismless.cli.inputs import Inputs
 from prismless.cli.options import Reading
+from prismless.cli.outputs import check_files, save_plot
 from prismless.cli.terminal import note, progress_bars
 from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError
@@ -51,21 +53,14 @@ def run(
             if held_out is not None:
                 conditions = {name: settings[name] for name in ("snr_db", "tolerance_nm", "seed")}
                 rows.append(errors_beside_search(designed, training, held_out, **conditions))
-    if sweep:
-        errors = pd.DataFrame(rows, pd.Index(counts, name="filters"))
-        write_table(errors.reset_index(), table)
-        note(f"wrote {table}: the RMSE of wiener on held-out spectra")
-        print(errors.reset_index().to_string(index=False, float_format="{:.4g}".format))
-    if plot is not None:
-        from prismless.report import plots
-
-        if sweep:
-            plots.save(
-                plots.error_against_filters(counts, {name: errors[name].values for name in errors}), plot
-            )
-        else:
-            plots.save(plots.matrices({f"{counts[0]} designed filters": designed}), plot)
-        note(f"wrote {plot}")
+    if not sweep:
+        return save_plot(plot, lambda plots: plots.matrices({f"{counts[0]} designed filters": designed}))
+    errors = pd.DataFrame(rows, pd.Index(counts, name="filters"))
+    write_table(errors.reset_index(), table)
+    note(f"wrote {table}: the RMSE of wiener on held-out spectra")
+    tables.show(errors.reset_index())
+    curves = {name: errors[name].values for name in errors}
+    save_plot(plot, lambda plots: plots.error_against_filters(counts, curves))
 
 
 def _counts(text: str) -> list[int]:

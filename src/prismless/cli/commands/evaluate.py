@@ -1,8 +1,6 @@
 """`prismless evaluate`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +11,9 @@ from prismless.analysis.metrics import free_scale
 from prismless.analysis.resolution import smallest_resolved
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.cli import tables
-from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.inputs import Inputs
 from prismless.cli.options import Reading
+from prismless.cli.outputs import Drawing, check_files, save_plot
 from prismless.cli.terminal import note
 from prismless.errors import InputError
 from prismless.files.results import read_result
@@ -22,8 +21,8 @@ from prismless.files.results import read_result
 # Beyond this factor, a difference of units is likelier than an error of the reconstruction.
 _SUSPECT_FACTOR = 2.0
 
-# A table, a line that sums it up, and what draws it with report.plots.
-Outcome = tuple[pd.DataFrame, str, Callable[[Any], Any]]
+# A table, a line that sums it up, and its figure.
+Outcome = tuple[pd.DataFrame, str, Drawing]
 
 
 def run(
@@ -51,11 +50,7 @@ def run(
     print(summary)
     if output is not None:
         tables.save(table.reset_index(), output)
-    if plot is not None:
-        from prismless.report import plots
-
-        plots.save(draw(plots), plot)
-        note(f"wrote {plot}")
+    save_plot(plot, draw)
 
 
 def _against_references(

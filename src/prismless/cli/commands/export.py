@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.inputs import Inputs, check_pair_options
 from prismless.cli.options import Reading
+from prismless.cli.outputs import check_files
 from prismless.cli.terminal import note, progress_bars
-from prismless.errors import InputError
-from prismless.model.export.formats import ENDINGS, c_name, export
+from prismless.model.export.c_header import c_name
+from prismless.model.export.formats import ENDINGS, export
 from prismless.model.model import load
 
 
@@ -19,8 +20,7 @@ def run(
     reading: Reading,
 ) -> None:
     check_files(output, ENDINGS, None, [path, spectra, measurements], reading)
-    if measurements and not spectra:
-        raise InputError("--measurements are readings of the example spectra: give --spectra too")
+    check_pair_options(spectra, measurements)
     model = load(path)
     library = Inputs(reading, "spectra").library(spectra, model.instrument, measurements) if spectra else None
     with progress_bars() as progress:

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.inputs import Inputs, check_pair_options
 from prismless.cli.options import Fitting, Reading, Response
+from prismless.cli.outputs import check_files
 from prismless.cli.terminal import note, progress_bars
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
@@ -35,8 +36,7 @@ def fitted(
     name, settings = registry.resolve(fitting.method or "auto"), _settings(fitting.settings or [])
     if registry.create(name, **settings).needs_spectra and fitting.spectra is None:
         raise InputError(f"{name} needs example spectra: give --spectra")
-    if fitting.spectra is None and fitting.measurements is not None:
-        raise InputError("--measurements are readings of the example spectra: give --spectra too")
+    check_pair_options(fitting.spectra, fitting.measurements)
     library = fitting.spectra and inputs.library(
         fitting.spectra, instrument, fitting.measurements, fitting.seed, device
     )

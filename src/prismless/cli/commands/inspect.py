@@ -4,9 +4,9 @@ from pathlib import Path
 
 from prismless.analysis.datasheet import SNR_LEVELS_DB, datasheet
 from prismless.cli import tables
-from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.inputs import Inputs
 from prismless.cli.options import Reading, Response
-from prismless.cli.terminal import note
+from prismless.cli.outputs import check_files, save_plot
 from prismless.report.datasheet import describe, draw
 
 
@@ -18,8 +18,5 @@ def run(
     print(describe(sheet))
     if output is not None:
         tables.save(sheet.performance.reset_index(), output)
-    if plot is not None:
-        from prismless.report import plots
-
-        plots.save(draw(sheet, ", ".join(Path(name).name for name in (device.response or [])[:3])), plot)
-        note(f"wrote {plot}")
+    title = ", ".join(Path(name).name for name in (device.response or [])[:3])
+    save_plot(plot, lambda plots: draw(sheet, title))

@@ -8,15 +8,17 @@ import xarray as xr
 from prismless.analysis.colour.tables import colour_science
 from prismless.analysis.colour.units import check_power_unit
 from prismless.arrays.netcdf import open_netcdf
+from prismless.arrays.units import unit_attrs
 from prismless.cli.commands.fit import fitted, fitting_files
-from prismless.cli.inputs import Inputs, check_files
+from prismless.cli.inputs import Inputs, mean_frame
 from prismless.cli.options import Fitting, Reading, Response
+from prismless.cli.outputs import check_files, save_plot
 from prismless.cli.pipeline import Pipeline
 from prismless.cli.printing import print_result
 from prismless.cli.reconstruct_options import Raw, Results
 from prismless.cli.stream import Stream
 from prismless.cli.summary import summarise, table_paths
-from prismless.cli.terminal import note, progress_bars
+from prismless.cli.terminal import progress_bars
 from prismless.errors import InputError, warn
 from prismless.files.library import cut_to
 from prismless.files.sources import described
@@ -77,7 +79,7 @@ def run(
     reference = inputs.readings(raw.reference, "reference", instrument, True) if raw.reference else None
     if model is None:
         if frames is not None:
-            instrument = with_dark(instrument, frames.mean(frames.dims[:-1]).fillna(0).values)
+            instrument = with_dark(instrument, mean_frame(frames))
         with progress_bars() as progress:
             model = fitted(inputs, instrument, fitting, progress, device)
     pipeline = Pipeline(model, device, frames, reference, raw, results)
@@ -100,7 +102,7 @@ def _check(
         raise InputError("give --response, a fitted --model, or pairs as --spectra and --measurements")
     if results.colour:
         colour_science()  # A missing extra is refused before any work.
-    if results.spectrum_units != "ratio":
+    if "quantity" not in unit_attrs(results.spectrum_units):
         check_power_unit(results.spectrum_units)
     sources = [None if files.streamed else files.readings, files.model, raw.reference]
     output, beside = (None, {}) if files.printed else (files.output, table_paths(files.output))
@@ -141,8 +143,4 @@ def _batch(pipeline: Pipeline, readings: xr.DataArray, files: Files, scheduler: 
             print_result(pipeline, written)
         else:
             summarise(written, files.output, meter.units(pipeline.draws > 0) if meter else {})
-        if files.plot is not None:
-            from prismless.report import plots
-
-            plots.save(plots.spectra(written), files.plot)
-            note(f"wrote {files.plot}")
+        save_plot(files.plot, lambda plots: plots.spectra(written))

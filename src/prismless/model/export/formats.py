@@ -1,9 +1,7 @@
-"""A linear map as a C header, a MATLAB file or a table."""
+"""`export`, which writes a model's linear map as a C header, a MATLAB file or a table."""
 
 from __future__ import annotations
 
-import re
-import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -12,70 +10,16 @@ import pandas as pd
 
 from prismless.arrays.atomic import PathLike, replacing
 from prismless.arrays.resample import spectra_on
-from prismless.arrays.seeds import named_rng
-from prismless.arrays.types import Floats
-from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.files.writers import write_table
-from prismless.instruments.noise import check_snr, simulate
+from prismless.instruments.noise import check_snr
 from prismless.instruments.pairs import paired_readings
 from prismless.methods.contract import Progress, no_progress
+from prismless.model.export.c_header import write_header
 from prismless.model.export.linear_map import LinearMap, linear_map
 from prismless.model.model import Model
 
 ENDINGS = (".h", ".mat", ".csv")
-# Single precision is used if its rounding stays below this share of a spectrum's peak.
-_ROUNDING = 2e-6
-
-_HEADER = """\
-/* Made by prismless from a fitted model. C99, with no dependencies.
- *
- *     {name}_reconstruct(readings, spectrum);
- *
- * readings: {channels} raw values, in the order of {name}_channels. The dark level is subtracted here.
- * spectrum: receives {bands} values, at the positions in {name}_{kind} ({units}).
- * The two arrays must not overlap.
- */
-#ifndef {macro}_RECONSTRUCT_H
-#define {macro}_RECONSTRUCT_H
-
-#define {macro}_CHANNELS {channels}
-#define {macro}_BANDS {bands}
-
-#ifdef __GNUC__
-#define {macro}_OPTIONAL __attribute__((unused))
-#else
-#define {macro}_OPTIONAL
-#endif
-
-{macro}_OPTIONAL static const char *const {name}_channels[{macro}_CHANNELS] = {{
-{labels}
-}};
-
-{macro}_OPTIONAL static const float {name}_{kind}[{macro}_BANDS] = {{
-{positions}
-}};
-
-static const {real} {name}_dark[{macro}_CHANNELS] = {{
-{dark}
-}};
-
-static const {real} {name}_matrix[{macro}_BANDS][{macro}_CHANNELS] = {{
-{matrix}
-}};
-
-{macro}_OPTIONAL static inline void {name}_reconstruct(const float *readings, float *spectrum)
-{{
-    for (int band = 0; band < {macro}_BANDS; band++) {{
-        {real} sum = 0;
-        for (int channel = 0; channel < {macro}_CHANNELS; channel++)
-            sum += {name}_matrix[band][channel] * (readings[channel] - {name}_dark[channel]);
-        spectrum[band] = (float)({result});
-    }}
-}}
-
-#endif
-"""
 
 
 def export(
@@ -104,63 +48,8 @@ def export(
         if measurements is not None:
             readings = paired_readings(instrument, spectra, measurements, len(examples))
     linear = linear_map(model, examples, readings, snr_db, progress)
-    {".h": _write_header, ".mat": _write_matlab, ".csv": _write_table}[path.suffix.lower()](linear, path)
+    {".h": write_header, ".mat": _write_matlab, ".csv": _write_table}[path.suffix.lower()](linear, path)
     return linear
-
-
-def c_name(path: Path) -> str:
-    """The prefix of the header's names: the file's, as an identifier."""
-    name = re.sub(r"\W+", "_", path.stem, flags=re.ASCII).strip("_")
-    return name if name[:1].isalpha() else f"model_{name}".rstrip("_")
-
-
-def _write_header(linear: LinearMap, path: Path) -> None:
-    instrument, single = linear.instrument, _single_suffices(linear)
-    text = _HEADER.format(
-        name=c_name(path),
-        macro=c_name(path).upper(),
-        channels=instrument.channels,
-        bands=instrument.bands,
-        kind=instrument.axis.kind,
-        units=instrument.axis.units,
-        real="float" if single else "double",
-        labels=",\n".join(f"    {_c_string(str(label))}" for label in instrument.channel),
-        positions=_c_numbers(instrument.axis.values, single=True),
-        dark=_c_numbers(linear.dark, single),
-        matrix=",\n".join(f"    {{{_c_numbers(row, single).lstrip()}}}" for row in linear.matrix),
-        result="sum < 0 ? 0 : sum" if linear.minimum == 0 else "sum",
-    )
-    with replacing(path) as partial:
-        partial.write_text(text, encoding="ascii")
-
-
-def _single_suffices(linear: LinearMap) -> bool:
-    """Whether a sum in floats, which a microcontroller does far faster, loses nothing that matters."""
-    if not 1e-25 < np.abs(linear.matrix).max() < 1e25:
-        return False
-    instrument, rng = linear.instrument, named_rng(0, "rounding")
-    readings = simulate(instrument, generic_spectra(instrument.axis, 60, rng), np.inf, rng).astype(np.float32)
-    total = np.zeros((len(readings), instrument.bands), np.float32)
-    signal = readings - linear.dark.astype(np.float32)
-    for values, weights in zip(signal.T, linear.matrix.T.astype(np.float32), strict=True):
-        total += values[:, None] * weights
-    exact = (readings - linear.dark) @ linear.matrix.T
-    return bool((np.abs(total - exact).max(axis=1) <= _ROUNDING * np.abs(exact).max(axis=1)).all())
-
-
-def _c_numbers(values: Floats, single: bool) -> str:
-    # A compiler warns of a constant that underflows.
-    values = np.where(np.abs(values) < np.finfo(np.float32 if single else float).tiny, 0, values)
-    numbers = list(map(("{:.8e}f" if single else "{:.16e}").format, values.tolist()))
-    each = 6 if single else 4
-    lines = (", ".join(numbers[start : start + each]) for start in range(0, len(numbers), each))
-    return textwrap.indent(",\n".join(lines), "    ")
-
-
-def _c_string(text: str) -> str:
-    """A literal in which no character of a user's label can be code, a trigraph or the end of the string."""
-    plain = re.sub(rb"[^\w .+-]", lambda found: b"\\%03o" % found[0][0], text.encode())
-    return f'"{plain.decode()}"'
 
 
 def _write_matlab(linear: LinearMap, path: Path) -> None:

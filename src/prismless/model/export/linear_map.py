@@ -21,7 +21,9 @@ from prismless.model.model import Model
 _USUAL_SNR_DB = 40.0
 # With k readings for each unknown, chance adds about 1 / k to the squared distance from the model.
 _READINGS_A_CHANNEL = 5
-_FEWEST_READINGS = 400
+# Each reading costs a reconstruction. At 360 channels, 1800 of them give only 2% less error than 1000, since
+# the light spans far fewer directions than the channels. More are taken only if each is a new example.
+_FEWEST_READINGS, _MOST_READINGS = 400, 1000
 _FOLDS = 5
 _DAMPINGS = np.geomspace(1e-9, 1, 37)
 
@@ -95,7 +97,8 @@ def _examples(
 ) -> tuple[Floats, Floats, NDArray[np.integer], float]:
     """Spectra, their raw readings, a fold for each, and the SNR of the simulated ones among them."""
     instrument, rng = model.instrument, named_rng(model.seed, "export")
-    count = max(_FEWEST_READINGS, _READINGS_A_CHANNEL * instrument.channels)
+    most = max(_MOST_READINGS, 0 if spectra is None else len(spectra))
+    count = int(np.clip(_READINGS_A_CHANNEL * instrument.channels, _FEWEST_READINGS, most))
     spectra = generic_spectra(instrument.axis, count, rng) if spectra is None else spectra
     lit = rng.permutation(np.flatnonzero((spectra @ model.sensing.matrix.T).any(axis=1)))[:count]
     if not len(lit):
