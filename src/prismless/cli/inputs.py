@@ -19,11 +19,13 @@ from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError, listening, unknown_name, validating, warn
 from prismless.files.exposure import EXPOSURE, on_dark_level
 from prismless.files.file_checks import naming
+from prismless.files.frames import file_means
 from prismless.files.instrument import read_responses
 from prismless.files.library import cut_to, holds_pairs, read_library, with_readings
-from prismless.files.measurements import file_means, in_order_of, read_raw, without_channel_labels
+from prismless.files.measurements import read_raw
 from prismless.files.options import Options
 from prismless.files.sources import Source, described, files_in, listed
+from prismless.files.stacking import in_order_of, without_channel_labels
 from prismless.instruments.dark import with_dark
 from prismless.instruments.instrument import BUILT_IN, Instrument
 from prismless.instruments.readings import channels_last, check_orders

@@ -13,9 +13,10 @@ from prismless.cli.reconstruct_options import Raw, Results
 from prismless.errors import InputError, warn
 from prismless.files.exposure import dark_for
 from prismless.files.file_checks import naming
+from prismless.files.frames import dark_level, one_each
 from prismless.files.sources import described
 from prismless.methods.contract import Progress, no_progress
-from prismless.model.corrections import dark_level, one_each, reconstruct_raw
+from prismless.model.corrections import reconstruct_raw
 from prismless.model.model import Model
 
 # The fifth from either end of so many draws bounds 95% of a posterior, on average.

@@ -13,7 +13,7 @@ from prismless.files.exposure import EXPOSURE, on_dark_level
 from prismless.files.file_checks import naming
 from prismless.files.formats import NETCDF
 from prismless.files.formats.opening import open_file
-from prismless.files.measurements import file_means
+from prismless.files.frames import file_means
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.sources import Source, described, listed
 from prismless.files.spectra import read_spectra

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from prismless.arrays.labels import as_labels, matching
+from prismless.arrays.labels import as_labels
 from prismless.arrays.types import real_array
 from prismless.errors import InputError, warn
 from prismless.files import cubes
@@ -16,7 +16,8 @@ from prismless.files.file_checks import MAX_TABLE_CELLS, naming
 from prismless.files.formats.netcdf import valid
 from prismless.files.formats.opening import has_dimensions, open_file, pick
 from prismless.files.options import DEFAULTS, Options
-from prismless.files.sources import Source, described, read_each, row_names
+from prismless.files.sources import Source, described, read_each
+from prismless.files.stacking import stacked, without_channel_labels
 from prismless.files.tables.channels import channel_table
 from prismless.files.tables.names import meaning
 from prismless.files.tables.table import Table
@@ -57,42 +58,7 @@ def read_raw(
     if options.ignore_labels:
         files = {stem: without_channel_labels(readings) for stem, readings in files.items()}
     with naming(described(path)):
-        return with_exposure(_joined(files) if len(files) > 1 else files.popitem()[1], options, seen)
-
-
-def without_channel_labels(readings: xr.DataArray) -> xr.DataArray:
-    return readings.drop_vars(
-        [name for name in readings.coords if "channel" in readings[name].dims and name != "bad"]
-    )
-
-
-def in_order_of(readings: xr.DataArray, first: xr.DataArray) -> xr.DataArray:
-    """The readings with their channels in the order of an earlier file's, if both label them."""
-    if "channel" not in readings.coords or "channel" not in first.coords:
-        return readings
-    complaint = (
-        "its channels are not named as those of the first readings; --ignore-labels matches them by position"
-    )
-    order = matching(readings["channel"].values, first["channel"].values, complaint)
-    return readings if (np.diff(order) > 0).all() else readings.isel(channel=order)
-
-
-def file_means(readings: xr.DataArray) -> xr.DataArray:
-    """The mean of each file's frames, as (sample, channel). A frame of zeros is a buffer's unfilled row."""
-    rows = readings.values.reshape(-1, readings.shape[-1])
-    files = readings["file"].variable if "file" in readings.coords else xr.Variable((), "")
-    owners = files.set_dims(dict(zip(readings.dims[:-1], readings.shape, strict=False))).values.ravel()
-    stems, means, unfilled = list(dict.fromkeys(owners.tolist())), [], 0
-    for stem in stems:
-        frames = rows[owners == stem]
-        filled = frames.any(axis=1) | (not frames.any())
-        means.append(frames[filled].mean(axis=0))
-        unfilled += int(np.sum(~filled))
-    if len(rows) > len(stems):
-        warn(f"averaged the frames in each file{f', without {unfilled:,} of zeros' * bool(unfilled)}")
-    coords: dict[str, Any] = {name: readings[name] for name in ("channel",) if name in readings.coords}
-    coords |= {"sample": stems} if stems[0] else {}
-    return xr.DataArray(np.array(means), coords, ("sample", "channel"), attrs=readings.attrs)
+        return with_exposure(stacked(files) if len(files) > 1 else files.popitem()[1], options, seen)
 
 
 def _read(file: Path, channels: int | None, options: Options, labels: NDArray[Any] | None) -> xr.DataArray:
@@ -140,32 +106,6 @@ def _from_table(
     coords: dict[str, Any] = {name: as_labels(labels) for name, labels in sides.items() if labels is not None}
     coords |= {SETTING + name: ("sample", values) for name, values in settings.items()}
     return xr.DataArray(np.array(table.values, dtype=float), coords, ("sample", "channel"))
-
-
-def _joined(files: dict[str, xr.DataArray]) -> xr.DataArray:
-    """Tables one after another, or images along `file`, with their channels in the order of the first."""
-    (first_stem, first), parts = next(iter(files.items())), []
-    for stem, part in files.items():
-        if part.shape[-1] != first.shape[-1] or (
-            max(part.ndim, first.ndim) > 2 and part.sizes != first.sizes
-        ):
-            raise InputError(f"{stem} has shape {part.shape}, but {first_stem} has {first.shape}")
-        with naming(stem):
-            part = in_order_of(part, first)
-        if odd := {name for name in {*part.coords} ^ {*first.coords} if str(name).startswith(SETTING)}:
-            raise InputError(f"only one of {first_stem} and {stem} has the {odd.pop()}")
-        part = without_channel_labels(part)
-        if part.ndim <= 2:
-            part = part.expand_dims("sample") if part.ndim == 1 else part.rename({part.dims[0]: "sample"})
-            labels = part["sample"].values.tolist() if "sample" in part.coords else None
-            part = part.assign_coords(
-                sample=row_names(stem, labels, len(part)), file=("sample", [stem] * len(part))
-            )
-        parts.append(part if part.ndim <= 2 else part.expand_dims(file=[stem]))
-    shared = set.intersection(*({*part.coords} for part in parts))
-    parts = [part.drop_vars({*part.coords} - shared) for part in parts]
-    readings = xr.concat(parts, parts[0].dims[0], coords="different", compat="equals", join="override")
-    return readings.assign_coords(channel=first["channel"].values) if "channel" in first.coords else readings
 
 
 def _with_usual_dimensions(array: xr.DataArray, channels: int | None, options: Options) -> xr.DataArray:

@@ -3,8 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from prismless.errors import InputError, warn
-from prismless.files.exposure import EXPOSURE, dark_for, per_exposure
+from prismless.errors import warn
+from prismless.files.exposure import EXPOSURE, per_exposure
+from prismless.files.frames import frame_mean
 from prismless.instruments.dark import intercept_of
 from prismless.instruments.readings import channels_last
 from prismless.methods.contract import Progress, no_progress
@@ -104,47 +105,7 @@ def _clipping_of(reference: xr.DataArray) -> float | None:
     return level
 
 
-def frame_mean(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
-    """Repeated frames as one: one for each pixel or line position if they are images, else one for all."""
-    if frames.ndim <= 2:
-        return frames.mean(frames.dims[:-1], skipna=False)
-    frames = _named_like(frames, readings)
-    kept = [
-        name for name, size in frames.sizes.items() if readings.sizes.get(name) == size and name != "time"
-    ]
-    if kept == ["channel"]:
-        raise InputError(f"frames of shape {frames.shape} do not fit readings of shape {readings.shape}")
-    return frames.mean([name for name in frames.dims if name not in kept], skipna=False)
-
-
-def dark_level(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
-    """The mean of the dark frames: for each reading, of those with its exposure."""
-    own = dark_for(frames, readings)
-    return frame_mean(frames, readings) if own is None else own
-
-
-def one_each(background: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
-    """A background for each reading, or one for all."""
-    if background.size == background.sizes["channel"]:
-        return background.mean(background.dims[:-1])
-    background = _named_like(background, readings)
-    if any(readings.sizes.get(name) != size for name, size in background.sizes.items()):
-        raise InputError(
-            f"its shape {background.shape} fits neither one reading nor all, {readings.shape}; "
-            "frames to average are --dark"
-        )
-    return background
-
-
 def clipping_level(readings: xr.DataArray) -> float | None:
     """The largest value, if so many readings stop there that it looks like the sensor's limit."""
     levels, repeats = np.unique(readings.values[np.isfinite(readings.values)], return_counts=True)
     return float(levels[-1]) if len(levels) > 2 and repeats[-1] > 2 * repeats[-3:-1].max() else None
-
-
-def _named_like(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
-    """Files of different formats name their dimensions differently; then their positions count."""
-    if frames.ndim < readings.ndim or set(frames.dims[:-1]) & set(readings.dims):
-        return frames
-    repeats = [f"repeat_{index}" for index in range(frames.ndim - readings.ndim)]
-    return xr.DataArray(frames.data, dims=(*repeats, *readings.dims))
