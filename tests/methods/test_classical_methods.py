@@ -161,6 +161,40 @@ def test_gaussian_gcv_gives_the_same_by_either_solver(monkeypatch):
     assert_allclose(solve("gaussian_gcv", width=4, inflation=1.4)[0], expected, atol=0.01 * expected.max())
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("elastic_d1", {"l1": 2, "l2": 0.1}),
+        ("nmf_direct", {"ends": "zero"}),
+        ("nmf_direct", {"penalty": "ridge", "ends": "zero"}),
+        ("nmf_gaussian_smooth", {}),
+    ],
+)
+def test_penalised_methods_give_the_same_by_either_solver(monkeypatch, name, settings):
+    expected = solve(name, strength=1e-3, **settings)[0]
+    monkeypatch.setattr("prismless.solvers.banded._MOST_FOR_ACTIVE_SET", 0)
+    found, converged = solve(name, strength=1e-3, **settings)
+    assert converged
+    assert 0 < np.abs(found - expected).max() < 2e-3 * expected.max()
+
+
+@pytest.mark.parametrize("name", ["nmf_direct", "elastic_d1", "gaussian_gcv", "sparse_smooth"])
+def test_a_finer_grid_is_tuned_as_well(name):
+    def error(bands):
+        rng, place = np.random.default_rng(100), np.linspace(0, 1, bands)
+        response = np.sin(rng.uniform(2, 20, (8, 1)) * place + rng.uniform(0, 3, (8, 1))) ** 2
+        spectra = np.exp(-(((place - rng.uniform(size=(24, 1))) / rng.uniform(0.1, 0.3, (24, 1))) ** 2))
+        sensing = Sensing.of(pl.Instrument(response, wavelength=400 + 300 * place))
+        spectra /= rms(spectra @ sensing.matrix.T)[:, None]
+        batch = Batch(spectra @ sensing.matrix.T + rng.normal(0, 0.01, (24, 8)), np.full(24, 0.01))
+        trial, method = Trial(sensing, batch, spectra, 1 / rms(spectra), place >= 0), registry.create(name)
+        return trial.error(
+            method.model_copy(update=method.tune({}, trial)).solver({}, sensing)(batch).spectrum
+        )
+
+    assert error(2000) < 1.1 * error(200)
+
+
 def test_tv_matches_cvxpy():
     x = cp.Variable(40, nonneg=True)
     penalties = 0.01**2 * (30 * cp.norm1(cp.diff(x)) + 5 * cp.sum_squares(x) / 2)

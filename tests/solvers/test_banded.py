@@ -6,7 +6,7 @@ from scipy import optimize
 
 import prismless as pl
 from prismless.solvers import total_variation
-from prismless.solvers.banded import Banded, diagonals
+from prismless.solvers.banded import Banded, difference_bands
 from prismless.solvers.differences import difference, second_difference
 from prismless.solvers.nonnegative import NonNegativeRidge
 
@@ -45,17 +45,34 @@ def test_bad_penalties_are_named():
         total_variation(np.eye(2), [1, 2], 1, -1)
 
 
-@pytest.mark.parametrize("form", [np.eye, second_difference, lambda size: difference(size, 2)])
+@pytest.mark.parametrize(("order", "zero_ends"), [(0, False), (0, True), (1, False), (2, False), (2, True)])
 @pytest.mark.parametrize("strength", [1e-4, 100])
-def test_banded_penalties_match_scipy(problem, form, strength):
+def test_banded_penalties_match_scipy(problem, order, zero_ends, strength):
     matrix, readings = problem
-    roughness = form(matrix.shape[1])
+    count = matrix.shape[1]
+    roughness = second_difference(count) if order and zero_ends else difference(count, order)
     stacked = np.vstack([matrix, np.sqrt(strength) * roughness])
     padded = np.pad(readings, ((0, 0), (0, len(roughness))))
     least = np.array([optimize.nnls(stacked, row, maxiter=10_000)[1] ** 2 for row in padded])
-    found = Banded(matrix, diagonals(roughness))(readings, strength)
+    found = Banded(matrix, difference_bands(count, order, zero_ends))(readings, strength)
     assert found.converged.all()
     assert (np.square(found.x @ stacked.T - padded).sum(axis=1) <= least * (1 + 1e-5) + 1e-10).all()
+
+
+@pytest.mark.parametrize("strength", [1, 1e3, 1e7])
+def test_curvature_converges_on_a_fine_grid(strength):
+    rng, place = np.random.default_rng(100), np.linspace(0, 1, 3000)
+    matrix = np.sin(rng.uniform(2, 25, (16, 1)) * place + rng.uniform(0, 3, (16, 1))) ** 2 / 100
+    clean = (
+        np.exp(-(((place - rng.uniform(size=(8, 1))) / np.geomspace(0.002, 0.5, 8)[:, None]) ** 2)) @ matrix.T
+    )
+    readings = clean * rng.normal(1, 0.1, clean.shape)
+    found = Banded(matrix, difference_bands(3000, 2))(readings, strength)
+    residual = found.x @ matrix.T - readings
+    # At the optimum no multiple of x is better.
+    roughness = strength * np.square(np.diff(found.x, 2)).sum(axis=1)
+    assert found.converged.all()
+    assert_allclose(-(residual * (residual + readings)).sum(axis=1), roughness, rtol=1e-3)
 
 
 def test_each_row_may_have_its_own_ridge(problem):

@@ -15,11 +15,17 @@ from prismless.solvers.search import climb
 _LEAST_GAIN = 0.003
 _PLATEAU = 0.02
 _PAIRS = 96
+_USUAL_BANDS = 300
 # The pairs are tried in parts, and settings go once they are this many standard errors behind the best.
 _PAIRS_A_PART = 12
 _BEHIND = 1.0
 # The relative duality gap at which errors are as good as those at the optimum.
 TUNING_TOLERANCE = 1e-2
+
+
+def finer_than_usual(trial: Trial) -> float:
+    """How much finer the grid is than those on which the starts of searches were chosen."""
+    return trial.sensing.instrument.bands / _USUAL_BANDS
 
 
 def tune_quickly(

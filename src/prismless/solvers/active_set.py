@@ -11,7 +11,8 @@ import numpy as np
 from numba import uint64
 
 from prismless.arrays.types import Floats
-from prismless.solvers.cholesky import append, backward, forward, helper, kernel, remove
+from prismless.solvers.cholesky import append, backward, forward, remove
+from prismless.solvers.jit import helper, kernel
 
 # A guessed support keeps only columns that are clearly independent.
 _SMALLEST_GUESSED_PIVOT = 1e-10

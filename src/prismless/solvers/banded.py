@@ -11,10 +11,10 @@ import numpy as np
 from numba import uint64
 from numpy.typing import ArrayLike
 
-from prismless.arrays.rows import dots
 from prismless.arrays.types import Floats
-from prismless.solvers.cholesky import append, backward, forward, helper, kernel
+from prismless.solvers.jit import helper, kernel
 from prismless.solvers.problem import (
+    EXACT_FIT,
     TOLERANCE,
     Solution,
     checked_matrix,
@@ -23,12 +23,17 @@ from prismless.solvers.problem import (
     checked_weight,
     in_chunks,
 )
+from prismless.solvers.woodbury import PANEL, factorise, solve
 
 _MOST_STEPS = 60
-_TO_BOUNDARY = 0.99
-_EXACT_FIT = 1e-7
-# Without a variation penalty to set their scale, multipliers start at this share of one column's pull.
-_FIRST_BOUND = 1e-3
+_TO_BOUNDARY = 0.995
+# The start that takes the fewest steps on real filter arrays, from 10 to 115 dB. Rises and falls are a share
+# of x. Its multipliers are a share of the variation penalty or, without one, make a share of |y|² in gap.
+_FIRST_RISE, _FIRST_BOUND, _FIRST_GAP = 0.1, 0.03, 1e-4
+# Relative to the diagonal of B. It is allowed for in the gradient, and keeps the factor positive.
+_ROUNDING = 1e-15
+# The active-set method's time grows with the cube of the columns. Up to here it is quicker at being exact.
+_MOST_FOR_ACTIVE_SET = 700
 
 
 def total_variation(
@@ -41,30 +46,35 @@ def total_variation(
     return Banded(matrix, tolerance=checked_weight(tolerance, "tolerance"))(targets, ridges, penalties)
 
 
-def rough_is_quicker(matrix: Floats) -> bool:
-    """Whether the interior-point solver, whose time grows with the rows, beats preparing the exact one."""
-    return matrix.shape[1] > 3 * len(matrix)
+def beats_active_set(matrix: Floats, tolerance: float) -> bool:
+    """Whether `Banded` is the quicker solver. Rough solutions are wanted a few at a time, for tuning."""
+    rows, count = matrix.shape
+    return count > 3 * rows and (tolerance > TOLERANCE or count > _MOST_FOR_ACTIVE_SET)
 
 
-def diagonals(roughness: Floats) -> Floats:
-    """The main diagonal of `roughness.T @ roughness` and the two above it, padded with zeros."""
-    columns = roughness.T
-    return np.array(
-        [np.pad(dots(columns[k:], columns[: len(columns[k:])]), (0, 2))[: len(columns)] for k in range(3)]
-    )
+def difference_bands(size: int, order: int, zero_ends: bool = False) -> Floats:
+    """The diagonal of `L.T @ L` and the two above it, padded with zeros, for differences L of an order.
+
+    zero_ends: L also sees a zero beyond each end, as `second_difference` does.
+    """
+    stencil, whole = np.diff(np.eye(order + 1), order, axis=0)[0], size + 2 * zero_ends
+    bands = np.zeros((3, whole))
+    for first, second in zip(*np.triu_indices(order + 1), strict=True):
+        bands[second - first, first : first + max(whole - order, 0)] += stencil[first] * stencil[second]
+    return bands[:, zero_ends : zero_ends + size] * (np.arange(3)[:, None] + np.arange(size) < size)
 
 
 class Banded:
     """Minimises `1/2 |A x - y|² + strength (x'Bx/2 + l1 |x|_1) + variation |D x|_1` over `x >= 0`.
 
-    bands: the `diagonals` of B, which by default is the identity.
+    bands: B, in the form of `difference_bands`. By default it is the identity.
     """
 
     def __init__(
         self, matrix: Floats, bands: Floats | None = None, l1: float = 0.0, tolerance: float = TOLERANCE
     ) -> None:
-        bands = np.eye(3, 1) * np.ones(matrix.shape[1]) if bands is None else bands
-        self._columns, self._bands = np.ascontiguousarray(matrix.T), np.ascontiguousarray(bands)
+        self._matrix = np.ascontiguousarray(np.pad(matrix, ((0, -len(matrix) % PANEL), (0, 0))))
+        self._bands = difference_bands(matrix.shape[1], 0) if bands is None else np.ascontiguousarray(bands)
         self._l1, self._tolerance = l1, tolerance
 
     def __call__(
@@ -74,12 +84,12 @@ class Banded:
         return in_chunks(self._solve, targets, strength + zeros, variation + zeros, tolerance=self._tolerance)
 
     def _solve(self, targets: Floats, strengths: Floats, variations: Floats) -> tuple[Floats, Floats]:
-        x, criterion = np.zeros((len(targets), len(self._columns))), np.zeros(len(targets))
-        for row in np.flatnonzero((targets @ self._columns.T > 0).any(axis=1)):
+        matrix, padded = self._matrix, np.zeros((len(targets), len(self._matrix)))
+        padded[:, : targets.shape[1]] = targets
+        x, criterion = np.zeros((len(targets), matrix.shape[1])), np.zeros(len(targets))
+        for row in np.flatnonzero((padded @ matrix > 0).any(axis=1)):
             penalties = strengths[row] * self._bands, strengths[row] * self._l1, variations[row]
-            criterion[row] = _minimise(
-                self._columns, targets[row].copy(), *penalties, self._tolerance, x[row]
-            )
+            criterion[row] = _minimise(matrix, padded[row], *penalties, self._tolerance, x[row])
         return x, criterion
 
 
@@ -89,151 +99,143 @@ class Banded:
 
 @kernel
 def _minimise(
-    columns: Any, y: Any, bands: Any, l1: float, variation: float, tolerance: float, out: Any
+    matrix: Any, y: Any, bands: Any, l1: float, variation: float, tolerance: float, out: Any
 ) -> float:
     """Write the best x to `out`, and return its relative duality gap."""
-    count, rows = columns.shape
-    links, energy = count - 1 if variation else 0, columns.ravel() @ columns.ravel()
-    size = np.sqrt((y @ y) / energy)
-    primal, dual, pull = np.zeros((3, count)), np.full((3, count), variation or 1.0), np.zeros(rows)
-    for j in range(count):
-        primal[0, j], primal[1, j], primal[2, j] = size, 0.1 * size * (j < links), 0.1 * size * (j < links)
-        dual[0, j] = l1 + (
-            0.1 * variation + bands[0, j] * size if links else _FIRST_BOUND * size * energy / count
-        )
-    x, least, work = primal[0], np.inf, np.zeros((4, 4, count))
-    aim, move, turn, chain = work[0, :3], work[1, :3], work[2, :3], work[3]
-    whitened, factor = np.empty((count, rows)), np.empty((rows, rows))
+    rows, count = matrix.shape
+    links = count - 1 if variation else 0
+    primal, dual = _start(matrix, y, bands, l1, variation, links)
+    x, pull, least, work = primal[0], np.zeros(rows), np.inf, np.zeros((14, count))
+    aim, move, turn, chain, diagonal, stiffness = (
+        work[:3],
+        work[3:6],
+        work[6:9],
+        work[9:12],
+        work[12],
+        work[13],
+    )
+    whitened, factor = np.empty((rows, count)), np.empty((rows, rows))
     for _ in range(_MOST_STEPS):
-        misfit, slope = x @ columns, columns @ pull
+        misfit, slope = matrix @ x, pull @ matrix
         objective, gap = _add_penalties(bands, l1, variation, x, dual, slope), 0.0
         for i in range(rows):
-            objective += ((misfit[i] - y[i]) ** 2 + _EXACT_FIT * y[i] ** 2) / 2
+            objective += ((misfit[i] - y[i]) ** 2 + EXACT_FIT * y[i] ** 2) / 2
             misfit[i] -= y[i] + pull[i]
+            gap += misfit[i] ** 2 / 2
         for j in range(uint64(count)):
-            gap += x[j] * abs(slope[j] - dual[0, j])
-        products = primal.ravel() @ dual.ravel()
-        criterion = (gap + products + misfit @ misfit / 2) / objective
+            gap += x[j] * max(abs(slope[j] - dual[0, j]) - _ROUNDING * bands[0, j] * x[j], 0.0)
+            diagonal[j] = bands[0, j] * (1 + _ROUNDING) + dual[0, j] / x[j]
+        products = _products(primal, dual, move, turn, 0.0, 0.0)
+        criterion = (gap + products) / objective
         if criterion < least:
             least = criterion
             for j in range(uint64(count)):
                 out[j] = x[j]
         if not criterion > tolerance:
             break
-        _factorise(columns, bands, links, primal, dual, chain, whitened, factor)
+        for j in range(uint64(links)):
+            stiffness[j] = 1 / (primal[1, j] / dual[1, j] + primal[2, j] / dual[2, j])
+        factorise(matrix, diagonal, bands, stiffness, chain, whitened, factor)
         aim.fill(0)
         for correcting in range(2):
-            change = _step(slope, misfit, links, primal, dual, aim, chain, whitened, factor, move, turn)
-            length = _longest(primal, dual, move, turn)
+            _right_side(slope, links, primal, dual, aim, stiffness, move)
+            change = solve(chain, whitened, factor, misfit, move[0])
+            _complete_step(links, primal, dual, aim, stiffness, move, turn)
+            length, dual_length = _longest(primal, move), _longest(dual, turn)
             if not correcting:
-                reached = 1 - length + length**2 * (move.ravel() @ turn.ravel()) / products
-                centre = reached**3 * products / (count + 2 * links)
+                reached = _products(primal, dual, move, turn, length, dual_length) / products
+                centre = reached**2 * products / (count + 2 * links)
+                # The second-order term is that of a whole step, so it counts for less after a short one.
+                trust = (length * dual_length) ** 0.25
                 for part in range(3):
                     for j in range(uint64(links if part else count)):
-                        aim[part, j] = centre - length * move[part, j] * turn[part, j]
+                        aim[part, j] = centre - trust * move[part, j] * turn[part, j]
         for part in range(3):
             for j in range(uint64(count)):
                 primal[part, j] += length * move[part, j]
-                dual[part, j] += length * turn[part, j]
+                dual[part, j] += dual_length * turn[part, j]
         for i in range(rows):
-            pull[i] += length * change[i]
+            pull[i] += dual_length * change[i]
     return least
+
+
+@helper
+def _start(matrix: Any, y: Any, bands: Any, l1: float, variation: float, links: int) -> tuple[Any, Any]:
+    """A flat x whose readings are as large as y, unless the columns cancel."""
+    count = matrix.shape[1]
+    flat = matrix @ np.ones(count)
+    size = np.sqrt((y @ y) / max(matrix.ravel() @ matrix.ravel(), flat @ flat))
+    bound = _FIRST_BOUND * variation if links else _FIRST_GAP * (y @ y) / (count * size)
+    primal, dual = np.zeros((3, count)), np.full((3, count), variation or 1.0)
+    for j in range(count):
+        primal[0, j], dual[0, j] = size, l1 + bound + (bands[0, j] * size if links else 0.0)
+        primal[1, j] = primal[2, j] = _FIRST_RISE * size * (j < links)
+    return primal, dual
 
 
 @helper
 def _add_penalties(bands: Any, l1: float, variation: float, x: Any, dual: Any, slope: Any) -> float:
     """Add their gradient to `slope`, and return their value."""
-    total, before, last = 0.0, 0.0, len(x) - 1
-    for j in range(len(x)):
-        curved = bands[0, j] * x[j]
-        for k in (1, 2):
-            curved += bands[k, j] * x[min(j + k, last)] + (bands[k, j - k] * x[j - k] if j >= k else 0.0)
-        after = (dual[2, j] - dual[1, j]) / 2
-        slope[j], before = slope[j] + curved + l1 + before - after, after
-        total += x[j] * (curved / 2 + l1) + variation * abs(x[j] - x[max(j - 1, 0)])
+    total, count, one = 0.0, uint64(len(x)), uint64(1)
+    for j in range(count):
+        slope[j] += bands[0, j] * x[j] + l1 - (dual[2, j] - dual[1, j]) / 2
+        total += x[j] * (bands[0, j] * x[j] / 2 + l1)
+    for j in range(one, count):
+        slope[j] += (dual[2, j - one] - dual[1, j - one]) / 2
+        total += variation * abs(x[j] - x[j - one])
+    for k in (one, one + one):
+        for j in range(k, count):
+            slope[j] += bands[k, j - k] * x[j - k]
+            total += x[j] * bands[k, j - k] * x[j - k]
+        for j in range(k, count):
+            slope[j - k] += bands[k, j - k] * x[j]
     return total
 
 
 @helper
-def _factorise(
-    columns: Any, bands: Any, links: int, primal: Any, dual: Any, chain: Any, whitened: Any, factor: Any
-) -> None:
-    """Factor the banded part, whiten the columns by it, and factor the small system that is left."""
-    count, rows = columns.shape
-    stiffness, near, far, scale = chain[0], chain[1], chain[2], chain[3]
-    # What elimination has added to this diagonal entry, to the next, and between the two.
-    here, later, between = 0.0, 0.0, 0.0
-    for j in range(count):
-        stiff = 1 / (primal[1, j] / dual[1, j] + primal[2, j] / dual[2, j]) if j < links else 0.0
-        own, link = here + bands[0, j] + dual[0, j] / primal[0, j], between + bands[1, j]
-        inverse = 1 / (own + stiff)
-        stiffness[j], scale[j] = stiff, np.sqrt(inverse)
-        near[j], far[j] = (stiff - link) * inverse, -bands[2, j] * inverse
-        # The stiffness grows without limit, so it is cancelled here by algebra and not by subtraction.
-        here = later + (stiff * (own + 2 * link) - link * link) * inverse
-        later, between = far[j] * bands[2, j], near[j] * bands[2, j]
-    running, waiting = np.zeros(rows), np.zeros(rows)
-    for j in range(uint64(count)):
-        to_next, to_later, size = near[j], far[j], scale[j]
-        for i in range(uint64(rows)):
-            total = running[i] + columns[j, i]
-            whitened[j, i], running[i], waiting[i] = (
-                total * size,
-                waiting[i] + total * to_next,
-                total * to_later,
-            )
-    system, order = whitened.T @ whitened, np.empty(rows, np.uint64)
-    for i in range(rows):
-        append(factor, i, system, order, i, running, 1 + 1e-14 * system[i, i])
+def _right_side(slope: Any, links: int, primal: Any, dual: Any, aim: Any, stiffness: Any, move: Any) -> None:
+    """Put that of the system towards `primal * dual = aim` in `move[0]`, and a part of it in `move[1]`."""
+    for j in range(uint64(links)):
+        move[1, j] = aim[1, j] / dual[1, j] - primal[1, j] - aim[2, j] / dual[2, j] + primal[2, j]
+    for j in range(uint64(len(slope))):
+        move[0, j] = aim[0, j] / primal[0, j] - slope[j] - stiffness[j] * move[1, j]
+    for j in range(uint64(links)):
+        move[0, j + uint64(1)] += stiffness[j] * move[1, j]
 
 
 @helper
-def _step(
-    slope: Any,
-    misfit: Any,
-    links: int,
-    primal: Any,
-    dual: Any,
-    aim: Any,
-    chain: Any,
-    whitened: Any,
-    factor: Any,
-    move: Any,
-    turn: Any,
-) -> Any:
-    """Fill `move` and `turn` with the Newton step towards `primal * dual = aim`; return that of `pull`."""
-    count, rows = whitened.shape
-    stiffness, near, far, scale = chain[0], chain[1], chain[2], chain[3]
-    half, shift, running, waiting = np.empty(count), np.empty(count), 0.0, 0.0
-    for j in range(uint64(count)):
-        shift[j] = aim[1, j] / dual[1, j] - primal[1, j] - aim[2, j] / dual[2, j] + primal[2, j]
-        total = running + aim[0, j] / primal[0, j] - slope[j] - stiffness[j] * shift[j]
-        half[j] = total * scale[j]
-        running, waiting = waiting + total * near[j] + stiffness[j] * shift[j], total * far[j]
-    change = half @ whitened
-    for i in range(rows):
-        change[i] += misfit[i]
-    forward(factor, rows, change)
-    backward(factor, rows, change, change)
-    pulled, after, later = whitened @ change, 0.0, 0.0
-    for j in range(count - 1, -1, -1):
-        here = (half[j] - pulled[j]) * scale[j] + near[j] * after + far[j] * later
-        move[0, j], turn[2, j], after, later = here, stiffness[j] * (after - here - shift[j]), here, after
-    for j in range(uint64(count)):
+def _complete_step(
+    links: int, primal: Any, dual: Any, aim: Any, stiffness: Any, move: Any, turn: Any
+) -> None:
+    """Fill in the rest of `move`, and `turn` for the multipliers, from the step of x."""
+    for j in range(uint64(primal.shape[1])):
         turn[0, j] = (aim[0, j] - dual[0, j] * move[0, j]) / primal[0, j] - dual[0, j]
+    for j in range(uint64(links)):
+        turn[2, j] = stiffness[j] * (move[0, j + uint64(1)] - move[0, j] - move[1, j])
         turn[1, j] = -turn[2, j]
     for part in range(1, 3):
         for j in range(uint64(links)):
             move[part, j] = (aim[part, j] - primal[part, j] * turn[part, j]) / dual[part, j] - primal[part, j]
-    return change
 
 
 @helper
-def _longest(primal: Any, dual: Any, move: Any, turn: Any) -> float:
-    """The share of a step that keeps everything positive."""
-    steepest = _TO_BOUNDARY
+def _products(primal: Any, dual: Any, move: Any, turn: Any, length: float, dual_length: float) -> float:
+    """The sum of `primal * dual` after these shares of a step."""
+    total = 0.0
     for part in range(3):
         for j in range(uint64(primal.shape[1])):
-            if move[part, j] < -steepest * primal[part, j] or turn[part, j] < -steepest * dual[part, j]:
-                steepest = max(-move[part, j] / primal[part, j], -turn[part, j] / dual[part, j])
-    return _TO_BOUNDARY / steepest
+            total += (primal[part, j] + length * move[part, j]) * (
+                dual[part, j] + dual_length * turn[part, j]
+            )
+    return total
+
+
+@helper
+def _longest(values: Any, step: Any) -> float:
+    """The share of a step that keeps `values` positive. Comparing floats as bits vectorises."""
+    steepest = np.float64(_TO_BOUNDARY).view(np.int64)
+    for part in range(3):
+        for j in range(uint64(values.shape[1])):
+            fall = -step[part, j] / values[part, j] if values[part, j] else 0.0
+            steepest = max(steepest, np.float64(fall).view(np.int64))
+    return _TO_BOUNDARY / np.int64(steepest).view(np.float64)

@@ -5,16 +5,10 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from prismless.arrays.kernels import compiler
+from prismless.solvers.jit import helper
 
 # A column that depends on the support gets this pivot. The step is then so long that it ends in a swap.
 _SMALLEST_PIVOT = 1e-15
-
-kernel = compiler("reassoc", "contract", "nsz")
-helper = compiler("reassoc", "contract", "nsz", inner=True, forceinline=True)
-
-
-# Loops count in unsigned integers, which spares the test for negative indices and lets them vectorise.
 
 
 # The triangular solves take four rows a pass, since on short rows starting a loop costs more than running it.

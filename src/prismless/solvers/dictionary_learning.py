@@ -16,7 +16,7 @@ from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, unknown_name
 from prismless.solvers.active_set import Quadratic
-from prismless.solvers.cholesky import kernel
+from prismless.solvers.jit import kernel
 from prismless.solvers.problem import checked_matrix, checked_weight
 
 Algorithm = Literal["mod", "ksvd", "odl", "nmf"]

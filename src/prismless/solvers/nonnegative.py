@@ -16,6 +16,7 @@ from prismless.errors import InputError
 from prismless.solvers.active_set import Quadratic
 from prismless.solvers.differences import second_difference
 from prismless.solvers.problem import (
+    EXACT_FIT,
     TOLERANCE,
     VALUES_FITTING_CACHE,
     Solution,
@@ -62,7 +63,7 @@ class NonNegative:
     exact_fit: residuals below this share of `|y|²` are not worth the slow last resort.
     """
 
-    def __init__(self, matrix: Floats, exact_fit: float = 1e-7) -> None:
+    def __init__(self, matrix: Floats, exact_fit: float = EXACT_FIT) -> None:
         self._matrix, self._exact_fit = matrix, exact_fit
         self._hessian = matrix.T @ matrix
         self._norms = np.sqrt(np.diag(self._hessian))

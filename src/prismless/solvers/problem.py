@@ -11,6 +11,8 @@ from prismless.arrays.types import Flags, Floats, finite_array
 from prismless.errors import InputError
 
 TOLERANCE = 1e-6
+# An objective below this share of its value at zero has no relative error.
+EXACT_FIT = 1e-7
 VALUES_FITTING_CACHE = 50_000
 
 
@@ -72,8 +74,8 @@ def in_chunks(
     return Solution(x, criterion <= tolerance, criterion)
 
 
-def relative_gap(gap: Floats, objective: Floats, targets: Floats, exact_fit: float = 1e-7) -> Floats:
-    """An objective below `exact_fit` times its value at zero has no relative error, so that is the floor."""
+def relative_gap(gap: Floats, objective: Floats, targets: Floats, exact_fit: float = EXACT_FIT) -> Floats:
+    """The gap over the objective, to which `exact_fit` times its value at zero is added."""
     size = objective + exact_fit * dots(targets, targets) / 2
     return np.maximum(gap, 0) / np.where(size > 0, size, 1)
 

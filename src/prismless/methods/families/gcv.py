@@ -11,7 +11,7 @@ from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import spaced_gaussians
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Trial
 from prismless.methods.dictionaries import DictionaryMethod
-from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.quick_tuning import finer_than_usual, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.search import powers_of_ten
 
@@ -64,7 +64,7 @@ class GaussianGcv(DictionaryMethod):
         return solve
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        return tune_quickly(self, state, trial, self.knobs)
+        return tune_quickly(self, state, trial, self.knobs, width=(self.width * finer_than_usual(trial), 0))
 
 
 PRESETS = {

@@ -12,7 +12,7 @@ from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import black_bodies, not_thermal, resolution_elements, transmissions
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
-from prismless.methods.quick_tuning import TUNING_TOLERANCE, tune_quickly
+from prismless.methods.quick_tuning import TUNING_TOLERANCE, finer_than_usual, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference, second_difference
 from prismless.solvers.gradient import (
@@ -22,7 +22,7 @@ from prismless.solvers.gradient import (
     early_stopping,
     projected_gradient,
 )
-from prismless.solvers.problem import Solution
+from prismless.solvers.problem import TOLERANCE, Solution
 from prismless.solvers.search import powers_of_ten
 
 _BLACK_BODY_KELVIN = np.geomspace(250, 1000, 128)
@@ -73,8 +73,7 @@ class Nmf(DictionaryMethod):
         return atoms
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
-        atoms = self.atoms_for(state, sensing.instrument)
-        return self._fitter(sensing.matrix, np.eye(sensing.instrument.bands) if atoms is None else atoms)
+        return self._fitter(sensing.matrix, self.atoms_for(state, sensing.instrument))
 
     def represent(self, atoms: Floats, spectra: Floats) -> Floats:
         if self.constraint == "none":
@@ -90,7 +89,8 @@ class Nmf(DictionaryMethod):
             "width": self.dictionary in ("gaussian", "blackbody"),
         }
         # The search starts on the smooth side: on the other, the constraint makes the error a plateau.
-        factor = 0.3 if self.penalty == "ridge" else 10 if self.dictionary == "tmm" else 1e4
+        smooth = 10 if self.dictionary == "tmm" else 1e4 * finer_than_usual(trial) ** 4
+        factor = 0.3 if self.penalty == "ridge" else smooth
         rough = self.model_copy(update={"algorithm": "rough"})
         return tune_quickly(
             rough, state, trial, filter(relevant.get, self.knobs), strength=(factor, 1), steps=(3, -1)
@@ -100,43 +100,46 @@ class Nmf(DictionaryMethod):
     def _stops_early(self) -> bool:
         return self.constraint == self.penalty == "none"
 
-    def _fitter(self, response: Floats, atoms: Floats) -> Solver:
-        matrix = response @ atoms
+    def _fitter(self, response: Floats, atoms: Floats | None) -> Solver:
+        matrix = response if atoms is None else response @ atoms
         size = np.linalg.norm(matrix) or 1
         coefficients = self._coefficients(matrix / size, atoms)
 
         def solve(batch: Batch) -> Estimate:
             found = coefficients(batch.readings / size)
-            return Estimate(found.x @ atoms.T, found.converged)
+            return Estimate(found.x if atoms is None else found.x @ atoms.T, found.converged)
 
         return solve
 
-    def _coefficients(self, matrix: Floats, atoms: Floats) -> Callable[[Floats], Solution]:
-        count = matrix.shape[1]
-        penalty = np.sqrt(self.strength) * self._roughness(count)
+    def _coefficients(self, matrix: Floats, atoms: Floats | None) -> Callable[[Floats], Solution]:
         if self._stops_early:
             return partial(_closed_form, early_stopping(matrix, self.steps))
+        count = matrix.shape[1]
+        if self.constraint == "coefficients" and self.penalty != "none" and self.algorithm != "post":
+            from prismless.solvers.banded import Banded, beats_active_set, difference_bands
+
+            tolerance = TUNING_TOLERANCE if self.algorithm == "rough" else TOLERANCE
+            if beats_active_set(matrix, tolerance):
+                bands = difference_bands(count, 2 * (self.penalty == "smooth"), self.ends == "zero")
+                return Banded(matrix, self.strength * bands, tolerance=tolerance)
+        penalty = np.sqrt(self.strength) * self._roughness(count)
+        bounds = None if self.constraint != "spectrum" else np.eye(count) if atoms is None else atoms
         if self.algorithm == "post":
             project: Projection | None = clip if self.constraint == "coefficients" else None
-            if self.constraint == "spectrum":
-                project = compound_projection(atoms, self.coupling)
+            if bounds is not None:
+                project = compound_projection(bounds, self.coupling)
             rows = penalty if len(penalty) else np.zeros((1, count))
             return partial(
                 projected_gradient, matrix, steps=self.steps, smoothness=1, project=project, M=rows
             )
-        from prismless.solvers.banded import Banded, diagonals, rough_is_quicker
-
-        quicker = self.algorithm == "rough" and rough_is_quicker(matrix)
-        if quicker and self.constraint == "coefficients" and self.penalty != "none":
-            return Banded(matrix, diagonals(penalty), tolerance=TUNING_TOLERANCE)
         stacked = np.vstack([matrix, penalty])
         if self.constraint == "none":
             return partial(_closed_form, np.linalg.pinv(stacked)[:, : len(matrix)].T)
 
         from prismless.solvers.nonnegative import Compound, NonNegative
 
-        if self.constraint == "spectrum":
-            return Compound(np.vstack([stacked, np.sqrt(_LEAST_RIDGE) * np.eye(count)]), atoms)
+        if bounds is not None:
+            return Compound(np.vstack([stacked, np.sqrt(_LEAST_RIDGE) * np.eye(count)]), bounds)
         return NonNegative(stacked)
 
     def _roughness(self, count: int) -> Floats:
