@@ -112,6 +112,8 @@ def test_a_dark_reading_is_told_from_a_baseline_of_the_references(given):
 def test_too_many_pairs_are_refused_before_their_spectra_are_looked_at():
     with pytest.raises(pl.InputError, match="up to 2,097,152 values"):
         pl.calibrate(PLAIN, object(), np.ones((90_000, 24)))
+    with pytest.raises(pl.InputError, match="up to 2,097,152 values"):
+        pl.fit("wiener", PLAIN, object(), np.ones((90_000, 24)))
 
 
 @pytest.mark.parametrize("option", [{"fit": "matrix"}, {"groups": [0]}, {"wavelength": NM}])

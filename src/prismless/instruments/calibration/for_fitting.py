@@ -10,7 +10,7 @@ from prismless.errors import InputError
 from prismless.instruments.calibration.from_pairs import Calibration, calibration
 from prismless.instruments.calibration.record import Record
 from prismless.instruments.calibration.references import own_scales, without_shift
-from prismless.instruments.instrument import Instrument
+from prismless.instruments.instrument import Instrument, check_is_instrument
 from prismless.instruments.pairs import Pairs
 
 
@@ -28,10 +28,11 @@ def calibrated_pairs(
         if calibrate is False:
             raise InputError("without an instrument, the pairs must calibrate one")
         return calibration(None, spectra, measurements, groups, **options)
-    pairs = Pairs.checked(instrument, spectra, measurements, groups)
+    check_is_instrument(instrument)
     record = Record.of(instrument) if "calibration" in instrument.physics.attrs else None
     if calibrate is not False and (record is None or record.groups == 0):
         return calibration(instrument, spectra, measurements, groups, **options)
+    pairs = Pairs.checked(instrument, spectra, measurements, groups)
     matrix, scales = np.column_stack([instrument.response, instrument.background]), None
     if record and record.reference_shift:
         moved = without_shift(pairs, spectra, instrument.axis, record.reference_shift)
