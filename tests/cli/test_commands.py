@@ -52,6 +52,16 @@ def test_shuffled_channels_and_a_descending_axis_change_nothing(run):
     np.testing.assert_allclose(spectra_in("a.csv"), spectra_in("b.csv"), rtol=1e-9)
 
 
+def test_readings_are_refused_before_a_model_is_learned_from_pairs(run, monkeypatch):
+    monkeypatch.setattr("prismless.model.fitting.fit", None)
+    over_bands(SPECTRA).to_csv("references.csv")
+    np.savetxt("short.txt", READINGS[:3, :7])
+    line = "--spectra references.csv --measurements readings.csv -o spectra.csv"
+    assert "short.txt" in run(f"reconstruct short.txt {line}", 2)
+    monkeypatch.setattr("prismless.files.writers.MAX_TABLE_CELLS", 71)
+    assert "over the limit" in run(f"reconstruct readings.csv {line}", 2)
+
+
 def test_dark_reference_and_saturation(run):
     lamp, dark = np.linspace(1, 3, 6), RNG.uniform(size=10)
     raw = SPECTRA * lamp @ RESPONSE.T + dark

@@ -9,7 +9,7 @@ from prismless.analysis.colour.tables import colour_science
 from prismless.analysis.colour.units import check_power_unit
 from prismless.arrays.netcdf import open_netcdf
 from prismless.arrays.units import unit_attrs
-from prismless.cli.commands.fit import fitted, fitting_files
+from prismless.cli.commands.fit import fitting_files, prepared
 from prismless.cli.inputs import Inputs, mean_frame
 from prismless.cli.options import Fitting, Reading, Response
 from prismless.cli.outputs import check_files, save_plot
@@ -62,11 +62,14 @@ def run(
         files.readings, {"dark": device.dark, "background": device.background, "reference": raw.reference}
     )
     model = None if files.model is None else _saved(files.model, inputs, device, fitting)
-    if model is None and device.response is None:
-        with progress_bars() as progress:
-            model = fitted(inputs, None, fitting, progress, device)
-    source = None if files.streamed else files.readings
-    instrument = inputs.instrument(device, False, source) if model is None else model.instrument
+    source, learned = None if files.streamed else files.readings, None
+    if model is not None:
+        instrument = model.instrument
+    elif device.response is not None:
+        instrument = inputs.instrument(device, False, source)
+    else:
+        learned = prepared(inputs, None, fitting, device)
+        instrument = learned.blank
     readings = None if source is None else inputs.readings(source, "readings", instrument)
     if readings is None:
         inputs.dark_level(device, instrument)  # Refuses a background for each reading.
@@ -80,8 +83,7 @@ def run(
     if model is None:
         if frames is not None:
             instrument = with_dark(instrument, mean_frame(frames))
-        with progress_bars() as progress:
-            model = fitted(inputs, instrument, fitting, progress, device)
+        model = (learned or prepared(inputs, instrument, fitting, device)).fitted()
     pipeline = Pipeline(model, device, frames, reference, raw, results)
     if readings is None:
         Stream(pipeline, inputs.options("readings")).run()
