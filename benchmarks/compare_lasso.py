@@ -1,5 +1,6 @@
-"""The lasso with a Gaussian basis, on the thin-film array and on an array of etalons."""
+"""The lasso with a Gaussian basis, on two arrays that shaped the kernel, and on a real one that did not."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -22,6 +23,13 @@ SLOW_PEER_SPECTRA = 20
 def rows() -> Iterator[Row]:
     for instrument in (pl.instruments.thin_film(), instrument_of("64x801")):
         yield from _on(instrument)
+    try:
+        unseen = pl.datasets.load_device("imspoc")
+    except pl.datasets.MissingData as error:
+        print(f"Skipped imspoc: {error}", file=sys.stderr)
+    else:
+        assert unseen is not None
+        yield from _on(unseen.replace(response=unseen.response / unseen.response.max()))
 
 
 def _on(instrument: pl.Instrument) -> Iterator[Row]:
@@ -34,7 +42,8 @@ def _on(instrument: pl.Instrument) -> Iterator[Row]:
 
 
 def _at(matrix: Floats, readings: Floats, penalty: float) -> Iterator[Row]:
-    found, ours = timed(partial(pl.solvers.lasso, matrix, readings, penalty), 2)
+    repeats = 8 if penalty == 1 else 2  # the sparsest runs are so short that they scatter
+    found, ours = timed(partial(pl.solvers.lasso, matrix, readings, penalty), repeats)
 
     def row(peer: str, x: Floats, seconds: float, target: float | None) -> Row:
         mine, other = (
@@ -48,7 +57,7 @@ def _at(matrix: Floats, readings: Floats, penalty: float) -> Iterator[Row]:
 
     columns = np.asfortranarray(readings.T)
     codes, seconds = timed(
-        partial(spams.lasso, columns, D=np.asfortranarray(matrix), lambda1=penalty, numThreads=1), 2
+        partial(spams.lasso, columns, D=np.asfortranarray(matrix), lambda1=penalty, numThreads=1), repeats
     )
     yield row("SPAMS `lasso`", codes.toarray().T, seconds, 3)
     if penalty == 1e-2:

@@ -39,7 +39,8 @@ class Quadratic:
         width = -(-count // _VECTOR) * _VECTOR
         memory = np.zeros(count * width + 8)
         self._gram = memory[-memory.ctypes.data % 64 // 8 :][: count * width].reshape(count, width)
-        np.multiply(gram * self._scale, self._scale[:, None], out=self._gram[:, :count])
+        np.multiply(gram, self._scale, out=self._gram[:, :count])
+        self._gram *= self._scale[:, None]
 
     def minimise(
         self,

@@ -52,7 +52,7 @@ def _follow_path(
 ) -> tuple[Floats, Floats]:
     count = matrix.shape[1]
     result = np.zeros((len(targets), count))
-    criterion = relative_gap(*lasso_gap(matrix, targets, penalties, result), targets, _EXACT_FIT)
+    criterion = relative_gap(*_gap(matrix, targets, penalties, result), targets, _EXACT_FIT)
     rows = np.flatnonzero(criterion > tolerance)
     y, penalty, x = targets[rows], penalties[rows], result[rows]
     # The original starts at u = 1 and t = 1 / penalty. This is the same start in the problem's own units.
@@ -62,13 +62,18 @@ def _follow_path(
         if not len(rows):
             break
         length = _newton_step(matrix, y, penalty, t, x, bound)
-        gap, objective = lasso_gap(matrix, y, penalty, x)
+        gap, objective = _gap(matrix, y, penalty, x)
         result[rows], criterion[rows] = x, relative_gap(gap, objective, y, _EXACT_FIT)
         going = (criterion[rows] > tolerance) & (length > 0)
         rows, y, x, bound = rows[going], y[going], x[going], bound[going]
         penalty, t, gap, length = penalty[going], t[going], gap[going], length[going]
         t = np.where(length >= 0.5, np.maximum(_GROWTH * np.minimum(2 * count / gap, t), t), t)
     return result, criterion
+
+
+def _gap(matrix: Floats, y: Floats, penalty: Floats, x: Floats) -> tuple[Floats, Floats]:
+    residual = y - x @ matrix.T
+    return lasso_gap(y, penalty, residual, np.abs(x).sum(axis=1), np.abs(residual @ matrix).max(axis=1))
 
 
 def _newton_step(matrix: Floats, y: Floats, penalty: Floats, t: Floats, x: Floats, bound: Floats) -> Floats:

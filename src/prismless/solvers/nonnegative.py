@@ -131,8 +131,7 @@ class NonNegative:
     def _gap(self, x: Floats, targets: Floats) -> tuple[Floats, Floats]:
         residual = x @ self._matrix.T - targets
         objective = dots(residual, residual) / 2
-        slope = residual @ self._matrix
-        slope[(x == 0) & (slope > 0)] = 0
+        slope = _within_bounds(residual @ self._matrix, x)
         if self._root is not None:
             whitened = slope @ self._root
             gap = dots(whitened, whitened) / 2
@@ -155,8 +154,7 @@ class NonNegativeRidge:
     def _solve(self, targets: Floats, ridges: Floats, guess: Floats) -> tuple[Floats, Floats]:
         x = self._quadratic.minimise(targets @ self._matrix, ridge=ridges, guess=guess)
         residual = x @ self._matrix.T - targets
-        slope = residual @ self._matrix + ridges[:, None] * x
-        slope[(x == 0) & (slope > 0)] = 0
+        slope = _within_bounds(residual @ self._matrix + ridges[:, None] * x, x)
         objective = (dots(residual, residual) + ridges * dots(x, x)) / 2
         return x, relative_gap(dots(slope, slope) / (2 * ridges), objective, targets)
 
@@ -187,6 +185,11 @@ class Compound:
         )
         breach = (-values / self._norms).max(axis=1) / np.sqrt(np.where(energy > 0, energy, 1))
         return point @ self._root.T, np.maximum(gap, breach)
+
+
+def _within_bounds(slope: Floats, x: Floats) -> Floats:
+    """The gradient, without the parts that a bound holds."""
+    return np.where((x == 0) & (slope > 0), 0, slope)
 
 
 def _rows_fitting_cache(matrix: Floats) -> int:

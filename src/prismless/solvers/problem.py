@@ -81,13 +81,13 @@ def relative_gap(gap: Floats, objective: Floats, targets: Floats, exact_fit: flo
 
 
 def lasso_gap(
-    matrix: Floats, targets: Floats, penalties: Floats, x: Floats, signed: bool = True
+    targets: Floats, penalties: Floats, residual: Floats, size: Floats, pull: Floats
 ) -> tuple[Floats, Floats]:
-    """The lasso's duality gap and objective. The dual point is the residual, shrunk until it is feasible."""
-    residual = targets - x @ matrix.T
+    """The lasso's duality gap and objective. The dual point is the residual, shrunk until it is feasible.
+
+    size: the L1 norm of x. pull: the largest product of the residual with a column, in an allowed sign.
+    """
     misfit = dots(residual, residual) / 2
-    pull = residual @ matrix
-    largest = (np.abs(pull) if signed else pull).max(axis=1)
-    shrink = np.divide(penalties, largest, out=np.ones(len(x)), where=largest > penalties)
-    objective = misfit + penalties * np.abs(x).sum(axis=1)
+    shrink = np.divide(penalties, pull, out=np.ones(len(pull)), where=pull > penalties)
+    objective = misfit + penalties * size
     return objective - shrink * (dots(residual, targets) - shrink * misfit), objective

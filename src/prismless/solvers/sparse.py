@@ -1,10 +1,14 @@
 """The lasso, solved exactly."""
 
+from typing import Any
+
 import numpy as np
+from numba import uint64
 from numpy.typing import ArrayLike
 
 from prismless.arrays.types import Floats
 from prismless.solvers.active_set import Quadratic
+from prismless.solvers.jit import kernel
 from prismless.solvers.problem import (
     Solution,
     checked_matrix,
@@ -27,7 +31,8 @@ class Lasso:
     """The lasso on one matrix, prepared for many calls. Unless it is `signed`, s is never negative."""
 
     def __init__(self, matrix: Floats, signed: bool = True) -> None:
-        self._matrix, self._signed, self._quadratic = matrix, signed, Quadratic(matrix.T @ matrix)
+        self._matrix, self._columns, self._signed = matrix, np.ascontiguousarray(matrix.T), signed
+        self._quadratic = Quadratic(matrix.T @ matrix)
 
     def __call__(self, targets: Floats, penalties: Floats) -> Solution:
         return in_chunks(self._solve, targets, penalties)
@@ -35,8 +40,24 @@ class Lasso:
     def _solve(self, targets: Floats, penalties: Floats) -> tuple[Floats, Floats]:
         matrix = self._matrix
         x = self._quadratic.minimise(targets @ matrix, penalties, signed=self._signed, staged=True)
-        criterion = relative_gap(*lasso_gap(matrix, targets, penalties, x, self._signed), targets)
+        residual, size = np.array(targets, dtype=np.float64, order="C"), np.zeros(len(x))
+        _subtract_atoms(self._columns, x, residual, size)
+        pull = residual @ matrix
+        largest = (np.abs(pull, out=pull) if self._signed else pull).max(axis=1)
+        criterion = relative_gap(*lasso_gap(targets, penalties, residual, size, largest), targets)
         # Without a penalty this is least squares, which has no duality gap to speak of.
         if self._signed and (plain := penalties == 0).any():
             x[plain], criterion[plain] = np.linalg.lstsq(matrix, targets[plain].T)[0].T, 0
         return x, criterion
+
+
+@kernel
+def _subtract_atoms(columns: Any, x: Any, residual: Any, size: Any) -> None:
+    """Take `x @ columns` from `residual` and add `|x|_1` to `size`, passing over the many zeros of x."""
+    for row in range(len(x)):
+        for j in range(uint64(len(columns))):
+            weight = x[row, j]
+            if weight != 0:
+                size[row] += abs(weight)
+                for i in range(uint64(columns.shape[1])):
+                    residual[row, i] -= weight * columns[j, i]

@@ -37,7 +37,8 @@ class Nmf(DictionaryMethod):
     penalty: `strength/2 |M h|²` ("smooth") or `strength/2 |h|²` ("ridge"), where A W has Frobenius norm 1.
     ends: "zero" is the post's M; "free" leaves out its first and last rows, which pull the ends to zero.
     width: of the Gaussians, in units of the instrument's resolution.
-    algorithm: "optimum" solves exactly, and "rough" to 1%; "post" takes `steps` of the post's update rule.
+    algorithm: "optimum" solves to a gap of 1e-6, and "rough" to 1%;
+        "post" takes `steps` of the post's update rule.
     steps: with neither constraint nor penalty, stopping early is the only regulariser, so this is tuned.
     coupling: the λ of the post's compound scheme.
     """

@@ -67,7 +67,8 @@ class SparseRecovery(DictionaryMethod):
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         exact = self.model_copy(update={"algorithm": "exact"})
-        return tune_quickly(exact, state, trial, self.knobs)
+        atoms = self.atoms_for(state, trial.sensing.instrument)
+        return tune_quickly(exact, {"atoms": atoms}, trial, self.knobs)
 
 
 class GaussianBasis(SparseRecovery):
@@ -76,7 +77,8 @@ class GaussianBasis(SparseRecovery):
     widths: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (6, 11, 17, 25, 36, 50, 120)
 
     def atoms_for(self, state: State, instrument: Instrument) -> Floats:
-        return line_shapes(instrument.axis, self.widths)
+        """Tuning passes them in `state`, which spares making them for each trial."""
+        return state["atoms"] if "atoms" in state else line_shapes(instrument.axis, self.widths)
 
 
 class LearnedBasis(SparseRecovery):

@@ -36,11 +36,12 @@ class SparseSmooth(Method):
     penalty: τ over the noise and the typical size of what the continuum leaves of a line's readings.
     """
 
+    # The shapes are searched first, since the best penalties for the wrong ones lie in another valley.
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "width": [2.0**step for step in range(-1, 11)],
+        "order": [1, 2],
         "strength": powers_of_ten(-11, 9, 1),
         "penalty": powers_of_ten(-3, 4),
-        "width": [2.0**step for step in range(-1, 9)],
-        "order": [1, 2],
     }
     strength: PositiveFloat = 1.0
     penalty: PositiveFloat = 1.0
