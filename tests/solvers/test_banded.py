@@ -75,6 +75,14 @@ def test_curvature_converges_on_a_fine_grid(strength):
     assert_allclose(-(residual * (residual + readings)).sum(axis=1), roughness, rtol=1e-3)
 
 
+def test_a_rough_solution_feels_a_weak_penalty_on_clean_readings():
+    matrix = np.random.default_rng(100).uniform(size=(6, 40))
+    readings, roughness = matrix @ np.linspace(1, 2, 40) ** 4, 1e-3 * difference(40, 1)
+    stacked, padded = np.vstack([matrix, roughness]), np.pad(readings, (0, 39))
+    found = Banded(matrix, difference_bands(40, 1), tolerance=1e-2)(readings, 1e-6)
+    assert np.square(stacked @ found.x - padded).sum() < 1.02 * optimize.nnls(stacked, padded)[1] ** 2
+
+
 def test_each_row_may_have_its_own_ridge(problem):
     matrix, readings = problem
     ridges, count = np.geomspace(1e-6, 100, len(readings)), matrix.shape[1]

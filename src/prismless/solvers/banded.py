@@ -43,7 +43,8 @@ def total_variation(
     matrix = checked_matrix(A, "A")
     targets = checked_targets(Y, matrix)
     penalties, ridges = checked_penalties(penalty, targets), checked_penalties(ridge, targets, "ridge")
-    return Banded(matrix, tolerance=checked_weight(tolerance, "tolerance"))(targets, ridges, penalties)
+    banded = Banded(matrix, tolerance=checked_weight(tolerance, "tolerance"), exact_fit=EXACT_FIT)
+    return banded(targets, ridges, penalties)
 
 
 def beats_active_set(matrix: Floats, tolerance: float) -> bool:
@@ -68,14 +69,22 @@ class Banded:
     """Minimises `1/2 |A x - y|² + strength (x'Bx/2 + l1 |x|_1) + variation |D x|_1` over `x >= 0`.
 
     bands: B, in the form of `difference_bands`. By default it is the identity.
+    exact_fit: as in `relative_gap`. By default a rough solution resolves as small an objective as an exact
+        one, or tuning could not tell weak penalties apart on clean readings.
     """
 
     def __init__(
-        self, matrix: Floats, bands: Floats | None = None, l1: float = 0.0, tolerance: float = TOLERANCE
+        self,
+        matrix: Floats,
+        bands: Floats | None = None,
+        l1: float = 0.0,
+        tolerance: float = TOLERANCE,
+        exact_fit: float | None = None,
     ) -> None:
         self._matrix = np.ascontiguousarray(np.pad(matrix, ((0, -len(matrix) % PANEL), (0, 0))))
         self._bands = difference_bands(matrix.shape[1], 0) if bands is None else np.ascontiguousarray(bands)
         self._l1, self._tolerance = l1, tolerance
+        self._exact_fit = exact_fit or EXACT_FIT * TOLERANCE / tolerance
 
     def __call__(
         self, targets: Floats, strength: Floats | float = 1.0, variation: Floats | float = 0.0
@@ -89,7 +98,9 @@ class Banded:
         x, criterion = np.zeros((len(targets), matrix.shape[1])), np.zeros(len(targets))
         for row in np.flatnonzero((padded @ matrix > 0).any(axis=1)):
             penalties = strengths[row] * self._bands, strengths[row] * self._l1, variations[row]
-            criterion[row] = _minimise(matrix, padded[row], *penalties, self._tolerance, x[row])
+            criterion[row] = _minimise(
+                matrix, padded[row], *penalties, self._tolerance, self._exact_fit, x[row]
+            )
         return x, criterion
 
 
@@ -99,7 +110,7 @@ class Banded:
 
 @kernel
 def _minimise(
-    matrix: Any, y: Any, bands: Any, l1: float, variation: float, tolerance: float, out: Any
+    matrix: Any, y: Any, bands: Any, l1: float, variation: float, tolerance: float, exact_fit: float, out: Any
 ) -> float:
     """Write the best x to `out`, and return its relative duality gap."""
     rows, count = matrix.shape
@@ -119,7 +130,7 @@ def _minimise(
         misfit, slope = matrix @ x, pull @ matrix
         objective, gap = _add_penalties(bands, l1, variation, x, dual, slope), 0.0
         for i in range(rows):
-            objective += ((misfit[i] - y[i]) ** 2 + EXACT_FIT * y[i] ** 2) / 2
+            objective += ((misfit[i] - y[i]) ** 2 + exact_fit * y[i] ** 2) / 2
             misfit[i] -= y[i] + pull[i]
             gap += misfit[i] ** 2 / 2
         for j in range(uint64(count)):

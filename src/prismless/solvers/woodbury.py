@@ -59,9 +59,9 @@ def solve(chain: Any, whitened: Any, factor: Any, misfit: Any, x: Any) -> Any:
     backward(factor, rows, residual, residual)
     pulled, last, before = residual @ whitened, 0.0, 0.0
     for place in range(count - 1, -1, -1):
-        j = uint64(place)
-        last, before = (x[j] - pulled[j]) * scale[j] + far[j] * before + near[j] * last, last
-        x[j] = last
+        k = uint64(place)
+        last, before = (x[k] - pulled[k]) * scale[k] + far[k] * before + near[k] * last, last
+        x[k] = last
     return residual
 
 
