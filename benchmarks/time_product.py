@@ -116,4 +116,4 @@ if __name__ == "__main__":
     column("", WARM_UP)
     table = {"usual": column("", USUAL)}
     table |= {f"10 x {name}": column(name, USUAL | {name: 10 * size}) for name, size in USUAL.items()}
-    print(pd.DataFrame(table, list(table["usual"])).fillna("").to_markdown())
+    print(pd.DataFrame(table, list(table["usual"]), dtype=object).fillna("").to_markdown())
