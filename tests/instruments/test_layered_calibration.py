@@ -158,6 +158,16 @@ def test_pairs_at_their_own_scales_are_found_and_made_to_agree(given):
     assert np.median(rms(found.instrument.measure(found.spectra) - readings) / rms(readings)) < 0.01
 
 
+@pytest.mark.parametrize("wrong", [[1.6], [1.6, 0.67]])
+def test_a_wrong_exposure_among_a_few_pairs_does_not_hide_large_gain_errors(wrong):
+    few = pl.Instrument(gaussian((NM - np.linspace(520, 830, 9)[:, None]) / 50), wavelength=NM)
+    true = few.replace(response=few.response * RNG(100).normal(1, 0.15, (9, 1)))
+    spectra, scales = SPECTRA[:6], np.append(wrong, np.ones(6 - len(wrong)))
+    found = calibration(few, spectra * scales[:, None], simulate(true, spectra, 50, RNG(1)))
+    assert error(found.instrument, true) < 0.01
+    np.testing.assert_allclose(found.spectra.sum(axis=1), spectra.sum(axis=1), rtol=0.02)
+
+
 @pytest.mark.parametrize(("shift", "shifted"), [(14.0, "auto"), (-3.5, "references")])
 def test_shifted_references_leave_the_matrix_alone(shift, shifted):
     lamps = gaussian((NM - RNG(0).uniform(550, 800, (6, 3, 1))) / 10).sum(axis=1)

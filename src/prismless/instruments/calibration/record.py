@@ -87,7 +87,7 @@ class Record(Settings):
             lines.append(f"error on {where}: {before}{self.error_after:.2%}{' after' * bool(before)}")
         if self.scales is not None:
             spread = f"{self.scales:.1%}" if self.scales < 0.3 else f"a factor of {np.exp(self.scales):.2g}"
-            lines.append(f"each pair has its own scale; they vary by {spread}")
+            lines.append(f"pairs have their own scales, which vary by {spread}")
         if self.reference_shift is not None:
             way = "long" if self.reference_shift > 0 else "short"
             lines.append(f"the references' wavelengths were {abs(self.reference_shift):.2f} nm too {way}")

@@ -20,6 +20,9 @@ _OTHER_UNITS = 1.2
 # Pairs have their own scales where those explain this share of the squared residuals, and this many times
 # what any one direction would by chance.
 _SCALES_SHARE, _SCALES_TIMES = 0.3, 5.0
+# Otherwise single pairs may have one, as after a wrong exposure: if off by this many times the median
+# deviation, which is about three standard deviations, and by more than a lamp flickers.
+_ODD_TIMES, _LEAST_ODD = 4.5, 0.1
 # Real residuals are correlated, and count as about this many independent channels.
 _INDEPENDENT = 10
 _FEWEST_CHANNELS = 4
@@ -74,7 +77,9 @@ def own_scales(pairs: Pairs, matrix: Floats) -> Scales | None:
     along = (excess - centre) ** 2 * power
     share = np.mean((along / (along + rest + 1e-20 * power))[usable])
     if share < max(_SCALES_SHARE, min(_SCALES_TIMES / light.shape[1], 0.8)):
-        return None
+        typical = np.median(np.abs(excess - centre)[usable])
+        odd = usable & (along > rest) & (np.abs(excess - centre) > max(_ODD_TIMES * typical, _LEAST_ODD))
+        return Scales(1 + centre + odd * (excess - centre), 1.0 - odd) if odd.any() else None
     # A weak pair says little of its scale, and is drawn to that of the others.
     spread = np.mean((excess - centre)[usable] ** 2)
     trust = usable * spread / (spread + rest / power / _INDEPENDENT)

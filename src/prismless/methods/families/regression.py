@@ -118,6 +118,6 @@ class KernelRegression(Regression):
 PRESETS = {
     "regression": Preset(Regression, "Ridge regression from readings to spectra, on real or simulated pairs"),
     "kernel_regression": Preset(
-        KernelRegression, "The same with a Gaussian kernel, which need not be linear"
+        KernelRegression, "Regression from readings to spectra with a Gaussian kernel"
     ),
 }
