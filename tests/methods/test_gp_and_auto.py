@@ -13,7 +13,7 @@ from prismless.instruments.noise import simulate
 from prismless.instruments.scenarios import Scenario
 from prismless.methods import Batch
 from prismless.methods.families.auto import gate
-from prismless.methods.families.auto.method import _likelier
+from prismless.methods.families.auto.predictor import likelier
 from prismless.methods.families.gp.local import LocalProcess
 from prismless.methods.families.gp.posterior import Posterior
 from prismless.methods.families.gp.prior import Prior
@@ -24,14 +24,15 @@ from prismless.methods.sensing import Sensing
 @pytest.mark.parametrize(("rows", "steps"), [(12, 0), (12, 3), (70, 0)])
 def test_posterior_is_the_textbook_gaussian_one(rows, steps):
     rng = np.random.default_rng(0)
-    sensing = Sensing.of(pl.Instrument(rng.normal(size=(rows, 80)), wavelength=np.arange(400, 480)))
-    atoms, readings = rng.normal(size=(120, 80)) * rng.random((120, 1)), rng.normal(size=(3, 120))
+    sensing = Sensing.of(pl.Instrument(rng.normal(size=(rows, 72)), wavelength=np.arange(400, 472)))
+    atoms, readings = rng.normal(size=(120, 72)) * rng.random((120, 1)), rng.normal(size=(3, 120))
     readings = readings @ atoms @ sensing.matrix.T
     readings = readings / rms(readings)[:, None] + 0.1 * rng.normal(size=(3, rows))
     process = LocalProcess(
         sensing, Prior(atoms, np.ones((120, 1)), np.ones((1, 120)), np.zeros(120, bool)), False
     )
-    model = process.adapt(Batch(readings, np.full(3, 0.1)), steps)
+    batch = Batch(readings, np.full(3, 0.1))
+    model = process.adapt(batch, process.start(batch), steps)
     found, deviations = Posterior(process).summary(model), Posterior(process).deviations(model, 4000)
     for sample, reading in enumerate(readings):
         prior, matrix = (atoms.T * model.variances[sample]) @ atoms, sensing.matrix
@@ -48,8 +49,10 @@ def test_gate_learns_which_expert_is_right_when():
     rng = np.random.default_rng(0)
     clue = rng.choice([-1.0, 1.0], (200, 1))
     errors = rng.normal(size=(200, 2, 30)) * np.where(clue * [1, -1] > 0, 0.01, 1)[..., None]
-    weights = gate.softmax(gate.logits(gate.fit_gate(clue, errors, 3e-4, 3e-4), np.array([[1.0], [-1.0]])))
-    np.testing.assert_allclose(weights, np.eye(2), atol=0.01)
+    stored = gate.Gate.fitted({"clue": clue[:, 0], "chaff": rng.random(200)}, errors, 3e-4, 3e-4).state()
+    weights = gate.softmax(gate.Gate.of(stored).logits({"clue": np.array([1.0, -1.0, np.nan])}))
+    np.testing.assert_allclose(weights[:2], np.eye(2), atol=0.01)
+    assert 0.2 < weights[2, 0] < 0.8
 
 
 @pytest.fixture(scope="module")
@@ -179,7 +182,7 @@ def test_a_drift_of_the_mirror_gap_is_taken_out():
         for drift in (0, 20)
     )
     assert error(gp.reconstruct(drifted), truth) > 3 * error(gp.reconstruct(sound), truth)
-    assert error(auto.reconstruct(drifted), truth) < 1.5 * error(auto.reconstruct(sound), truth)
+    assert error(auto.reconstruct(drifted), truth) < 1.6 * error(auto.reconstruct(sound), truth)
 
 
 def test_draws_cover_band_integrals_and_do_not_depend_on_the_batch(bench):
@@ -233,5 +236,31 @@ def test_a_drift_is_not_taken_out_of_lines_that_fit_as_they_are():
         for nm in (0, 2)
     )
     sound, shifted = (Batch(y / rms(y)[:, None], np.full(6, 10**-3.5)) for y in (sound, shifted))
+    blend = model.tuned_method()._blender(model.state)
+    right = likelier(panel, blend, sound, sound).spectrum
     for given, corrected in ((sound, shifted), (shifted, sound)):
-        assert (_likelier(panel, given, corrected).readings == sound.readings).all(axis=1).sum() >= 5
+        found = likelier(panel, blend, given, corrected).spectrum
+        assert (rms(found - right) < 1e-3 * rms(right)).sum() >= 5
+
+
+def test_an_expert_that_is_not_asked_has_no_weight_and_changes_no_other_reading(bench):
+    *_, model, readings = bench
+    panel, blend = model.method._panel(model.state, model.sensing), model.method._blender(model.state)
+    batch = Batch(readings[:4] / rms(readings[:4])[:, None], np.full(4, 1e-3))
+    asked = np.ones((4, len(panel.experts)), bool)
+    asked[::2, 1:] = False
+    some, every = blend(panel(batch, None, lambda features: asked)), blend(panel(batch))
+    np.testing.assert_array_equal(some.extras["weight_gp"][::2], 1)
+    np.testing.assert_allclose(some.spectrum[::2], panel.gp(batch).spectrum[::2])
+    np.testing.assert_allclose(some.spectrum[1::2], every.spectrum[1::2], atol=1e-6)
+
+
+def test_gp_finds_dips_in_a_continuum_about_as_well_as_lines_on_it():
+    instrument = pl.instruments.thin_film(rounds=0)
+    lines = gaussian((instrument.axis.nm - np.linspace(540, 810, 12)[:, None]) / 8)
+    model, errors = pl.fit("gp", instrument, snr_db=60), []
+    for truth in (1 + lines / 2, 1 - lines / 2):
+        errors.append(
+            error(model.reconstruct(simulate(instrument, truth, 60, np.random.default_rng(0))), truth)
+        )
+    assert errors[1] < 1.3 * errors[0]

@@ -11,13 +11,13 @@ from prismless.methods.contract import Batch, State, Training
 from prismless.methods.families.gp.local import LocalProcess
 from prismless.methods.sensing import Sensing
 
-# In log evidence: what makes a drift worth a closer look, and what it must gain to be taken out.
-_FAINT_SIGN = 0.0
+# In log evidence: what a first estimate must gain to be refined, and the refined one to be taken out.
+_PROMISING_GAIN = 1.0
 _LEAST_GAIN = 3.0
 # A drift's prior standard deviation, in units of the device's typical change.
 _SPREAD = 1.5
-# The drift is estimated again under the prior after this many steps of adaptation.
-_STEPS = (0, 4)
+# The estimate is refined under a prior that has adapted by this many steps. More gain nothing.
+_STEPS = 3
 
 
 def learn_slopes(training: Training) -> State:
@@ -45,48 +45,40 @@ class Drift:
         sound = process.start(batch)
         variance = sound.size[:, None] * process.power + sound.noise[:, None] ** 2
         effects = self._effects(batch, process.first_guess(readings, sound.noise))
-        amounts, gains = _likeliest(batch.readings @ process.directions, effects, effects / variance[:, None])
+        trial, gain, cost = self._likeliest(batch, effects, effects / variance[:, None])
         # Drift that is taken for noise hides itself, so a faint sign of it is followed up.
-        suspects = np.flatnonzero(gains.max(axis=1) > _FAINT_SIGN)
-        if not len(suspects):
+        if len(rows := np.flatnonzero(gain > 0)):
+            trial = trial[rows]
+            promising = process.start(trial).evidence - sound.evidence[rows] - cost[rows] > _PROMISING_GAIN
+            rows, trial = rows[promising], trial[promising]
+        if not len(rows):
             return readings
-        batch, effects, amounts, gains = (
-            batch[suspects],
-            effects[suspects],
-            amounts[suspects],
-            gains[suspects],
-        )
-        samples, turned, lead = (
-            np.arange(len(batch)),
-            batch.readings @ process.directions,
-            slice(process.rows),
-        )
-
-        def corrected() -> Batch:
-            shifts = (amounts[..., None] * effects)[samples, gains.argmax(axis=1)]
-            return replace(batch, readings=batch.readings - shifts @ process.directions.T)
-
-        for steps in _STEPS:
-            model = process.adapt(trial := corrected(), steps)
-            effects = self._effects(batch, process.first_guess(trial.readings, model.noise))
-            variance = model.rest_size[:, None] * process.power + model.start.noise[:, None] ** 2
-            weighted = effects / variance[:, None]
-            weighted[..., lead] = effects[..., lead] @ model.precision
-            amounts, gains = _likeliest(turned, effects, weighted)
-        best = corrected()
+        model = process.adapt(trial, process.start(trial), _STEPS)
+        effects = self._effects(trial, process.first_guess(trial.readings, model.noise))
+        variance = model.rest_size[:, None] * process.power + model.start.noise[:, None] ** 2
+        weighted = effects / variance[:, None]
+        weighted[..., : process.rows] = effects[..., : process.rows] @ model.precision
+        trial, _, cost = self._likeliest(batch[rows], effects, weighted)
         # The adapted prior has bent towards the drift that was assumed, so the starting prior judges it.
-        cost = 0.5 * (amounts[samples, gains.argmax(axis=1)] / _SPREAD) ** 2
-        found = process.start(best).evidence - sound.evidence[suspects] - cost > _LEAST_GAIN
-        readings[suspects[found]] = best.readings[found]
+        found = process.start(trial).evidence - sound.evidence[rows] - cost > _LEAST_GAIN
+        readings[rows[found]] = trial.readings[found]
         return readings
+
+    def _likeliest(self, batch: Batch, effects: Floats, weighted: Floats) -> tuple[Batch, Floats, Floats]:
+        """The readings less the one drift that explains most, its log Bayes factor and its log prior cost.
+
+        weighted: the effects times the readings' precision.
+        """
+        directions = self._process.directions
+        pull = dots(weighted, (batch.readings @ directions)[:, None])
+        certainty = dots(weighted, effects) + _SPREAD**-2
+        gains = 0.5 * (pull**2 / certainty - np.log(certainty * _SPREAD**2))
+        best = np.arange(len(batch)), gains.argmax(axis=1)
+        amount = (pull / certainty)[best]
+        corrected = replace(batch, readings=batch.readings - amount[:, None] * effects[best] @ directions.T)
+        return corrected, gains[best], 0.5 * (amount / _SPREAD) ** 2
 
     def _effects(self, batch: Batch, spectra: Floats) -> Floats:
         """(sample, parameter, row): what a typical drift adds to each reading."""
         size = np.full(len(batch), np.inf) if batch.size is None else batch.size
         return (spectra @ self._response.mT).swapaxes(0, 1) + self._background / size[:, None, None]
-
-
-def _likeliest(readings: Floats, effects: Floats, weighted: Floats) -> tuple[Floats, Floats]:
-    """(sample, parameter): each drift's posterior mean, were it the only one, and its log Bayes factor."""
-    pull, certainty = dots(weighted, readings[:, None]), dots(weighted, effects) + _SPREAD**-2
-    return pull / certainty, 0.5 * (pull**2 / certainty - np.log(certainty * _SPREAD**2))

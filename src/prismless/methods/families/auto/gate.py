@@ -1,33 +1,70 @@
-"""The gate of `auto`: weights for its experts, as a softmax of what they report about a reading."""
+"""A gate of `auto`: weights for its experts, as a softmax of what is known about a reading."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
 
+# The penalty on a gate's slopes, times the number of different spectra that it meets.
+RIDGE = 0.1
 
-def logits(gate: State, features: Floats) -> Floats:
-    """(sample, expert). Features are held to the range seen in training, so that nothing is extrapolated."""
-    return _standardised(gate, features) @ gate["slopes"]
+Features = dict[str, Floats]
+"""One value for each reading, by name. NaN, or a name left out, stands for the mean in training."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """ranges: each feature's (lowest, highest, mean, spread) in training. slopes: (feature, expert)."""
+
+    names: list[str]
+    ranges: Floats
+    intercept: Floats
+    slopes: Floats
+
+    @classmethod
+    def fitted(
+        cls,
+        features: Features,
+        errors: Floats,
+        ridge: float,
+        intercept_ridge: float,
+        prior: Floats | float = 0.0,
+    ) -> Self:
+        """The gate with the least mean RMSE, for the experts' weighted errors (sample, expert, band).
+
+        prior: the intercept that `intercept_ridge` draws it to.
+        """
+        values = np.column_stack(list(features.values()))
+        ranges = np.array([each(values, axis=0) for each in (np.min, np.max, np.mean, np.std)])
+        ranges[-1] += 1e-3
+        inputs = np.column_stack([np.ones(len(values)), _standardised(values, ranges)])
+        ridges = np.append(intercept_ridge, np.full(len(features), ridge))
+        slopes = best_slopes(inputs, np.broadcast_to(prior, errors.shape[:2]), errors, ridges)
+        return cls(list(features), ranges, prior + slopes[0], slopes[1:])
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        names = sorted(state.keys() - {"intercept"})
+        columns = np.column_stack([state[name] for name in names])
+        return cls(names, columns[:4], state["intercept"], columns[4:].T)
+
+    def state(self) -> State:
+        columns = np.column_stack([self.ranges.T, self.slopes])
+        return {"intercept": self.intercept} | dict(zip(self.names, columns, strict=True))
+
+    def logits(self, features: Features) -> Floats:
+        """(sample, expert)."""
+        unknown = np.full(len(next(iter(features.values()))), np.nan)
+        values = np.array([features.get(name, unknown) for name in self.names]).T
+        return self.intercept + _standardised(values, self.ranges) @ self.slopes
 
 
 def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
-
-
-def fit_gate(features: Floats, errors: Floats, ridge: float, intercept_ridge: float) -> State:
-    """The gate with the least mean RMSE, for the experts' weighted errors (sample, expert, band)."""
-    gate = {
-        "low": features.min(axis=0),
-        "high": features.max(axis=0),
-        "centre": features.mean(axis=0),
-        "spread": features.std(axis=0) + 1e-3,
-    }
-    ridges = np.append(intercept_ridge, np.full(features.shape[1], ridge))
-    return gate | {
-        "slopes": best_slopes(_standardised(gate, features), np.zeros(errors.shape[:2]), errors, ridges)
-    }
 
 
 def best_slopes(inputs: Floats, start: Floats, errors: Floats, ridges: Floats) -> Floats:
@@ -53,8 +90,7 @@ def best_slopes(inputs: Floats, start: Floats, errors: Floats, ridges: Floats) -
     )
 
 
-def _standardised(gate: State, features: Floats) -> Floats:
-    # A gate of format 1 had one more feature, at the end. It is taken to be at its mean.
-    features = np.column_stack([features, np.tile(gate["centre"][features.shape[1] :], (len(features), 1))])
-    scaled = (np.clip(features, gate["low"], gate["high"]) - gate["centre"]) / gate["spread"]
-    return np.column_stack([np.ones(len(features)), scaled])
+def _standardised(values: Floats, ranges: Floats) -> Floats:
+    """Held to the range seen in training, so that nothing is extrapolated."""
+    low, high, mean, spread = ranges
+    return np.where(np.isnan(values), 0, (values.clip(low, high) - mean) / spread)

@@ -1,4 +1,4 @@
-"""Training the gate of `auto` by stacking: on the experts' answers for spectra that they have not seen."""
+"""Training the gates of `auto` by stacking: on the experts' answers for spectra that they have not seen."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,10 +11,11 @@ from prismless.arrays.rows import evenly, rms
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import State, Training
-from prismless.methods.families.auto import gate
-from prismless.methods.families.auto.panel import Answers, Panel
+from prismless.methods.families.auto.gate import RIDGE, Gate
+from prismless.methods.families.auto.panel import FIRST_FEATURES, Answers, Panel
 from prismless.methods.families.auto.simulation import any_light, readings_of
-from prismless.methods.families.gp.belief import CALIBRATION_DRAWS
+from prismless.methods.families.auto.state import prefixed
+from prismless.methods.intervals import CALIBRATION_DRAWS
 from prismless.methods.noise_evidence import at_typical_noise
 from prismless.methods.pairs import all_pairs
 
@@ -28,10 +29,15 @@ _FOLDS_OF_PAIRS = 8
 # The gate also meets generic spectra, which count as this many examples, and never as less than this share.
 _GENERIC_WORTH = 6
 _LEAST_GENERIC_SHARE = 0.05
-# The penalty on the gate's slopes, times the number of different spectra that it meets.
-RIDGE = 0.1
 # Real pairs of one group share their errors, so their penalty is stiffer, and is divided among groups.
 _RIDGE_OF_PAIRS = 2.0
+# An expert's average weight takes less evidence to learn than how that varies between readings. Its penalty
+# is divided by the geometric mean of the numbers of groups and of pairs.
+_INTERCEPT_RIDGE_OF_PAIRS = 0.3
+# The log odds with which the experts start. Lines fit a real device's errors more often than its light.
+_ODDS_ON_PAIRS = {"gp": 1.0, "peaks": -1.0, "regression": 1.0}
+# Errors are divided by this power of that of `gp`. At 0 a few hopeless readings set the gate.
+_EVENNESS = 0.7
 
 PanelOf = Callable[[Training | None], Panel]
 """The experts, taught by these examples in place of their own if any are given."""
@@ -46,8 +52,10 @@ class Case:
     condition: NDArray[np.intp]
 
 
-def train_gate(panel_of: PanelOf, training: Training, effort: float, refit: bool) -> tuple[State, list[Case]]:
-    """The gate, and the cases of any real pairs. refit: whether the experts can be taught again quickly."""
+def train_gates(
+    panel_of: PanelOf, training: Training, effort: float, refit: bool
+) -> tuple[State, list[Case]]:
+    """The gates, and the cases of any real pairs. refit: whether the experts can be taught again quickly."""
     rng, count = named_rng(training.seed, "gate"), max(int(_SIMULATED * min(effort, 1)), 96)
     examples, panel = all_pairs(training), panel_of(None)
     real = training.readings is not None and training.validation_groups is not None
@@ -65,17 +73,24 @@ def train_gate(panel_of: PanelOf, training: Training, effort: float, refit: bool
             training.progress("blending", len(own) / (len(own) + 2))
     elif distinct:
         own = _simulated(panel, training.validation, count * 4 // 5, rng)
-    generic = any_light(training.sensing, count // 5 if own else count, panel.has("nnls"), rng)
-    share = max(_GENERIC_WORTH / (_GENERIC_WORTH + distinct), _LEAST_GENERIC_SHARE)
+    generic = any_light(training.sensing, count // 5 if own else count, "nnls" in panel.experts, rng)
+    # Those who measure pairs mean to measure their like.
+    share = max(0 if real else _GENERIC_WORTH / (_GENERIC_WORTH + distinct), _LEAST_GENERIC_SHARE)
     cases = [(_simulated(panel, generic, len(generic), rng), share), *([(own, 1 - share)] if own else [])]
     training.progress("blending", 1.0)
-    features = np.vstack([case.answers.features for some, _ in cases for case in some])
+    reports = [case.answers.features for some, _ in cases for case in some]
+    features = {name: np.concatenate([each[name] for each in reports]) for name in reports[0]}
     errors = np.vstack([worth * _relative_errors(some, training) for some, worth in cases])
+    if real:
+        # There is no triage: real readings are too few to learn that an expert is never of use.
+        groups = len(np.unique(np.asarray(examples.groups)))
+        prior = np.array([_ODDS_ON_PAIRS.get(name, 0.0) for name in panel.experts])
+        ridges = _RIDGE_OF_PAIRS / groups, _INTERCEPT_RIDGE_OF_PAIRS / (groups * distinct) ** 0.5
+        return prefixed("gate", Gate.fitted(features, errors, *ridges, prior).state()), own
     ridge = RIDGE / min(distinct or count, count)
-    slope_ridge = _RIDGE_OF_PAIRS / len(np.unique(np.asarray(examples.groups))) if real else ridge / 2
-    # An expert's average weight takes less evidence to learn than how that varies between readings.
-    found = gate.fit_gate(features, errors, slope_ridge, ridge / 10)
-    return found, own if real else []
+    first = {name: features[name] for name in FIRST_FEATURES}
+    gate, triage = (Gate.fitted(each, errors, ridge, ridge) for each in (features, first))
+    return prefixed("gate", gate.state()) | prefixed("triage", triage.state()), []
 
 
 def _folds(examples: Training, most: int) -> Iterator[tuple[Training, Flags]]:
@@ -110,6 +125,7 @@ def _relative_errors(cases: list[Case], training: Training) -> Floats:
     condition = np.concatenate([case.condition for case in cases])
     errors = np.vstack([case.answers.spectra for case in cases]) - truth[:, None]
     errors = (errors / (rms(truth)[:, None, None] + 1e-300))[..., training.scored]
+    errors /= (rms(errors[:, :1]) + 1e-300)[..., None] ** _EVENNESS
     for each in (conditions := np.unique(condition)):
         errors[condition == each] /= (
             len(conditions) * rms(errors[condition == each]).sum(axis=0).min() + 1e-300

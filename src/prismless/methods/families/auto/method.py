@@ -1,18 +1,15 @@
 """`auto`, the default: several experts, blended for each reading."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from prismless.arrays.rows import evenly, rms
-from prismless.arrays.types import Floats
+from prismless.arrays.rows import evenly
 from prismless.methods.contract import (
-    NOISE_FLOOR,
     Batch,
-    Estimate,
     Method,
     Preset,
     Solver,
@@ -20,28 +17,37 @@ from prismless.methods.contract import (
     Training,
     Trial,
 )
-from prismless.methods.families.auto import drift, gate
-from prismless.methods.families.auto.faults import FaultFinder
-from prismless.methods.families.auto.gate_training import RIDGE, Case, train_gate
-from prismless.methods.families.auto.panel import EXPERTS, Answers, Panel, part, prefixed, present
+from prismless.methods.families.auto import drift
+from prismless.methods.families.auto.blender import Blender
+from prismless.methods.families.auto.gate_training import Case, train_gates
+from prismless.methods.families.auto.panel import Panel
+from prismless.methods.families.auto.predictor import Predictor, blended
 from prismless.methods.families.auto.simulation import resolves_lasers
-from prismless.methods.families.gp.belief import CALIBRATION_DRAWS, Bayesian, Belief
+from prismless.methods.families.auto.state import EXPERTS, part, prefixed, present
 from prismless.methods.families.gp.method import MOST_EXAMPLES, GaussianProcess
+from prismless.methods.families.gp.prediction import Bayesian, Prediction
+from prismless.methods.families.linear import Wiener
 from prismless.methods.families.networks.unrolled import Unrolled
 from prismless.methods.families.peaks.method import Peaks
 from prismless.methods.families.regression import KernelRegression
+from prismless.methods.intervals import CALIBRATION_DRAWS
 from prismless.methods.sensing import Sensing
 
 # With fewer examples than this, none has two neighbours.
 _NEIGHBOURS_FROM = 3
-_FAULT_PATTERNS_KEPT = 8
+# With fewer pairs, the settings that were chosen on them flatter the regression, and the gate is misled.
+_REGRESSION_FROM = 24
+# In its place stands a Wiener estimate that trusts the reading: a fit within the span of the few examples.
+_WIENER = Wiener(noise_factor=0.15)
+# With fewer validation spectra, a bias for the noise level costs more in chance than it gains.
+_BIAS_FROM = 100
 
 
 class Auto(Bayesian):
     """network_from: the fewest examples for which `unrolled` is trained. epochs: as for `unrolled`.
 
-    effort: as for `peaks`; below 1 it also shortens the gate's training.
-    bias: set by tuning: each expert's log odds at the noise level, beyond the gate's.
+    effort: as for `peaks`; below 1 it also shortens the training of the experts' weights.
+    bias: set by tuning: each expert's log odds at the noise level, beyond those learned in fitting.
     """
 
     score_tolerance: ClassVar[float] = 0.1
@@ -56,100 +62,63 @@ class Auto(Bayesian):
             training = replace(training, scored=np.ones(sensing.instrument.bands, bool))
         count = 0 if training.spectra is None else len(training.spectra)
         paired = training.readings is not None and training.validation_groups is not None
+        many = count + len(training.validation) >= _REGRESSION_FROM
         positive = self.nonnegative and not state["signed"]
         used = {
             "gp": True,
             "peaks": positive and not Peaks().unsuitable(sensing.instrument),
             "unrolled": count >= self.network_from,
             "neighbours": count >= _NEIGHBOURS_FROM,
-            "regression": paired,
+            "regression": paired and many,
             "nnls": positive and not count and resolves_lasers(sensing),
+            "wiener": paired and not many,
         }
         state["experts"] = np.array([used[name] for name in EXPERTS], dtype=int)
         state |= prefixed("drift", drift.learn_slopes(training))
         for name, expert in self._others(state).items():
             state |= prefixed(name, expert.learn(training))
+        whole = self._panel(state, sensing)
 
         def panel_of(fold: Training | None) -> Panel:
-            return self._panel(state if fold is None else self._taught(state, fold), sensing)
+            return whole if fold is None else self._taught(whole, state, fold)
 
-        found, real = train_gate(panel_of, training, self.effort, refit="unrolled" not in present(state))
-        state |= prefixed("gate", found)
+        found, real = train_gates(panel_of, training, self.effort, refit="unrolled" not in present(state))
+        state |= found
         return state | prefixed("calibration", self._calibrated_on(real, state, training))
 
     def absorb(self, state: State, training: Training) -> State:
         state = GaussianProcess().absorb(state, training)
-        if "regression" in present(state):
-            state |= prefixed("regression", KernelRegression().absorb({}, training))
+        for name, expert in self._others(state).items():
+            state |= prefixed(name, expert.absorb(part(name, state), training))
         return state
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
-        whole = self._panel(state, sensing)
-        find_faults, slopes = FaultFinder(sensing, whole.gp.process), part("drift", state)
-
-        @lru_cache(_FAULT_PATTERNS_KEPT)
-        def without(faulty: tuple[bool, ...]) -> tuple[Floats, Panel, drift.Drift | None]:
-            rows = sensing.ignoring(np.array(faulty)) if any(faulty) else np.eye(len(sensing.matrix))
-            panel = self._panel(state, sensing.restricted(rows)) if any(faulty) else whole
-            return rows, panel, drift.Drift(slopes, panel.gp.sensing, panel.gp.process) if slopes else None
-
-        def believe(faulty: tuple[bool, ...], batch: Batch) -> Belief:
-            rows, panel, drifts = without(faulty)
-            readings = batch.readings @ rows.T
-            size = np.maximum(rms(readings), 1e-9)
-            real = batch = replace(
-                batch,
-                readings=readings / size[:, None],
-                noise=np.clip(batch.noise / size, NOISE_FLOOR, 1),
-                size=None if batch.size is None else batch.size * size,
-            )
-            if drifts is not None:
-                batch = _likelier(panel, batch, replace(batch, readings=drifts.removed(batch)))
-            return panel.gp.checked(self._blend(state, panel(batch, real)), batch).scaled(size)
-
-        def solve(batch: Batch) -> Estimate:
-            faulty = find_faults(batch)
-            patterns, members = (faulty[:1], np.zeros(len(batch), int))
-            if faulty.any():
-                patterns, members = np.unique(faulty, axis=0, return_inverse=True)
-            parts = [
-                believe(tuple(pattern), batch[members == index]) for index, pattern in enumerate(patterns)
-            ]
-            belief = Belief.joined(parts, np.argsort(np.argsort(members, kind="stable")))
-            extras = belief.extras | {"faulty_channels": faulty.sum(axis=1)}
-            belief = replace(belief, misfit=belief.misfit | faulty.any(axis=1), extras=extras)
-            return self.estimate(belief, whole.gp.lowest)
-
-        return solve
+        predict = Predictor(partial(self._panel, state), self._blender(state), part("drift", state), sensing)
+        return lambda batch: self.estimate(predict(batch), predict.panel.gp.lowest)
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        if "regression" in present(state):
+        if found := part("calibration", state).items():
             # The gate and the intervals were fitted on all the real pairs, of which a trial has but a few.
-            found = part("calibration", state).items()
             return {name: float(value) for name, value in found if name not in self.model_fields_set}
         panel, settings = self._panel(state, trial.sensing), {}
-        answers = panel(replace(trial.batch, draws=CALIBRATION_DRAWS))
-        if "bias" not in self.model_fields_set and "examples" in state:
-            errors = (answers.spectra - trial.truth[:, None])[..., trial.scored] * trial.weight[:, None, None]
-            start = gate.logits(part("gate", state), answers.features)
-            ridge = np.array([RIDGE / trial.distinct])
-            shift = gate.best_slopes(np.ones((len(start), 1)), start, errors, ridge)[0]
-            shifts = dict(zip(present(state), shift.tolist(), strict=True))
-            settings["bias"] = [shifts.get(name, 0.0) for name in EXPERTS]
-        belief = self.model_copy(update=settings)._blend(state, answers)
-        return settings | self.calibration(panel.gp.checked(belief, trial.batch), trial)
+        distinct, stated = trial.distinct if "examples" in state else 0, np.isfinite(trial.batch.noise_spread)
+        if stated and distinct >= _BIAS_FROM and "bias" not in self.model_fields_set:
+            settings["bias"] = self._blender(state).best_bias(panel(trial.batch), trial)
+        blend = self.model_copy(update=settings)._blender(state)
+        prediction = blended(panel, blend, replace(trial.batch, draws=CALIBRATION_DRAWS))
+        return settings | self.calibration(prediction, trial, distinct)
 
     def _calibrated_on(self, cases: list[Case], state: State, training: Training) -> State:
         """The intervals' settings from every real pair, each answered by experts that had not seen it."""
         if not cases:
             return {}
-        belief = Belief.joined([self._blend(state, case.answers) for case in cases], slice(None))
+        prediction = Prediction.joined([self._blender(state)(case.answers) for case in cases], slice(None))
         truth = np.vstack([case.truth for case in cases])
         assert training.scored is not None and training.groups is not None
-        batch = Batch(truth @ training.sensing.matrix.T, belief.noise)
+        batch = Batch(truth @ training.sensing.matrix.T, prediction.noise)
         trial = Trial(training.sensing, batch, truth, np.ones(len(truth)), training.scored)
         # The gate has met these pairs, so each group counts as half a spectrum.
-        found = self.calibration(belief, trial, len(np.unique(training.groups)) / 2)
+        found = self.calibration(prediction, trial, len(np.unique(training.groups)) / 2)
         return {name: np.array(value) for name, value in found.items()}
 
     def _others(self, state: State) -> dict[str, Method]:
@@ -160,45 +129,28 @@ class Auto(Bayesian):
             "peaks": Peaks(effort=self.effort),
             "unrolled": Unrolled(epochs=self.epochs),
             "regression": regression,
+            "wiener": _WIENER,
         }
         return {name: expert for name, expert in experts.items() if name in present(state)}
 
     def _panel(self, state: State, sensing: Sensing) -> Panel:
-        return Panel(self, self._others(state), state, sensing)
+        others = {name: each.solver(part(name, state), sensing) for name, each in self._others(state).items()}
+        return Panel(self, others, state, sensing)
 
-    def _taught(self, state: State, fold: Training) -> State:
-        """The state with a fold's examples in place of its own. The rest hardly depends on them."""
+    def _taught(self, panel: Panel, state: State, fold: Training) -> Panel:
+        """The panel with a fold's examples in place of its own. The rest hardly depends on them."""
         assert fold.spectra is not None
-        state = state | {"examples": fold.spectra[evenly(len(fold.spectra), MOST_EXAMPLES)]}
-        if "regression" in present(state):
-            pairs = replace(fold, validation_groups=None)
-            state |= prefixed("regression", KernelRegression().absorb({}, pairs))
-        return state
+        others, sensing = dict(panel.others), fold.sensing
+        if "regression" in others:
+            regression, pairs = self._others(state)["regression"], replace(fold, validation_groups=None)
+            others["regression"] = regression.solver(regression.absorb({}, pairs), sensing)
+        if "wiener" in others:
+            others["wiener"] = _WIENER.solver(_WIENER.learn(fold), sensing)
+        examples = fold.spectra[evenly(len(fold.spectra), MOST_EXAMPLES)]
+        return Panel(self, others, state | {"examples": examples}, sensing)
 
-    def _blend(self, state: State, answers: Answers) -> Belief:
-        bias, names = dict(zip(EXPERTS, self.bias, strict=False)), present(state)
-        logits = gate.logits(part("gate", state), answers.features)
-        weights = gate.softmax(logits + [bias.get(name, 0) for name in names])
-        if "regression" in names:
-            # A learned map does not extrapolate, so it has no say on readings unlike the pairs'.
-            weights[answers.gp.typicality < self.least_typicality, names.index("regression")] = 0
-            weights /= weights.sum(axis=1, keepdims=True)
-        shares = dict(zip(names, weights.T, strict=True))
-        extras = {f"weight_{name}": shares.get(name, np.zeros(len(weights))) for name in EXPERTS}
-        return replace(answers.blend(weights), extras=extras)
-
-
-def _likelier(panel: Panel, given: Batch, corrected: Batch) -> Batch:
-    """`corrected`, but for readings that the experts explain better as given.
-
-    Drift is sought under a broad prior, to which a few sharp lines on a sound device can look like a shift.
-    """
-    readings, moved = corrected.readings.copy(), (corrected.readings != given.readings).any(axis=1)
-    if moved.any():
-        before, after = (panel(replace(each[moved], draws=0)).evidence for each in (given, corrected))
-        sound = np.flatnonzero(moved)[before > after]
-        readings[sound] = given.readings[sound]
-    return replace(corrected, readings=readings)
+    def _blender(self, state: State) -> Blender:
+        return Blender(state, self.bias, self.least_typicality)
 
 
 PRESETS = {

@@ -1,18 +1,22 @@
-"""The experts of `auto` side by side: their spectra, the features for the gate, and their blend."""
+"""The experts of `auto` side by side: their spectra, the features for the gates, and their blend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Flags, Floats
-from prismless.methods.contract import NOISE_FLOOR, Z_95, Batch, Method, State
+from prismless.methods.contract import NOISE_FLOOR, Z_95, Batch, Solver, State
+from prismless.methods.families.auto.gate import Features
 from prismless.methods.families.auto.neighbours import Neighbours
-from prismless.methods.families.gp.belief import Bayesian, Belief
+from prismless.methods.families.auto.state import present
 from prismless.methods.families.gp.method import Inference
+from prismless.methods.families.gp.prediction import Bayesian, Prediction
 from prismless.methods.sensing import Sensing, unit_readings
 
-EXPERTS = ("gp", "peaks", "unrolled", "neighbours", "regression", "nnls")
+# What is known once `gp` has answered, and so can decide which other experts are asked.
+FIRST_FEATURES = ("noise", "spread", "adaptation", "typicality")
 # No band is certain while others are in doubt, since a line may have been missed there.
 _SHARED_DOUBT = 0.2
 # Below this share of a spectrum or reading, differences tell the gate nothing.
@@ -23,112 +27,150 @@ _QUIET = 3e-3
 _MOST_HINTED = 0.02
 _HINT_SPREAD = 1.2
 
-
-def present(state: State) -> list[str]:
-    """The experts that a model has. Format 1 knew only the first three."""
-    return [name for name, used in zip(EXPERTS, state["experts"], strict=False) if used]
-
-
-def prefixed(name: str, state: State) -> State:
-    return {f"{name}.{key}": values for key, values in state.items()}
-
-
-def part(name: str, state: State) -> State:
-    return {
-        key.removeprefix(f"{name}."): values for key, values in state.items() if key.startswith(f"{name}.")
-    }
+Triage = Callable[[Features], Flags]
+"""From the first features to (sample, expert): which experts are worth asking."""
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
     """spectra: (sample, expert, band). stds, noises and converged: of `gp` and, if it is there, `peaks`.
 
+    asked: (sample, expert). Where an expert was not asked, it has the answer of `gp`.
     evidence: the log density of each reading under the one of those two that explains it better.
     """
 
-    gp: Belief
+    gp: Prediction
+    asked: Flags
     evidence: Floats
     spectra: Floats
     stds: Floats
     noises: Floats
     converged: Flags
-    features: Floats
+    features: Features
 
-    def blend(self, weights: Floats) -> Belief:
-        spectrum = np.einsum("se,seb->sb", weights, self.spectra)
+    def note(self, rows: Flags, **features: Floats) -> None:
+        for name, values in features.items():
+            self.features[name] = np.full(len(rows), np.nan)
+            self.features[name][rows] = values
+
+    def blend(self, weights: Floats) -> Prediction:
+        spectrum = np.vecmat(weights, self.spectra)
         shares = weights[:, : self.stds.shape[1]] + 1e-12
         # Experts with no spread of their own take that of the others.
         shares /= shares.sum(axis=1, keepdims=True)
-        own, apart = np.einsum("se,seb->sb", shares, self.stds), self.spectra - spectrum[:, None]
-        std = np.hypot(own, np.einsum("se,seb->sb", weights, np.abs(apart)))
-        # Draws vary as those of gp do, at the blend's size, and along the experts' disagreement.
-        normal = np.random.default_rng(1).standard_normal((self.gp.deviations.shape[1], weights.shape[1]))
-        deviations = self.gp.deviations * (rms(own) / (rms(self.gp.std) + 1e-300))[:, None, None]
+        own, apart = np.vecmat(shares, self.stds), self.spectra - spectrum[:, None]
+        std, deviations = np.hypot(own, np.vecmat(weights, np.abs(apart))), self.gp.deviations
+        if draws := deviations.shape[1]:
+            # Draws vary as those of gp do, at the blend's size, and along the experts' disagreement.
+            normal = np.random.default_rng(1).standard_normal((draws, weights.shape[1]))
+            deviations = deviations * (rms(own) / (rms(self.gp.std) + 1e-300))[:, None, None]
+            deviations += normal @ (weights[..., None] * apart)
         return replace(
             self.gp,
             spectrum=spectrum,
             std=np.hypot(std, _SHARED_DOUBT * rms(std)[:, None]),
-            deviations=deviations + normal @ (weights[..., None] * apart),
-            noise=np.sum(shares * self.noises, axis=1),
-            converged=np.sum(shares * self.converged, axis=1) > 0.5,
+            deviations=deviations,
+            noise=np.vecdot(shares, self.noises),
+            evidence=self.evidence,
+            converged=np.vecdot(shares, self.converged) > 0.5,
         )
 
 
 class Panel:
-    """others: the experts that are methods in their own right."""
+    """others: the solvers of the experts that are methods in their own right."""
 
-    def __init__(self, settings: Bayesian, others: dict[str, Method], state: State, sensing: Sensing) -> None:
-        self.gp = Inference(settings, state, sensing)
-        self._others = {name: expert.solver(part(name, state), sensing) for name, expert in others.items()}
-        self._neighbours, self._present = None, present(state)
-        if "neighbours" in present(state):
+    def __init__(self, settings: Bayesian, others: dict[str, Solver], state: State, sensing: Sensing) -> None:
+        self.gp, self.experts = Inference(settings, state, sensing), present(state)
+        self.others = others
+        if "neighbours" in self.experts:
             self._neighbours = Neighbours(unit_readings(sensing.matrix, state["examples"]), self.gp.process)
 
-    def has(self, expert: str) -> bool:
-        return expert in self._present
-
-    def __call__(self, batch: Batch, real: Batch | None = None) -> Answers:
+    def __call__(self, batch: Batch, real: Batch | None = None, triage: Triage | None = None) -> Answers:
         """real: the readings as they came, for the expert that learned from such, if `batch` is corrected."""
-        model = self.gp.adapt(batch)
-        gp, known = self.gp.belief(model, batch), np.isfinite(batch.noise_spread)
-        spectra, stds, noises, converged, features = [gp.spectrum], [gp.std], [gp.noise], [gp.converged], []
-        batch, best_evidence = replace(batch, draws=0), gp.evidence
-        if "peaks" in self._others:
-            hint = replace(batch, noise=np.maximum(batch.noise, gp.stated_noise))
-            if not known:
-                hint = replace(batch, noise=np.minimum(gp.noise, _MOST_HINTED), noise_spread=_HINT_SPREAD)
-            lines = self._others["peaks"](hint)
-            assert lines.upper is not None
-            spectra.append(lines.spectrum)
-            stds.append((lines.upper - lines.spectrum) / Z_95)
-            noises.append(lines.extras["noise_std"].values)
-            converged.append(np.broadcast_to(lines.converged, len(batch)))
-            lead = lines.extras["log_evidence"].values - gp.evidence
-            best_evidence = gp.evidence + np.maximum(lead, 0)
-            # The lead in log evidence enters as a size and as a verdict, which saturates.
-            features += [
-                np.arcsinh(lead / 5),
-                np.tanh(lead / 10),
-                np.log1p(lines.extras["line_count"].values),
-            ]
-        if "unrolled" in self._others:
+        answers = self._first(batch, triage)
+        gp, size = answers.gp, rms(answers.gp.spectrum) + 1e-9
+        for column, name in enumerate(self.experts):
+            if not column or not (rows := answers.asked[:, column]).any():
+                continue
+            some = replace((real or batch) if name == "regression" else batch, draws=0)[rows]
+            answers.spectra[rows, column] = spectrum = self._ask(name, some, answers, rows)
+            answers.note(rows, **{f"{name}_distance": _log(rms(gp.spectrum[rows] - spectrum) / size[rows])})
+        answers.features["loud_noise"] = _log(answers.noises[:, -1] + _QUIET)
+        return answers
+
+    def _first(self, batch: Batch, triage: Triage | None) -> Answers:
+        """The answer of `gp` in every expert's place."""
+        gp = self.gp(batch)
+        size, rows = rms(gp.spectrum) + 1e-9, batch.readings.shape[1]
+        features = {
+            "noise": _log(gp.noise),
+            "spread": _log(rms(gp.std) / size),
+            "adaptation": _compressed(gp.evidence - rows * gp.typicality),
+            "typicality": gp.typicality,
+        }
+        asked = np.ones((len(batch), len(self.experts)), bool) if triage is None else triage(features)
+        spectra = gp.spectrum[:, None].repeat(len(self.experts), axis=1)
+        own = (each[:, None].repeat(1 + ("peaks" in self.experts), 1) for each in (gp.std, gp.noise))
+        stds, noises = own
+        converged = gp.converged[:, None].repeat(noises.shape[1], axis=1)
+        return Answers(gp, asked, gp.evidence.copy(), spectra, stds, noises, converged, features)
+
+    def _ask(self, name: str, batch: Batch, answers: Answers, rows: Flags) -> Floats:
+        """The expert's spectra for `batch`, which is `rows` of the readings. The rest goes into `answers`."""
+        if name == "peaks":
+            return self._ask_peaks(batch, answers, rows)
+        if name == "unrolled":
             # The network trusts the noise that it is told, so it is told what the others found.
-            found = np.clip(noises[-1], NOISE_FLOOR, 1.0)
-            if known:
+            found = np.clip(answers.noises[rows, -1], NOISE_FLOOR, 1.0)
+            if np.isfinite(batch.noise_spread):
                 found = np.where(found > 1.5 * batch.noise, found, np.sqrt(batch.noise * found))
-            spectra.append(self._others["unrolled"](replace(batch, noise=found)).spectrum)
-        if self._neighbours is not None:
-            spectrum, support = self._neighbours(batch, np.min(noises, axis=0), gp.evidence)
-            spectra.append(np.maximum(spectrum, self.gp.floor))
-            features.append(support)
-        if "regression" in self._others:
-            spectra.append(np.maximum(self._others["regression"](real or batch).spectrum, self.gp.floor))
-        if self.has("nnls") and (closest := model.closest) is not None:
-            spectra.append(closest)
-            features.append(np.log1p(np.count_nonzero(closest, axis=1)))
-        size = rms(gp.spectrum) + 1e-9
-        sizes = [*noises, noises[-1] + _QUIET, *(rms(std) / size for std in stds)]
-        sizes += [rms(gp.spectrum - other) / size for other in spectra[1:]]
-        features += [np.log(each + _NEGLIGIBLE) for each in sizes]
-        stacked = [np.stack(each, axis=1) for each in (spectra, stds, noises, converged, features)]
-        return Answers(gp, best_evidence, *stacked)
+            return self.others[name](replace(batch, noise=found)).spectrum
+        if name == "neighbours":
+            noise = answers.noises[rows].min(axis=1)
+            spectrum, support = self._neighbours(batch, noise, answers.gp.evidence[rows])
+            answers.note(rows, support=support)
+        elif name == "nnls":
+            assert self.gp.process.fit is not None
+            spectrum = self.gp.process.fit(batch.readings)[2]
+            answers.note(rows, lit_bands=np.log1p(np.count_nonzero(spectrum, axis=1)))
+        else:
+            spectrum = self.others[name](batch).spectrum
+        return np.maximum(spectrum, self.gp.floor)
+
+    def _ask_peaks(self, batch: Batch, answers: Answers, rows: Flags) -> Floats:
+        gp = answers.gp
+        if np.isfinite(batch.noise_spread):
+            hint = replace(batch, noise=np.maximum(batch.noise, gp.stated_noise[rows]))
+        else:
+            hint = replace(batch, noise=np.minimum(gp.noise[rows], _MOST_HINTED), noise_spread=_HINT_SPREAD)
+        lines = self.others["peaks"](hint)
+        assert lines.upper is not None
+        noise, evidence, count = (
+            lines.extras[name].values for name in ("noise_std", "log_evidence", "line_count")
+        )
+        std, lead = (lines.upper - lines.spectrum) / Z_95, evidence - gp.evidence[rows]
+        answers.stds[rows, 1], answers.noises[rows, 1], answers.converged[rows, 1] = (
+            std,
+            noise,
+            lines.converged,
+        )
+        answers.evidence[rows] += np.maximum(lead, 0)
+        # The lead in log evidence enters as a size and as a verdict, which saturates.
+        answers.note(
+            rows,
+            lead=_compressed(lead),
+            verdict=np.tanh(lead / 10),
+            line_count=np.log1p(count),
+            peaks_noise=_log(noise),
+            peaks_spread=_log(rms(std) / (rms(gp.spectrum[rows]) + 1e-9)),
+        )
+        return lines.spectrum
+
+
+def _log(share: Floats) -> Floats:
+    return np.log(share + _NEGLIGIBLE)
+
+
+def _compressed(log_evidence: Floats) -> Floats:
+    """Linear up to a decisive difference, and logarithmic beyond."""
+    return np.arcsinh(log_evidence / 5)

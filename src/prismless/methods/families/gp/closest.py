@@ -12,11 +12,14 @@ import numpy as np
 from prismless.arrays.rows import evenly
 from prismless.arrays.types import Floats
 from prismless.methods.contract import NOISE_FLOOR, Batch
-from prismless.methods.noise_evidence import RATIOS, NoiseEvidence, Scales, weigh
+from prismless.methods.noise_evidence import RATIOS, SENSOR_NOISE, NoiseEvidence, Scales, weigh
 
 # A non-negative fit is made in this many of the strongest directions, which bounds its cost.
 _FITTED_ROWS = 64
 _FITTED_BANDS = 1024
+# With more rows the fit is dear, and gains under 2% unless the Gaussian priors find more than usual noise.
+_FEW_ROWS = 24
+_USUAL_NOISE = 2 * SENSOR_NOISE
 
 
 class NonNegativeFit:
@@ -44,12 +47,15 @@ class NonNegativeFit:
         return found[0], found[1], spectra
 
 
-def scales_with_fit(evidence: NoiseEvidence, fit: NonNegativeFit, batch: Batch) -> tuple[Scales, Floats]:
-    """What the Gaussian priors and the fit say together, and the fit's spectra."""
+def starting_scales(evidence: NoiseEvidence, fit: NonNegativeFit | None, batch: Batch) -> Scales:
+    """What the Gaussian priors say of each reading, with the fit's say where there is doubt."""
     size, density = evidence.likeliest_sizes(batch.readings)
-    squares, freedom, closest = fit(batch.readings)
-    variance = RATIOS**2 * size
-    squares, freedom = squares[:, None, None], freedom[:, None, None]
-    fitting = -0.5 * (freedom * np.log(variance + NOISE_FLOOR**2) + squares / variance)
-    scales = weigh(batch, size, density + fitting)
-    return replace(scales, evidence=weigh(batch, size, density).evidence), closest
+    scales = weigh(batch, size, density)
+    doubted = ~scales.as_expected | (np.isinf(batch.noise_spread) & (scales.noise > _USUAL_NOISE))
+    doubted |= batch.readings.shape[1] <= _FEW_ROWS
+    if fit is None or not doubted.any():
+        return scales
+    squares, freedom = (each[:, None, None] for each in fit(batch.readings[doubted])[:2])
+    variance = RATIOS**2 * size[doubted]
+    density[doubted] -= 0.5 * (freedom * np.log(variance + NOISE_FLOOR**2) + squares / variance)
+    return replace(weigh(batch, size, density), evidence=scales.evidence)

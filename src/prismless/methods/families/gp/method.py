@@ -8,12 +8,15 @@ import numpy as np
 from prismless.arrays.rows import rms
 from prismless.arrays.seeds import named_rng
 from prismless.datasets.generic import generic_spectra
+from prismless.methods import intervals
 from prismless.methods.contract import Batch, Preset, Solver, State, Training, Trial
-from prismless.methods.families.gp import intervals
-from prismless.methods.families.gp.belief import CALIBRATION_DRAWS, Bayesian, Belief
+from prismless.methods.families.gp.closest import starting_scales
 from prismless.methods.families.gp.local import Adapted, LocalProcess
 from prismless.methods.families.gp.posterior import Posterior
+from prismless.methods.families.gp.prediction import Bayesian, Prediction
 from prismless.methods.families.gp.prior import Bumps, Prior
+from prismless.methods.intervals import CALIBRATION_DRAWS
+from prismless.methods.noise_evidence import Scales
 from prismless.methods.sensing import Sensing, unit_readings
 
 # The time of a step grows with the examples. The bumps' variances are averages, which need fewer.
@@ -41,16 +44,19 @@ class Inference:
         self.process = LocalProcess(sensing, prior, self.floor == 0, settings.calibration_error)
         self._posterior, self.sensing, self._steps = Posterior(self.process), sensing, settings.steps
 
-    def __call__(self, batch: Batch) -> Belief:
-        return self.belief(self.adapt(batch), batch)
+    def __call__(self, batch: Batch) -> Prediction:
+        return self.predict(self.adapt(batch, self.start(batch)), batch)
 
-    def adapt(self, batch: Batch) -> Adapted:
-        return self.process.adapt(batch, self._steps)
+    def start(self, batch: Batch) -> Scales:
+        return starting_scales(self.process.start, self.process.fit, batch)
 
-    def belief(self, model: Adapted, batch: Batch) -> Belief:
+    def adapt(self, batch: Batch, start: Scales) -> Adapted:
+        return self.process.adapt(batch, start, self._steps)
+
+    def predict(self, model: Adapted, batch: Batch) -> Prediction:
         found, unset = self._posterior.summary(model), np.zeros(len(batch))
         deviations = np.zeros((len(batch), 0, found.mean.shape[1]))
-        belief = Belief(
+        return Prediction(
             np.maximum(found.mean, self.floor),
             found.std,
             self._posterior.deviations(model, batch.draws) if batch.draws else deviations,
@@ -62,13 +68,12 @@ class Inference:
             found.converged,
             unset > 0,
         )
-        return belief
 
-    def checked(self, belief: Belief, batch: Batch) -> Belief:
-        """The belief cut at the floor, with its residual and whether a working device could leave that."""
+    def checked(self, prediction: Prediction, batch: Batch) -> Prediction:
+        """It is cut at the floor, and given its residual and whether a working device could leave that."""
         spectrum, limit = (
-            np.maximum(belief.spectrum, self.floor),
-            intervals.most_noise(batch, belief.stated_noise),
+            np.maximum(prediction.spectrum, self.floor),
+            intervals.most_noise(batch, prediction.stated_noise),
         )
         residual = rms(batch.readings - spectrum @ self.sensing.matrix.T)
         misfit = residual > limit
@@ -76,7 +81,9 @@ class Inference:
             # The estimate is not the closest fit, so the device is blamed only if that one fails too.
             squares, freedom, _ = self.process.fit(batch.readings[misfit])
             misfit[misfit] = squares > np.maximum(freedom, 1) * (limit[misfit] / 2) ** 2
-        return replace(belief, spectrum=spectrum, residual=residual, misfit=misfit | (belief.noise > limit))
+        return replace(
+            prediction, spectrum=spectrum, residual=residual, misfit=misfit | (prediction.noise > limit)
+        )
 
 
 class GaussianProcess(Bayesian):
@@ -107,19 +114,19 @@ class GaussianProcess(Bayesian):
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         """A rival setting is taken if it gains more than a standard error of that gain."""
 
-        def believe(settings: dict[str, Any], draws: int = 0) -> Belief:
+        def predict(settings: dict[str, Any], draws: int = 0) -> Prediction:
             infer = Inference(self.model_copy(update=settings), state, trial.sensing)
             return infer(replace(trial.batch, draws=draws))
 
         settings: dict[str, Any] = {}
-        best = believe(settings, CALIBRATION_DRAWS)
+        best = predict(settings, CALIBRATION_DRAWS)
         for rival in _RIVAL_SETTINGS if "examples" in state else ():
             if not rival.keys() & self.model_fields_set:
-                other = believe(settings | rival, CALIBRATION_DRAWS)
+                other = predict(settings | rival, CALIBRATION_DRAWS)
                 gains = trial.errors(best.spectrum) - trial.errors(other.spectrum)
                 if gains.mean() > gains.std() / trial.distinct**0.5 and trial.distinct > 1:
                     best, settings = other, settings | rival
-        return settings | self.calibration(best, trial)
+        return settings | self.calibration(best, trial, trial.distinct if "examples" in state else 0)
 
 
 PRESETS = {

@@ -12,8 +12,6 @@ MIXED = np.array([0.5, 0.25, 0.25])
 # A sensor's own noise is seldom above this. Any excess is mostly an error of each channel's gain.
 _MOST_OWN_NOISE = 0.02
 _EXCESS = np.array([0.1, 0.1, 0.8])
-# Light this bright drowns the background's error, which does not grow with the light and counts as noise.
-_BRIGHT = 1e30
 
 
 def starting_levels(variance: Floats, known: Flags) -> Floats:
@@ -32,7 +30,8 @@ class NoiseKinds:
         instrument = sensing.instrument
         if entry_error:
             instrument = instrument.replace(uncertainty=instrument.uncertainty | {"entries": entry_error})
-        self._stated = MatrixError(instrument)
+        # The background's error does not grow with the light, and counts as noise.
+        self._stated = MatrixError(instrument, background=False)
 
     def shapes(self, spectra: Floats) -> Floats:
         """(sample, kind, component, component): white, shot and gain noise, each of mean variance 1."""
@@ -46,8 +45,7 @@ class NoiseKinds:
         """The covariance that the stated error adds, and its mean variance on a row."""
         if not self._stated:
             return 0.0, np.zeros(len(spectra))
-        variance, shared = self._stated.parts(_BRIGHT * spectra / self._sensing.gain)
-        variance, shared = variance / _BRIGHT**2, shared / _BRIGHT
+        variance, shared = self._stated.parts(spectra / self._sensing.gain)
         level = variance @ self._reach + np.sum(rms(shared @ self._sensing.projection.T) ** 2, axis=1)
         shared = shared @ self._channels.T
         return self._spread(variance) + shared.mT @ shared, level

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prismless.arrays.rows import evenly
+from prismless.arrays.rows import dots, evenly
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.families.gp.local import Adapted, LocalProcess
 
 # The spread is computed, and the sign enforced, at this many bands: more than a device resolves.
-_PROBES = 96
+_PROBES = 72
 # The bound at zero gives by a third of a standard deviation, so that close probes do not fight each other.
 _SOFTNESS = 0.1
 
@@ -32,6 +32,7 @@ class Posterior:
         self._process, self._rest = process, slice(process.rows, None)
         self._probes = evenly(process.prior.atoms.shape[1], _PROBES)
         self._probed = np.ascontiguousarray(process.prior.atoms[:, self._probes])
+        self._leading, self._squares = np.ascontiguousarray(process.leading.T), self._probed**2
         # The starting variance at the probes: what each direction could explain, and what none can.
         basis, _ = np.linalg.qr(process.seen)
         explained = basis.T @ self._probed
@@ -43,20 +44,25 @@ class Posterior:
         weighted = (model.precision @ model.readings[:, : process.rows, None])[..., 0]
         pull, converged = weighted @ process.leading.T, model.converged.copy()
         probed = (model.variances * pull) @ self._probed
-        variance = np.empty_like(probed)
-        for sample, weights in enumerate(model.variances):
-            gain = model.precision[sample] @ ((process.leading.T * weights) @ self._probed)
-            # Joseph's form is a sum of squares. The usual difference is lost to rounding without noise.
-            missed, passed = self._probed - process.leading @ gain, model.noise_covariance[sample] @ gain
-            variance[sample] = weights @ missed**2 + np.sum(gain * passed, axis=0)
-            std = np.sqrt(variance[sample]) + 1e-150
-            if process.nonnegative and (probed[sample] < -std / 4).any():
-                near = probed[sample] < std / 2
-                missed = missed[:, near] / std[near]
-                covariance = (missed.T * weights) @ missed + (gain / std)[:, near].T @ (passed / std)[:, near]
-                multipliers, solved = _multipliers(covariance, (probed[sample] / std)[near])
-                pull[sample] += missed @ multipliers
-                converged[sample] &= solved
+        cross = np.array([(self._leading * weights) @ self._probed for weights in model.variances])
+        gain = model.precision @ cross
+        # In Joseph's form the gain's rounding cancels. The usual difference is lost to it without noise.
+        slack = model.covariance @ gain - 2 * cross
+        variance = np.maximum(
+            model.variances @ self._squares + dots(gain.mT, slack.mT),
+            dots(gain.mT, (model.noise_covariance @ gain).mT),
+        )
+        std = np.sqrt(variance) + 1e-150
+        for sample in np.flatnonzero(process.nonnegative & (probed < -std / 4).any(axis=1)):
+            near = probed[sample] < std[sample] / 2
+            atoms, gains, slacks = (
+                each[:, near] / std[sample, near] for each in (self._probed, gain[sample], slack[sample])
+            )
+            shared = gains.T @ slacks
+            covariance = (atoms.T * model.variances[sample]) @ atoms + (shared + shared.T) / 2
+            multipliers, solved = _multipliers(covariance, probed[sample, near] / std[sample, near])
+            pull[sample] += atoms @ multipliers - process.leading @ (gains @ multipliers)
+            converged[sample] &= solved
         mean = (model.variances * pull) @ process.prior.atoms
         mean += self._correction(model.readings[:, rest] - mean @ process.matrix[rest].T, damping)
 

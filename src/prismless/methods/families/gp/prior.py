@@ -93,7 +93,7 @@ class Prior:
 
     groups: (atom, group) memberships of the atoms whose variances adapt together.
     rivals: (rival, atom) factors on the variances.
-    is_example: (atom,).
+    is_example: (atom,). The examples come last.
     """
 
     atoms: Floats

@@ -19,8 +19,8 @@ from prismless.methods.families.peaks.records import (
     Record,
 )
 
-# A Gaussian is cut where it has fallen to 2 to the power of minus this.
-_GAUSSIAN_BITS = 22
+# A Gaussian is level from where it has fallen to 2 to the power of minus this.
+_GAUSSIAN_BITS = 60.0
 
 
 @kernel
@@ -79,6 +79,16 @@ def linearise(
             residual[i] -= area * unit
 
 
+@kernel
+def _halved(times: float) -> float:
+    """`2 ** -times` to 1e-9, as a series raised to the 256th power. A call of `exp` would not vectorise."""
+    t = min(times, _GAUSSIAN_BITS) * (math.log(2.0) / 256)
+    value = 1 - t * (1 - t / 2 * (1 - t * (1 / 3) * (1 - t / 4)))
+    for _ in range(8):
+        value *= value
+    return value
+
+
 @entry
 def add_lines(values: Floats, sizes: NDArray[np.intp], place: Floats, spectra: Floats) -> None:
     """Add the lines of each fit to its row of `spectra`, whose bands lie at `place`."""
@@ -89,8 +99,5 @@ def add_lines(values: Floats, sizes: NDArray[np.intp], place: Floats, spectra: F
             lorentzian = fit[at + AREA] * sharpness * fit[SHAPE]
             gaussian = fit[at + AREA] * sharpness - lorentzian
             for band in range(len(place)):
-                spectrum[band] += lorentzian / (1 + (2 * sharpness * (place[band] - position)) ** 2)
-            for band in range(len(place)):
                 distance = (2 * sharpness * (place[band] - position)) ** 2
-                if distance < _GAUSSIAN_BITS:
-                    spectrum[band] += gaussian * math.exp(-math.log(2.0) * distance)
+                spectrum[band] += lorentzian / (1 + distance) + gaussian * _halved(distance)

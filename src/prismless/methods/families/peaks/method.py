@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat
 
 from prismless.arrays.seeds import named_rng
 from prismless.instruments.instrument import Instrument
+from prismless.methods import intervals
 from prismless.methods.contract import (
     Z_95,
     Batch,
@@ -20,8 +21,7 @@ from prismless.methods.contract import (
     Training,
     Trial,
 )
-from prismless.methods.families.gp import intervals
-from prismless.methods.families.gp.belief import CALIBRATION_DRAWS
+from prismless.methods.intervals import CALIBRATION_DRAWS
 from prismless.methods.sensing import Sensing
 
 _LARGEST_TABLE = 512 * 1024  # about 300 MB

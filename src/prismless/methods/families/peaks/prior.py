@@ -21,7 +21,7 @@ HEIGHT_FREEDOM = 2.0
 _SMOOTHNESS = 2.0  # a continuum with a slope everywhere, and no more
 # A stated level may be wrong by any amount, as it leaves out errors of the matrix.
 _NOISIER_CHANCE = 0.02
-_LEAST_SPREAD = 0.15  # over half of LEVEL_STEP, so that some level is always near the stated one
+_GRID_SPREAD = 0.15  # over half of LEVEL_STEP, so that some level is always near the stated one
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +81,6 @@ def noise_prior(noise: Floats, spread: float) -> Floats:
     """(sample, level) log probabilities: near the stated noise, or any amount above it."""
     if np.isinf(spread):  # the least level stands for all below it too
         return np.log(np.tile(normalised(1 + 5.0 * (LEVELS[0] == LEVELS)), (len(noise), 1)))
-    excess = np.log(LEVELS / np.clip(noise, LEVELS[0], LEVELS[-2])[:, None]) / np.hypot(spread, _LEAST_SPREAD)
+    excess = np.log(LEVELS / np.clip(noise, LEVELS[0], LEVELS[-2])[:, None]) / np.hypot(spread, _GRID_SPREAD)
     near, above = normalised(np.exp(-(excess**2) / 2)), normalised(1e-9 + (excess > 0))
     return np.log((1 - _NOISIER_CHANCE) * near + _NOISIER_CHANCE * above)

@@ -6,6 +6,7 @@ The first visit to a mode adds the line that explains most. Later ones split and
 # ruff: noqa: NPY002  (in a kernel, np.random is numba's own stream, one for each thread)
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,7 +98,8 @@ def search(
     for j in range(SHARED):
         fit.values[j] = prior.mean[j]
     choose_levels(prior, tables.precision, log_noise, reading, float(len(reading)), fit, system)
-    found, best, failures, steps, top = 0, 0, 0, 0, -np.inf
+    found: Any = np.intp(0)  # a literal 0 would compile `_twin` twice
+    best, failures, steps, top = 0, 0, 0, -np.inf
     while True:
         steps += refine(prior, tables, work, system, reading, log_noise, fit, top)
         failures = 0 if fit.log_evidence > top + _IMPROVEMENT else failures + 1

@@ -18,6 +18,8 @@ from prismless.methods.sensing import Sensing
 _NARROW_SHAPE = 0.15
 # About one of LEVELS above the stated noise.
 _EXCESS_NOISE = 1.2
+# A continuum is suspect if under this share of the examples have one as large.
+_RARE = 0.3
 # The log prior odds of the examples' shape against any other.
 _SHAPE_ODDS = 2.0
 
@@ -28,6 +30,7 @@ class LineFitter:
     def __init__(self, prior: Prior, sensing: Sensing, effort: float) -> None:
         self._problem, self._effort = prepare(prior, sensing), effort
         self._narrow = prior.shape[1] < _NARROW_SHAPE
+        self._rare_level = np.cumsum(prior.level[::-1])[::-1] < _RARE
         self._any_shape = cache(lambda: prepare(replace(prior, shape=Prior.vague(sensing).shape), sensing))
 
     def __call__(self, batch: Batch) -> Posterior:
@@ -37,7 +40,9 @@ class LineFitter:
             return found
         # A wrong shape is patched with noise or continuum, and no single move of the search undoes that.
         expected = np.maximum(batch.noise * np.isfinite(batch.noise_spread), LEVELS[EXACT_LEVEL])
-        rows = np.flatnonzero((found.noise > _EXCESS_NOISE * expected) | (found.best["level"] > EXACT_LEVEL))
+        rows = np.flatnonzero(
+            (found.noise > _EXCESS_NOISE * expected) | self._rare_level[found.best["level"]]
+        )
         if len(rows):
             other = infer(self._any_shape(), batch.readings[rows], log_noise[rows], self._effort, batch.draws)
             better = other.log_evidence > found.log_evidence[rows] + _SHAPE_ODDS

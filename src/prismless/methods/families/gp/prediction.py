@@ -7,15 +7,18 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from prismless.arrays.types import Flags, Floats
+from prismless.methods import intervals
 from prismless.methods.contract import Z_95, Estimate, Extra, Method, Trial
-from prismless.methods.families.gp import intervals
 
-# Enough to give the spread of an integral to about 15%.
-CALIBRATION_DRAWS = 24
+# Generic spectra vouch for an interval no more than this many real ones would.
+_GENERIC_WORTH = 2
+# Noise that was not stated may be an error of the matrix, most of which passes for light. This many times the
+# noise is allowed for that, where no examples say what the light should be.
+_UNSEEN_ERROR = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class Prediction:
     """Arrays with a first axis of samples, before the interval, the draws and the flag are calibrated.
 
     deviations: (sample, draw, band) draws less the spectrum.
@@ -58,7 +61,7 @@ class Bayesian(Method):
     steps: the most times that the prior adapts to a reading. bump_weight: that of bumps beside examples.
     nonnegative: keep spectra above zero, unless the examples go below it.
     calibration_error: the relative error of each entry of the response, if it is known.
-    interval_scale, brightness_error, draw_scale: set by tuning, for the interval and the draws.
+    interval_scale, brightness_error, unseen_error, draw_scale: set by tuning, for the interval and the draws.
     least_typicality: set by tuning, for the misfit flag.
     """
 
@@ -70,39 +73,50 @@ class Bayesian(Method):
     calibration_error: float = Field(default=0.0, ge=0, le=1)
     interval_scale: PositiveFloat = Z_95
     brightness_error: NonNegativeFloat = 0.0
+    unseen_error: NonNegativeFloat = 0.0
     draw_scale: PositiveFloat | None = None
     least_typicality: float = -1e9
 
-    def estimate(self, belief: Belief, floor: float) -> Estimate:
-        half_width, draws = self.interval_scale * self._std(belief), None
-        if count := belief.deviations.shape[1]:
-            brightness = 1 + self.brightness_error * np.random.default_rng(2).standard_normal((count, 1))
+    def estimate(self, prediction: Prediction, floor: float) -> Estimate:
+        half_width, draws = self.interval_scale * self._std(prediction), None
+        if count := prediction.deviations.shape[1]:
+            brightness = 1 + self._brightness(prediction)[:, None] * np.random.default_rng(2).standard_normal(
+                (count, 1)
+            )
             widening = (self.draw_scale or self.interval_scale) / Z_95
-            draws = brightness * belief.spectrum[:, None] + widening * belief.deviations
-        shares = {"relative_noise": belief.noise, "residual": belief.residual} | belief.extras
+            draws = brightness * prediction.spectrum[:, None] + widening * prediction.deviations
+        shares = {"relative_noise": prediction.noise, "residual": prediction.residual} | prediction.extras
         return Estimate(
-            belief.spectrum,
-            belief.converged,
-            np.maximum(belief.spectrum - half_width, floor),
-            belief.spectrum + half_width,
-            belief.misfit | (belief.typicality < self.least_typicality),
-            {"noise_std": Extra(belief.noise, scales_with="readings")}
+            prediction.spectrum,
+            prediction.converged,
+            np.maximum(prediction.spectrum - half_width, floor),
+            prediction.spectrum + half_width,
+            prediction.misfit | (prediction.typicality < self.least_typicality),
+            {"noise_std": Extra(prediction.noise, scales_with="readings")}
             | {name: Extra(values) for name, values in shares.items()},
             draws,
         )
 
-    def calibration(self, belief: Belief, trial: Trial, distinct: float | None = None) -> dict[str, Any]:
-        """The settings that fit `belief`, which has draws, to the trial's errors."""
-        distinct = distinct or trial.distinct
+    def calibration(self, prediction: Prediction, trial: Trial, distinct: float) -> dict[str, Any]:
+        """The settings that fit `prediction`, which has draws, to the trial's errors.
+
+        distinct: how many real spectra the trial is worth; 0 if it has generic ones in their place.
+        """
+        unseen = _UNSEEN_ERROR if not distinct and np.isinf(trial.batch.noise_spread) else 0.0
+        distinct = distinct or _GENERIC_WORTH
         shape, brightness = intervals.shape_and_brightness(
-            trial, belief.spectrum, belief.deviations, distinct
+            trial, prediction.spectrum, prediction.deviations, distinct
         )
-        found = {"draw_scale": shape, "brightness_error": brightness}
+        found = {"draw_scale": shape, "brightness_error": brightness, "unseen_error": unseen}
         found = {name: value for name, value in found.items() if name not in self.model_fields_set}
-        std = self.model_copy(update=found)._std(belief)
-        found["interval_scale"] = intervals.interval_scale(trial, belief.spectrum, std, distinct)
-        found["least_typicality"] = intervals.least_typicality(belief.typicality, distinct)
+        std = self.model_copy(update=found)._std(prediction)
+        found["interval_scale"] = intervals.interval_scale(trial, prediction.spectrum, std, distinct)
+        found["least_typicality"] = intervals.least_typicality(prediction.typicality, distinct)
         return {name: value for name, value in found.items() if name not in self.model_fields_set}
 
-    def _std(self, belief: Belief) -> Floats:
-        return np.hypot(belief.std, self.brightness_error * belief.spectrum)
+    def _std(self, prediction: Prediction) -> Floats:
+        return np.hypot(prediction.std, self._brightness(prediction) * prediction.spectrum)
+
+    def _brightness(self, prediction: Prediction) -> Floats:
+        """(sample, 1): the relative error that a spectrum has beyond its posterior's."""
+        return np.hypot(self.brightness_error, self.unseen_error * prediction.noise)[:, None]

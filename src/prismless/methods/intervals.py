@@ -9,6 +9,8 @@ from prismless.arrays.types import Floats
 from prismless.methods.contract import Z_95, Batch, Trial
 
 COVERAGE = 0.95
+# Enough to give the spread of an integral to about 15%.
+CALIBRATION_DRAWS = 24
 # The scale that spectra unlike the examples need. Few examples cannot vouch for one far below it.
 _WARY_SCALE = 3.5
 _FEW_SPECTRA = 10
