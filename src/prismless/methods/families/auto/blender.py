@@ -14,6 +14,8 @@ from prismless.methods.families.gp.prediction import Prediction
 
 # An expert is asked if the triage expects it to get this much weight.
 _WORTH_ASKING = 0.1
+# It knows only light like the examples: readings whose typicality is this far above that of a misfit.
+_FAMILIAR = 1.4
 _LEARNED_FROM_PAIRS = ("regression", "wiener")
 
 
@@ -32,7 +34,10 @@ class Blender:
         # What is learned from pairs does not extrapolate, so it has no say on readings unlike theirs.
         asked = self._general | (features["typicality"] >= self._least_typicality)[:, None]
         if self._triage is not None:
-            asked &= softmax(self._triage.logits(features) + self._bias) > _WORTH_ASKING
+            unfamiliar = features["typicality"] < self._least_typicality + _FAMILIAR
+            asked &= unfamiliar[:, None] | (
+                softmax(self._triage.logits(features) + self._bias) > _WORTH_ASKING
+            )
         asked[:, 0] = True
         return asked
 
