@@ -93,13 +93,15 @@ class LocalProcess:
         bumps = prior.atoms[~prior.is_example]
         # From a spectrum to the largest weight that it can spare for a dip of each bump's shape.
         self._to_room = _ROOM * bumps.T / dots(bumps, bumps)
+        # Each atom's share of the power in the directions that do not adapt.
+        self._beyond = np.sum(self.seen[:, rows:] ** 2, axis=1) + 1e-300
+        self._beyond /= self._beyond.sum()
         self._inertia = np.where(prior.is_example, _EXAMPLE_INERTIA, _BUMP_INERTIA)
         # Products of pairs of rows turn all the covariances of a batch into one matrix product.
-        self._upper = np.triu_indices(rows)
-        self._pairs = self.leading[:, self._upper[0]] * self.leading[:, self._upper[1]]
-        self._twice = np.where(self._upper[0] == self._upper[1], 1.0, 2.0)
-        self._unpack = np.zeros((rows, rows), dtype=int)
-        self._unpack[self._upper] = self._unpack.T[self._upper] = np.arange(len(self._twice))
+        first, second = np.triu_indices(rows)
+        self._pairs, self._twice = self.leading[:, first] * self.leading[:, second], 2.0 - (first == second)
+        self._pack, self._unpack = first * rows + second, np.zeros((rows, rows), dtype=int)
+        self._unpack[first, second] = self._unpack[second, first] = np.arange(len(first))
 
     def first_guess(self, readings: Floats, noise: Floats) -> Floats:
         """The spectra under the starting prior, which is of about the size of a unit reading."""
@@ -129,7 +131,6 @@ class LocalProcess:
         noise = np.einsum("sk,skij->sij", levels, shapes) + stated
         covariance = self._covariance(variances, noise)
         precision, _, evidence = _invert(leading, covariance)
-        beyond = np.sum(self.seen[:, self.rows :] ** 2, axis=1) + 1e-300
         return Adapted(
             start,
             readings,
@@ -139,7 +140,7 @@ class LocalProcess:
             precision,
             np.sqrt(levels.sum(axis=1) + stated_level),
             np.sqrt(stated_level),
-            variances @ (beyond / beyond.sum()),
+            variances @ self._beyond,
             evidence,
             converged,
         )
@@ -172,7 +173,7 @@ class LocalProcess:
             gain = evidence - step * penalty[live] - best[live]
             # The sums are kept relative to the best step so far.
             terms = np.column_stack([variances, levels, np.ones(len(live))])
-            old, new = (np.exp(np.clip(each, -200, 0))[:, None] for each in (-gain, gain))
+            old, new = np.exp(np.array([-gain, gain]).clip(-200, 0))[..., None]
             sums[live] = old * sums[live] + new * terms
             best[live] = np.maximum(best[live], evidence - step * penalty[live])
             ended = step == last[live]
@@ -190,7 +191,10 @@ class LocalProcess:
         return means[:, : -first.shape[1]], means[:, -first.shape[1] :], converged
 
     def _change(self, variances: Floats, precision: Floats, weighted: Floats, room: Floats) -> Floats:
-        """The change of each log variance: how far each atom's pull exceeds what the model expects."""
+        """The change of each log variance: how far each atom's pull exceeds what the model expects.
+
+        room: (sample, bump) the variance up to which the light leaves room for a dip.
+        """
         pull = weighted @ self.leading.T
         found = np.square(pull)
         if self.nonnegative:
@@ -198,7 +202,8 @@ class LocalProcess:
             counts, bumps = (pull > 0).astype(float), slice(room.shape[1])
             counts[:, bumps] += (_EITHER_SIGN - counts[:, bumps]) * room / (room + variances[:, bumps])
             found *= counts
-        expected = np.maximum((precision[:, *self._upper] * self._twice) @ self._pairs.T, 1e-100)
+        packed = precision.reshape(len(precision), -1).take(self._pack, axis=1)
+        expected = np.maximum(packed * self._twice @ self._pairs.T, 1e-100)
         own = np.log((found / expected + self._inertia) / (1 + self._inertia))
         found, expected = (
             (variances * each) @ self.prior.groups + _GROUP_INERTIA for each in (found, expected)
