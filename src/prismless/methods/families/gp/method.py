@@ -11,12 +11,11 @@ from prismless.datasets.generic import generic_spectra
 from prismless.methods import intervals
 from prismless.methods.contract import Batch, Preset, Solver, State, Training, Trial
 from prismless.methods.families.gp.closest import starting_scales
-from prismless.methods.families.gp.local import Adapted, LocalProcess
+from prismless.methods.families.gp.local import LocalProcess
 from prismless.methods.families.gp.posterior import Posterior
 from prismless.methods.families.gp.prediction import Bayesian, Prediction
 from prismless.methods.families.gp.prior import Bumps, Prior
 from prismless.methods.intervals import CALIBRATION_DRAWS
-from prismless.methods.noise_evidence import Scales
 from prismless.methods.sensing import Sensing, unit_readings
 
 # The time of a step grows with the examples. The bumps' variances are averages, which need fewer.
@@ -45,15 +44,8 @@ class Inference:
         self._posterior, self.sensing, self._steps = Posterior(self.process), sensing, settings.steps
 
     def __call__(self, batch: Batch) -> Prediction:
-        return self.predict(self.adapt(batch, self.start(batch)), batch)
-
-    def start(self, batch: Batch) -> Scales:
-        return starting_scales(self.process.start, self.process.fit, batch)
-
-    def adapt(self, batch: Batch, start: Scales) -> Adapted:
-        return self.process.adapt(batch, start, self._steps)
-
-    def predict(self, model: Adapted, batch: Batch) -> Prediction:
+        process = self.process
+        model = process.adapt(batch, starting_scales(process.start, process.fit, batch), self._steps)
         found, unset = self._posterior.summary(model), np.zeros(len(batch))
         deviations = np.zeros((len(batch), 0, found.mean.shape[1]))
         return Prediction(
@@ -70,11 +62,9 @@ class Inference:
         )
 
     def checked(self, prediction: Prediction, batch: Batch) -> Prediction:
-        """It is cut at the floor, and given its residual and whether a working device could leave that."""
-        spectrum, limit = (
-            np.maximum(prediction.spectrum, self.floor),
-            intervals.most_noise(batch, prediction.stated_noise),
-        )
+        """`prediction` cut at the floor, with its residual and whether a working device leaves that."""
+        spectrum = np.maximum(prediction.spectrum, self.floor)
+        limit = intervals.most_noise(batch, prediction.stated_noise)
         residual = rms(batch.readings - spectrum @ self.sensing.matrix.T)
         misfit = residual > limit
         if self.process.fit is not None and misfit.any():

@@ -80,9 +80,8 @@ class Bayesian(Method):
     def estimate(self, prediction: Prediction, floor: float) -> Estimate:
         half_width, draws = self.interval_scale * self._std(prediction), None
         if count := prediction.deviations.shape[1]:
-            brightness = 1 + self._brightness(prediction)[:, None] * np.random.default_rng(2).standard_normal(
-                (count, 1)
-            )
+            normal = np.random.default_rng(2).standard_normal((count, 1))
+            brightness = 1 + self._brightness(prediction)[:, None] * normal
             widening = (self.draw_scale or self.interval_scale) / Z_95
             draws = brightness * prediction.spectrum[:, None] + widening * prediction.deviations
         shares = {"relative_noise": prediction.noise, "residual": prediction.residual} | prediction.extras
