@@ -264,3 +264,20 @@ def test_gp_finds_dips_in_a_continuum_about_as_well_as_lines_on_it():
             error(model.reconstruct(simulate(instrument, truth, 60, np.random.default_rng(0))), truth)
         )
     assert errors[1] < 1.3 * errors[0]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_exact_readings_of_the_examples_give_the_examples(count):
+    rng, nm = np.random.default_rng(100), np.arange(400.0, 480.0)
+    instrument = pl.Instrument(rng.random((24, 80)), wavelength=nm)
+    examples = 0.2 + gaussian((nm - rng.uniform(410, 470, (count, 1))) / 15)
+    truth = np.resize(examples, (40, 80)) * rng.uniform(0.5, 2, (40, 1))
+    result = pl.fit("gp", instrument, examples).reconstruct(instrument.measure(truth))
+    assert relative_errors(result, truth).max() < 0.01
+    assert (result.upper.values < 1.5 * truth).all()
+
+
+def test_one_example_vouches_for_intervals_no_more_than_none(band_pass):
+    instrument, truth, *_ = band_pass
+    found = [pl.fit("gp", instrument, each).tuned_method().unseen_error for each in (None, truth[:1], truth)]
+    assert found[0] == found[1] > found[2] == 0

@@ -14,7 +14,7 @@ from prismless.methods.families.gp.prediction import Prediction
 
 # An expert is asked if the triage expects it to get this much weight.
 _WORTH_ASKING = 0.1
-# It knows only light like the examples: readings whose typicality is this far above that of a misfit.
+# The triage knows only light like the examples, whose typicality is this far above that of a misfit.
 _FAMILIAR = 1.4
 _LEARNED_FROM_PAIRS = ("regression", "wiener")
 

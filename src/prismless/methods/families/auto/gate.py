@@ -62,6 +62,11 @@ class Gate:
         return self.intercept + _standardised(values, self.ranges) @ self.slopes
 
 
+def compressed(log_evidence: Floats) -> Floats:
+    """A difference of log evidence as a feature: linear until it is decisive, and logarithmic beyond."""
+    return np.arcsinh(log_evidence / 5)
+
+
 def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)

@@ -35,7 +35,7 @@ _RIDGE_OF_PAIRS = 2.0
 # is divided by the geometric mean of the numbers of groups and of pairs.
 _INTERCEPT_RIDGE_OF_PAIRS = 0.3
 # The log odds with which the experts start. Lines fit a real device's errors more often than its light.
-_ODDS_ON_PAIRS = {"gp": 1.0, "peaks": -1.0, "regression": 1.0}
+_ODDS_ON_PAIRS = {"gp": 1.0, "peaks": -1.0, "regression": 2.0}
 # Errors are divided by this power of that of `gp`. At 0 a few hopeless readings set the gate.
 _EVENNESS = 0.7
 

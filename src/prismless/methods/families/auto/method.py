@@ -26,7 +26,6 @@ from prismless.methods.families.auto.simulation import resolves_lasers
 from prismless.methods.families.auto.state import EXPERTS, part, prefixed, present
 from prismless.methods.families.gp.method import MOST_EXAMPLES, GaussianProcess
 from prismless.methods.families.gp.prediction import Bayesian, Prediction
-from prismless.methods.families.linear import Wiener
 from prismless.methods.families.networks.unrolled import Unrolled
 from prismless.methods.families.peaks.method import Peaks
 from prismless.methods.families.regression import KernelRegression
@@ -36,9 +35,8 @@ from prismless.methods.sensing import Sensing
 # With fewer examples than this, none has two neighbours.
 _NEIGHBOURS_FROM = 3
 # With fewer pairs, the settings that were chosen on them flatter the regression, and the gate is misled.
+# A Wiener estimate then takes its place.
 _REGRESSION_FROM = 24
-# In its place stands a Wiener estimate that trusts the reading: a fit within the span of the few examples.
-_WIENER = Wiener(noise_factor=0.15)
 # With fewer validation spectra, a bias for the noise level costs more in chance than it gains.
 _BIAS_FROM = 100
 
@@ -101,7 +99,7 @@ class Auto(Bayesian):
             # The gate and the intervals were fitted on all the real pairs, of which a trial has but a few.
             return {name: float(value) for name, value in found if name not in self.model_fields_set}
         panel, settings = self._panel(state, trial.sensing), {}
-        distinct, stated = trial.distinct if "examples" in state else 0, np.isfinite(trial.batch.noise_spread)
+        distinct, stated = trial.distinct * int(state["validated"]), np.isfinite(trial.batch.noise_spread)
         if stated and distinct >= _BIAS_FROM and "bias" not in self.model_fields_set:
             settings["bias"] = self._blender(state).best_bias(panel(trial.batch), trial)
         blend = self.model_copy(update=settings)._blender(state)
@@ -129,7 +127,6 @@ class Auto(Bayesian):
             "peaks": Peaks(effort=self.effort),
             "unrolled": Unrolled(epochs=self.epochs),
             "regression": regression,
-            "wiener": _WIENER,
         }
         return {name: expert for name, expert in experts.items() if name in present(state)}
 
@@ -144,8 +141,6 @@ class Auto(Bayesian):
         if "regression" in others:
             regression, pairs = self._others(state)["regression"], replace(fold, validation_groups=None)
             others["regression"] = regression.solver(regression.absorb({}, pairs), sensing)
-        if "wiener" in others:
-            others["wiener"] = _WIENER.solver(_WIENER.learn(fold), sensing)
         examples = fold.spectra[evenly(len(fold.spectra), MOST_EXAMPLES)]
         return Panel(self, others, state | {"examples": examples}, sensing)
 

@@ -11,6 +11,7 @@ import numpy as np
 from prismless.arrays.rows import evenly, rms, unit_rows
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Batch
+from prismless.methods.families.auto.gate import compressed
 from prismless.methods.families.gp.local import LocalProcess
 from prismless.methods.families.gp.noise import MIXED
 
@@ -86,7 +87,7 @@ class Neighbours:
         spectrum, evidence = map(np.concatenate, zip(*parts, strict=True))
         # Two log densities can be compared only if both are of the whole reading.
         whole = readings.shape == batch.readings.shape
-        return spectrum, np.arcsinh((evidence - rival_evidence) / 5) if whole else evidence / _MOST_ROWS
+        return spectrum, compressed(evidence - rival_evidence) if whole else evidence / _MOST_ROWS
 
     def _solve(
         self, readings: Floats, noise: Floats, directions: Floats, precisions: Floats, volume: Floats

@@ -8,12 +8,13 @@ import numpy as np
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import NOISE_FLOOR, Z_95, Batch, Solver, State
-from prismless.methods.families.auto.gate import Features
+from prismless.methods.families.auto.gate import Features, compressed
 from prismless.methods.families.auto.neighbours import Neighbours
 from prismless.methods.families.auto.state import present
 from prismless.methods.families.gp.method import Inference
 from prismless.methods.families.gp.prediction import Bayesian, Prediction
 from prismless.methods.sensing import Sensing, unit_readings
+from prismless.solvers.ridge import Ridge
 
 # What is known once `gp` has answered, and so can decide which other experts are asked.
 FIRST_FEATURES = ("noise", "spread", "adaptation", "typicality")
@@ -26,6 +27,9 @@ _QUIET = 3e-3
 # Unstated noise reaches `peaks` as a loose prior about what `gp` found, which sharp lines may have inflated.
 _MOST_HINTED = 0.02
 _HINT_SPREAD = 1.2
+# Told this share of the noise, the Wiener estimate is nearly a plain fit within the examples' span, which is
+# what `gp` lacks.
+_WIENER_NOISE = 0.15
 
 Triage = Callable[[Features], Flags]
 """From the first features to (sample, expert): which experts are worth asking."""
@@ -84,6 +88,10 @@ class Panel:
         self.others = others
         if "neighbours" in self.experts:
             self._neighbours = Neighbours(unit_readings(sensing.matrix, state["examples"]), self.gp.process)
+        if "wiener" in self.experts:
+            examples = unit_readings(sensing.matrix, state["examples"])
+            cross = sensing.matrix @ examples.T @ examples / len(examples)
+            self._wiener = Ridge.of(cross @ sensing.matrix.T, cross)
 
     def __call__(self, batch: Batch, real: Batch | None = None, triage: Triage | None = None) -> Answers:
         """real: the readings as they came, for the expert that learned from such, if `batch` is corrected."""
@@ -105,7 +113,7 @@ class Panel:
         features = {
             "noise": _log(gp.noise),
             "spread": _log(rms(gp.std) / size),
-            "adaptation": _compressed(gp.evidence - rows * gp.typicality),
+            "adaptation": compressed(gp.evidence - rows * gp.typicality),
             "typicality": gp.typicality,
         }
         asked = np.ones((len(batch), len(self.experts)), bool) if triage is None else triage(features)
@@ -129,6 +137,8 @@ class Panel:
             noise = answers.noises[rows].min(axis=1)
             spectrum, support = self._neighbours(batch, noise, answers.gp.evidence[rows])
             answers.note(rows, support=support)
+        elif name == "wiener":
+            spectrum = self._wiener(batch.readings, _WIENER_NOISE * batch.noise)
         elif name == "nnls":
             assert self.gp.process.fit is not None
             spectrum = self.gp.process.fit(batch.readings)[2]
@@ -158,7 +168,7 @@ class Panel:
         # The lead in log evidence enters as a size and as a verdict, which saturates.
         answers.note(
             rows,
-            lead=_compressed(lead),
+            lead=compressed(lead),
             verdict=np.tanh(lead / 10),
             line_count=np.log1p(count),
             peaks_noise=_log(noise),
@@ -169,8 +179,3 @@ class Panel:
 
 def _log(share: Floats) -> Floats:
     return np.log(share + _NEGLIGIBLE)
-
-
-def _compressed(log_evidence: Floats) -> Floats:
-    """Linear up to a decisive difference, and logarithmic beyond."""
-    return np.arcsinh(log_evidence / 5)

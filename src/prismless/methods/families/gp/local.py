@@ -96,6 +96,7 @@ class LocalProcess:
         # Each atom's share of the power in the directions that do not adapt.
         self._beyond = np.sum(self.seen[:, rows:] ** 2, axis=1) + 1e-300
         self._beyond /= self._beyond.sum()
+        self._squares = dots(self.leading, self.leading) + 1e-80
         self._inertia = np.where(prior.is_example, _EXAMPLE_INERTIA, _BUMP_INERTIA)
         # Products of pairs of rows turn all the covariances of a batch into one matrix product.
         first, second = np.triu_indices(rows)
@@ -203,7 +204,9 @@ class LocalProcess:
             counts[:, bumps] += (_EITHER_SIGN - counts[:, bumps]) * room / (room + variances[:, bumps])
             found *= counts
         packed = precision.reshape(len(precision), -1).take(self._pack, axis=1)
-        expected = np.maximum(packed * self._twice @ self._pairs.T, 1e-100)
+        # Without noise, rounding swamps the value for an atom that explains the whole reading.
+        rounding = 1e-15 * np.outer(precision.trace(axis1=1, axis2=2), self._squares)
+        expected = np.maximum(packed * self._twice @ self._pairs.T, rounding)
         own = np.log((found / expected + self._inertia) / (1 + self._inertia))
         found, expected = (
             (variances * each) @ self.prior.groups + _GROUP_INERTIA for each in (found, expected)

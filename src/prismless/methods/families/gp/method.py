@@ -90,6 +90,9 @@ class GaussianProcess(Bayesian):
                 int(np.mean(-examples.min(axis=1) > 0.1 * examples.max(axis=1)) > _SIGNED_SHARE)
             ),
         }
+        # Whether tuning will have real spectra: one group leaves none to hold out.
+        several = training.groups is not None and len(np.unique(training.groups)) > 1
+        state["validated"] = np.array(int(several or training.validation_groups is not None))
         return state if training.spectra is None else state | {"examples": examples}
 
     def absorb(self, state: State, training: Training) -> State:
@@ -116,7 +119,7 @@ class GaussianProcess(Bayesian):
                 gains = trial.errors(best.spectrum) - trial.errors(other.spectrum)
                 if gains.mean() > gains.std() / trial.distinct**0.5 and trial.distinct > 1:
                     best, settings = other, settings | rival
-        return settings | self.calibration(best, trial, trial.distinct if "examples" in state else 0)
+        return settings | self.calibration(best, trial, trial.distinct * int(state["validated"]))
 
 
 PRESETS = {

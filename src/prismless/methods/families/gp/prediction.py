@@ -11,9 +11,9 @@ from prismless.methods import intervals
 from prismless.methods.contract import Z_95, Estimate, Extra, Method, Trial
 
 # Generic spectra vouch for an interval no more than this many real ones would.
-_GENERIC_WORTH = 2
-# Noise that was not stated may be an error of the matrix, most of which passes for light. This many times the
-# noise is allowed for that, where no examples say what the light should be.
+_GENERIC_VOUCH = 2
+# With no SNR stated, the noise found may be an error of the matrix, most of which passes for light. This many
+# times the noise is allowed for that, where no examples say what the light should be.
 _UNSEEN_ERROR = 2.0
 
 
@@ -102,7 +102,7 @@ class Bayesian(Method):
         distinct: how many real spectra the trial is worth; 0 if it has generic ones in their place.
         """
         unseen = _UNSEEN_ERROR if not distinct and np.isinf(trial.batch.noise_spread) else 0.0
-        distinct = distinct or _GENERIC_WORTH
+        distinct = distinct or _GENERIC_VOUCH
         shape, brightness = intervals.shape_and_brightness(
             trial, prediction.spectrum, prediction.deviations, distinct
         )
