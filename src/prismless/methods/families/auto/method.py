@@ -110,7 +110,8 @@ class Auto(Bayesian):
         """The intervals' settings from every real pair, each answered by experts that had not seen it."""
         if not cases:
             return {}
-        prediction = Prediction.joined([self._blender(state)(case.answers) for case in cases], slice(None))
+        blend = self._blender(state)
+        prediction = Prediction.joined([blend(case.answers) for case in cases], slice(None))
         truth = np.vstack([case.truth for case in cases])
         assert training.scored is not None and training.groups is not None
         batch = Batch(truth @ training.sensing.matrix.T, prediction.noise)

@@ -96,31 +96,30 @@ class Panel:
     def __call__(self, batch: Batch, real: Batch | None = None, triage: Triage | None = None) -> Answers:
         """real: the readings as they came, for the expert that learned from such, if `batch` is corrected."""
         answers = self._first(batch, triage)
-        gp, size = answers.gp, rms(answers.gp.spectrum) + 1e-9
         for column, name in enumerate(self.experts):
             if not column or not (rows := answers.asked[:, column]).any():
                 continue
             some = replace((real or batch) if name == "regression" else batch, draws=0)[rows]
             answers.spectra[rows, column] = spectrum = self._ask(name, some, answers, rows)
-            answers.note(rows, **{f"{name}_distance": _log(rms(gp.spectrum[rows] - spectrum) / size[rows])})
+            own = answers.gp.spectrum[rows]
+            answers.note(rows, **{f"{name}_distance": _log_share(own - spectrum, own)})
         answers.features["loud_noise"] = _log(answers.noises[:, -1] + _QUIET)
         return answers
 
     def _first(self, batch: Batch, triage: Triage | None) -> Answers:
         """The answer of `gp` in every expert's place."""
-        gp = self.gp(batch)
-        size, rows = rms(gp.spectrum) + 1e-9, batch.readings.shape[1]
+        gp, rows = self.gp(batch), batch.readings.shape[1]
         features = {
             "noise": _log(gp.noise),
-            "spread": _log(rms(gp.std) / size),
+            "spread": _log_share(gp.std, gp.spectrum),
             "adaptation": compressed(gp.evidence - rows * gp.typicality),
             "typicality": gp.typicality,
         }
         asked = np.ones((len(batch), len(self.experts)), bool) if triage is None else triage(features)
         spectra = gp.spectrum[:, None].repeat(len(self.experts), axis=1)
-        own = (each[:, None].repeat(1 + ("peaks" in self.experts), 1) for each in (gp.std, gp.noise))
-        stds, noises = own
-        converged = gp.converged[:, None].repeat(noises.shape[1], axis=1)
+        with_spread = 1 + ("peaks" in self.experts)
+        stds, noises = (each[:, None].repeat(with_spread, axis=1) for each in (gp.std, gp.noise))
+        converged = gp.converged[:, None].repeat(with_spread, axis=1)
         return Answers(gp, asked, gp.evidence.copy(), spectra, stds, noises, converged, features)
 
     def _ask(self, name: str, batch: Batch, answers: Answers, rows: Flags) -> Floats:
@@ -159,11 +158,8 @@ class Panel:
             lines.extras[name].values for name in ("noise_std", "log_evidence", "line_count")
         )
         std, lead = (lines.upper - lines.spectrum) / Z_95, evidence - gp.evidence[rows]
-        answers.stds[rows, 1], answers.noises[rows, 1], answers.converged[rows, 1] = (
-            std,
-            noise,
-            lines.converged,
-        )
+        answers.stds[rows, 1], answers.noises[rows, 1] = std, noise
+        answers.converged[rows, 1] = lines.converged
         answers.evidence[rows] += np.maximum(lead, 0)
         # The lead in log evidence enters as a size and as a verdict, which saturates.
         answers.note(
@@ -172,10 +168,15 @@ class Panel:
             verdict=np.tanh(lead / 10),
             line_count=np.log1p(count),
             peaks_noise=_log(noise),
-            peaks_spread=_log(rms(std) / (rms(gp.spectrum[rows]) + 1e-9)),
+            peaks_spread=_log_share(std, gp.spectrum[rows]),
         )
         return lines.spectrum
 
 
 def _log(share: Floats) -> Floats:
     return np.log(share + _NEGLIGIBLE)
+
+
+def _log_share(curves: Floats, spectra: Floats) -> Floats:
+    """How large each curve is beside its spectrum."""
+    return _log(rms(curves) / (rms(spectra) + 1e-9))
