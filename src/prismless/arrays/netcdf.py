@@ -17,7 +17,7 @@ from prismless.errors import InputError
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # After the netCDF data, where readers do not look, come this mark and the SHA-256 of all before it. The mark
 # stands twice, a block apart, so that one outlasts a lost block or end. Editing the file drops both.
 _MARK, _DIGEST_BYTES = b"prismless seal", 32

@@ -1,9 +1,11 @@
 from .contract import Batch as Batch
 from .contract import Estimate as Estimate
 from .contract import Method as Method
+from .contract import Pairs as Pairs
 from .contract import Preset as Preset
 from .contract import Solver as Solver
 from .contract import State as State
 from .contract import Training as Training
+from .contract import Trial as Trial
 from .registry import presets as presets
 from .sensing import Sensing as Sensing

@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -99,33 +100,99 @@ Solver = Callable[[Batch], Estimate]
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
-    """What a method may learn from. Spectra share one scale, at which a typical reading is 1.
+class Pairs:
+    """Example spectra, each with its real reading if the user measured them. The set may be empty.
 
-    spectra: (sample, band), or None when the user has no examples.
-    validation: held-out examples, or generic spectra when there are none.
-    groups, validation_groups: an integer for each of those spectra, equal for repeats of one material.
-    readings, validation_readings: (sample, row) real readings of those spectra, where the user has pairs.
-    held_out_readings: `readings`, with the errors that the calibration makes on groups that it did not see.
-    held_out_validation_readings: the same for `validation_readings`.
-    reading_scale: the size, in the device's units, of a reading of 1.
-    scored: the bands on which errors count.
+    `pairs[rows]` selects examples, and `pairs + others` joins two sets.
+
+    Attributes
+    ----------
+    spectra : (sample, band) array
+    groups : (sample,) integer array
+        Equal for repeats of one material. Cross-validation must not split a group.
+    readings : (sample, row) array or None
+        The real readings, whitened as `Sensing.matrix` is and without their background.
+    held_out_readings : (sample, row) array or None
+        `readings` with the errors that the calibration makes on groups that it did not see. The matrix was
+        fitted to `readings` and explains them too well, so judge a method that uses the matrix on these.
+    """
+
+    spectra: Floats
+    groups: NDArray[np.intp]
+    readings: Floats | None = None
+    held_out_readings: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.spectra)
+
+    def __getitem__(self, rows: Any) -> Pairs:
+        return Pairs(**{name: values[rows] for name, values in self._arrays().items()})
+
+    def __add__(self, other: Pairs) -> Pairs:
+        theirs = other._arrays()
+        return Pairs(**{name: np.concatenate([own, theirs[name]]) for name, own in self._arrays().items()})
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: values for name, values in vars(self).items() if values is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What `Method.learn` is given. All spectra share one scale, at which the median reading has size 1.
+
+    Most methods need only `sensing`, `seed` and the arrays `spectra`, `readings` and `validation`.
+
+    Attributes
+    ----------
+    sensing : Sensing
+        The instrument, as a matrix with white noise.
+    train_set : Pairs
+        The examples to learn from. It is empty if the user has none.
+    validation_set : Pairs
+        The examples that are held out for tuning. It is empty if there are too few groups to split.
+    fallback_spectra : (sample, band) array
+        What to validate on if `validation_set` is empty: the user's own validation spectra, or generic ones.
+    scored : (band,) boolean array
+        The bands on which errors count.
+    reading_scale : float
+        The size, in the device's units, of a reading of size 1.
+    seed : int
+        The source of all randomness.
+    device : str
+        Where torch trains, such as "cpu" or "cuda".
+    progress : callable
+        Takes the name of a long step and the fraction of it that is done.
     """
 
     sensing: Sensing
-    spectra: Floats | None
-    validation: Floats
-    groups: NDArray[np.intp] | None = None
+    train_set: Pairs
+    validation_set: Pairs
+    fallback_spectra: Floats
+    scored: Flags
+    reading_scale: float = 1.0
     seed: int = 0
     device: str = "cpu"
     progress: Progress = no_progress
-    readings: Floats | None = None
-    validation_readings: Floats | None = None
-    held_out_readings: Floats | None = None
-    validation_groups: NDArray[np.intp] | None = None
-    held_out_validation_readings: Floats | None = None
-    reading_scale: float = 1.0
-    scored: Flags | None = None
+
+    @property
+    def spectra(self) -> Floats | None:
+        """The spectra (sample, band) to learn from, or None if there are none."""
+        return self.train_set.spectra if len(self.train_set) else None
+
+    @property
+    def readings(self) -> Floats | None:
+        """The real readings (sample, row) of `spectra`, or None if the user has none."""
+        return self.train_set.readings if len(self.train_set) else None
+
+    @property
+    def validation(self) -> Floats:
+        """The spectra (sample, band) to validate on. There always are some."""
+        return self.validation_set.spectra if len(self.validation_set) else self.fallback_spectra
+
+    @cached_property
+    def all_pairs(self) -> Pairs:
+        """The training and validation sets together, for cross-validation and for `Method.absorb`."""
+        return self.train_set + self.validation_set
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,29 +1,12 @@
 """What methods that learn from real readings share."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Batch, Training
-
-
-def all_pairs(training: Training) -> Training:
-    """The training data with the validation pairs among them. They still serve for validation too."""
-    joined: dict[str, Any] = {
-        name: np.concatenate([getattr(training, name), held])
-        for name, held in (
-            ("spectra", training.validation),
-            ("groups", training.validation_groups),
-            ("readings", training.validation_readings),
-            ("held_out_readings", training.held_out_validation_readings),
-        )
-        if held is not None and training.validation_groups is not None
-    }
-    return replace(training, **joined)
+from prismless.methods.contract import Batch
 
 
 def size_range(readings: Floats) -> Floats:

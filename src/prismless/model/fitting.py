@@ -16,7 +16,7 @@ from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import check_snr
 from prismless.methods import registry
-from prismless.methods.contract import Method, Progress, Training, no_progress
+from prismless.methods.contract import Method, Pairs, Progress, Training, no_progress
 from prismless.methods.sensing import Sensing, unit_readings
 from prismless.model.examples import Examples, prepare
 from prismless.model.fitted import Level
@@ -105,9 +105,8 @@ def learn(
         raise Unsuitable(name, reason)
     if method.needs_spectra and examples.spectra is None:
         raise Unsuitable(name, NEEDS_EXAMPLES)
-    training, scale = _training(examples, seed)
-    training = replace(training, device=device, progress=progress)
-    matrix = training.sensing.matrix
+    training = replace(_training(examples, seed), device=device, progress=progress)
+    matrix, scale = training.sensing.matrix, training.reading_scale
     # Generic spectra keep a small library from passing off whatever it lacks as noise.
     generic = generic_spectra(examples.instrument.axis, PAIRS, named_rng(seed, "moment"))
     typical = generic if training.spectra is None else training.spectra
@@ -123,7 +122,7 @@ def finish(model: Model, examples: Examples, levels: tuple[Level, ...]) -> Model
     model = replace(model, levels=levels)
     if not examples.held.any():
         return model
-    return replace(model, state=model.method.absorb(model.state, _training(examples, model.seed)[0]))
+    return replace(model, state=model.method.absorb(model.state, _training(examples, model.seed)))
 
 
 def _with_any_light_beyond(examples: Examples, seed: int) -> Examples:
@@ -138,8 +137,8 @@ def _with_any_light_beyond(examples: Examples, seed: int) -> Examples:
     return replace(examples, spectra=own * spectra + (1 - own) * generic)
 
 
-def _training(examples: Examples, seed: int) -> tuple[Training, float]:
-    """The examples at the scale where the median reading is 1, and the size that this reading had."""
+def _training(examples: Examples, seed: int) -> Training:
+    """The examples at the scale where the median reading is 1."""
     sensing = Sensing.of(examples.instrument)
 
     def sizes(spectra: Floats) -> tuple[Flags, float]:
@@ -154,27 +153,18 @@ def _training(examples: Examples, seed: int) -> tuple[Training, float]:
         return spectra[visible] / median
 
     if examples.spectra is None:
-        return Training(sensing, None, stand_in(), seed=seed, scored=examples.scored), 1.0
+        nothing = Pairs(np.zeros((0, sensing.instrument.bands)), examples.groups)
+        return Training(sensing, nothing, nothing, stand_in(), examples.scored, seed=seed)
     visible, median = sizes(examples.spectra)
-    taught, held, scale = visible & ~examples.held, visible & examples.held, median * sensing.gain
+    scale = median * sensing.gain
 
-    def whitened(readings: Floats | None, rows: Flags) -> Floats | None:
-        if readings is None or not rows.any():
+    def whitened(readings: Floats | None) -> Floats | None:
+        if readings is None:
             return None
-        return (readings[rows] - sensing.instrument.background) @ sensing.projection.T / scale
+        return (readings - sensing.instrument.background) @ sensing.projection.T / scale
 
-    training = Training(
-        sensing,
-        examples.spectra[taught] / median,
-        examples.spectra[held] / median if held.any() else stand_in(),
-        examples.groups[taught],
-        seed,
-        readings=whitened(examples.readings, taught),
-        validation_readings=whitened(examples.readings, held),
-        held_out_readings=whitened(examples.held_out_readings, taught),
-        held_out_validation_readings=whitened(examples.held_out_readings, held),
-        reading_scale=scale,
-        scored=examples.scored,
-        validation_groups=examples.groups[held] if held.any() else None,
-    )
-    return training, scale
+    readings, held_out = whitened(examples.readings), whitened(examples.held_out_readings)
+    pairs = Pairs(examples.spectra / median, examples.groups, readings, held_out)
+    train_set, validation_set = pairs[visible & ~examples.held], pairs[visible & examples.held]
+    fallback = pairs.spectra[:0] if len(validation_set) else stand_in()
+    return Training(sensing, train_set, validation_set, fallback, examples.scored, scale, seed)

@@ -9,8 +9,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from prismless.arrays.groups import deal
 from prismless.arrays.rows import evenly, rms
-from prismless.methods.contract import Estimate, Method, Preset, Solver, State, Training, Trial
-from prismless.methods.pairs import all_pairs, at_known_sizes, size_range
+from prismless.methods.contract import Estimate, Method, Pairs, Preset, Solver, State, Training, Trial
+from prismless.methods.pairs import at_known_sizes, size_range
 from prismless.methods.quick_tuning import tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.kernel_ridge import CrossValidation, Kernel, KernelRidge
@@ -47,12 +47,13 @@ class Regression(Method):
 
     def learn(self, training: Training) -> State:
         if training.readings is None:
-            return self._pairs(training)
-        chosen = self.cross_validate(all_pairs(training))
-        return self._pairs(training) | {f"chosen.{name}": np.array(value) for name, value in chosen.items()}
+            return self.remember(training.train_set)
+        chosen = self.cross_validate(training.all_pairs, training.seed)
+        state = self.remember(training.train_set)
+        return state | {f"chosen.{name}": np.array(value) for name, value in chosen.items()}
 
     def absorb(self, state: State, training: Training) -> State:
-        return state | self._pairs(all_pairs(training))
+        return state | self.remember(training.all_pairs)
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         if "readings" in state:
@@ -75,17 +76,16 @@ class Regression(Method):
         predict = KernelRidge(readings / size, spectra / size, self.kernel, ridges)
         return lambda batch: Estimate(predict(batch.readings))
 
-    def _pairs(self, training: Training) -> State:
-        assert training.spectra is not None
-        rows = evenly(len(training.spectra), self.pairs)
-        real = {} if training.readings is None else {"readings": training.readings[rows]}
-        return {"spectra": training.spectra[rows]} | real
+    def remember(self, pairs: Pairs) -> State:
+        """The state that holds these pairs, or an even choice of them if there are too many."""
+        kept = pairs[evenly(len(pairs), self.pairs)]
+        return {"spectra": kept.spectra} | ({} if kept.readings is None else {"readings": kept.readings})
 
-    def cross_validate(self, pairs: Training) -> dict[str, Any]:
+    def cross_validate(self, pairs: Pairs, seed: int) -> dict[str, Any]:
         """The free settings with which whole groups of real pairs are predicted best from the others."""
-        assert pairs.spectra is not None and pairs.readings is not None and pairs.groups is not None
+        assert pairs.readings is not None
         rows = evenly(len(pairs.spectra), _MOST_VALIDATED)
-        readings, folds = pairs.readings[rows], deal(pairs.groups[rows], _MOST_FOLDS, pairs.seed)
+        readings, folds = pairs.readings[rows], deal(pairs.groups[rows], _MOST_FOLDS, seed)
         # Errors have the same size along the spectra's principal directions, of which few matter.
         left, sizes, _ = np.linalg.svd(pairs.spectra[rows], full_matrices=False)
         spectra = (left * sizes)[:, :_MOST_DIRECTIONS]

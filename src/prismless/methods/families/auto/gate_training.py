@@ -10,14 +10,13 @@ from prismless.arrays.groups import deal
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Flags, Floats
-from prismless.methods.contract import State, Training
+from prismless.methods.contract import Pairs, State, Training
 from prismless.methods.families.auto.gate import RIDGE, Gate
 from prismless.methods.families.auto.panel import FIRST_FEATURES, Answers, Panel
 from prismless.methods.families.auto.simulation import any_light, readings_of
 from prismless.methods.families.auto.state import prefixed
 from prismless.methods.intervals import CALIBRATION_DRAWS
 from prismless.methods.noise_evidence import at_typical_noise
-from prismless.methods.pairs import all_pairs
 
 # The most simulated and real readings to train on, which take a few seconds.
 _SIMULATED = 576
@@ -39,7 +38,7 @@ _ODDS_ON_PAIRS = {"gp": 1.0, "peaks": -1.0, "regression": 2.0}
 # Errors are divided by this power of that of `gp`. At 0 a few hopeless readings set the gate.
 _EVENNESS = 0.7
 
-PanelOf = Callable[[Training | None], Panel]
+PanelOf = Callable[[Pairs | None], Panel]
 """The experts, taught by these examples in place of their own if any are given."""
 
 
@@ -57,14 +56,13 @@ def train_gates(
 ) -> tuple[State, list[Case]]:
     """The gates, and the cases of any real pairs. refit: whether the experts can be taught again quickly."""
     rng, count = named_rng(training.seed, "gate"), max(int(_SIMULATED * min(effort, 1)), 96)
-    examples, panel = all_pairs(training), panel_of(None)
-    real = training.readings is not None and training.validation_groups is not None
+    examples, panel = training.all_pairs, panel_of(None)
+    real = training.readings is not None and len(training.validation_set) > 0
     own: list[Case] = []
     distinct = 0 if training.spectra is None else len(training.validation)
-    if training.validation_groups is not None and (real or (refit and distinct < _ENOUGH_VALIDATION)):
-        assert examples.spectra is not None
+    if len(training.validation_set) > 0 and (real or (refit and distinct < _ENOUGH_VALIDATION)):
         distinct = len(examples.spectra)
-        for others, held in _folds(examples, _FOLDS_OF_PAIRS if real else _FOLDS):
+        for others, held in _folds(examples, _FOLDS_OF_PAIRS if real else _FOLDS, training.seed):
             taught = panel_of(others)
             if real:
                 own.append(_real(taught, examples, held))
@@ -83,7 +81,7 @@ def train_gates(
     errors = np.vstack([worth * _relative_errors(some, training) for some, worth in cases])
     if real:
         # There is no triage: real readings are too few to learn that an expert is never of use.
-        groups = len(np.unique(np.asarray(examples.groups)))
+        groups = len(np.unique(examples.groups))
         prior = np.array([_ODDS_ON_PAIRS.get(name, 0.0) for name in panel.experts])
         ridges = _RIDGE_OF_PAIRS / groups, _INTERCEPT_RIDGE_OF_PAIRS / (groups * distinct) ** 0.5
         return prefixed("gate", Gate.fitted(features, errors, *ridges, prior).state()), own
@@ -93,22 +91,19 @@ def train_gates(
     return prefixed("gate", gate.state()) | prefixed("triage", triage.state()), []
 
 
-def _folds(examples: Training, most: int) -> Iterator[tuple[Training, Flags]]:
+def _folds(examples: Pairs, most: int, seed: int) -> Iterator[tuple[Pairs, Flags]]:
     """For each fold of groups, the other examples and its own."""
-    assert examples.groups is not None
-    folds = deal(examples.groups, most, examples.seed)
+    folds = deal(examples.groups, most, seed)
     for fold in np.unique(folds):
-        arrays = {name: getattr(examples, name) for name in ("spectra", "readings")}
-        kept = {name: rows[folds != fold] for name, rows in arrays.items() if rows is not None}
-        yield replace(examples, **kept), folds == fold
+        yield examples[folds != fold], folds == fold
 
 
-def _real(panel: Panel, pairs: Training, held: Flags) -> Case:
-    assert pairs.spectra is not None and pairs.readings is not None and pairs.held_out_readings is not None
+def _real(panel: Panel, pairs: Pairs, held: Flags) -> Case:
+    assert pairs.readings is not None and pairs.held_out_readings is not None
     size = rms(pairs.held_out_readings)[:, None] + 1e-300
     truth, rows = pairs.spectra / size, np.flatnonzero(held)
     rows = rows[evenly(len(rows), int(_MOST_PAIRS * held.mean()) + 1)]
-    batch = at_typical_noise(pairs.held_out_readings / size, truth @ pairs.sensing.matrix.T)
+    batch = at_typical_noise(pairs.held_out_readings / size, truth @ panel.gp.sensing.matrix.T)
     batch = replace(batch, size=size[:, 0], draws=CALIBRATION_DRAWS)
     answers = panel(batch[rows], replace(batch, readings=pairs.readings / size)[rows])
     return Case(answers, truth[rows], np.zeros(len(rows), np.intp))

@@ -11,6 +11,7 @@ from prismless.arrays.rows import evenly
 from prismless.methods.contract import (
     Batch,
     Method,
+    Pairs,
     Preset,
     Solver,
     State,
@@ -56,10 +57,8 @@ class Auto(Bayesian):
 
     def learn(self, training: Training) -> State:
         state, sensing = GaussianProcess().learn(training), training.sensing
-        if training.scored is None:
-            training = replace(training, scored=np.ones(sensing.instrument.bands, bool))
-        count = 0 if training.spectra is None else len(training.spectra)
-        paired = training.readings is not None and training.validation_groups is not None
+        count = len(training.train_set)
+        paired = training.readings is not None and len(training.validation_set) > 0
         many = count + len(training.validation) >= _REGRESSION_FROM
         positive = self.nonnegative and not state["signed"]
         used = {
@@ -77,7 +76,7 @@ class Auto(Bayesian):
             state |= prefixed(name, expert.learn(training))
         whole = self._panel(state, sensing)
 
-        def panel_of(fold: Training | None) -> Panel:
+        def panel_of(fold: Pairs | None) -> Panel:
             return whole if fold is None else self._taught(whole, state, fold)
 
         found, real = train_gates(panel_of, training, self.effort, refit="unrolled" not in present(state))
@@ -113,11 +112,10 @@ class Auto(Bayesian):
         blend = self._blender(state)
         prediction = Prediction.joined([blend(case.answers) for case in cases], slice(None))
         truth = np.vstack([case.truth for case in cases])
-        assert training.scored is not None and training.groups is not None
         batch = Batch(truth @ training.sensing.matrix.T, prediction.noise)
         trial = Trial(training.sensing, batch, truth, np.ones(len(truth)), training.scored)
         # The gate has met these pairs, so each group counts as half a spectrum.
-        found = self.calibration(prediction, trial, len(np.unique(training.groups)) / 2)
+        found = self.calibration(prediction, trial, len(np.unique(training.train_set.groups)) / 2)
         return {name: np.array(value) for name, value in found.items()}
 
     def _others(self, state: State) -> dict[str, Method]:
@@ -135,13 +133,13 @@ class Auto(Bayesian):
         others = {name: each.solver(part(name, state), sensing) for name, each in self._others(state).items()}
         return Panel(self, others, state, sensing)
 
-    def _taught(self, panel: Panel, state: State, fold: Training) -> Panel:
+    def _taught(self, panel: Panel, state: State, fold: Pairs) -> Panel:
         """The panel with a fold's examples in place of its own. The rest hardly depends on them."""
-        assert fold.spectra is not None
-        others, sensing = dict(panel.others), fold.sensing
+        others, sensing = dict(panel.others), panel.gp.sensing
         if "regression" in others:
-            regression, pairs = self._others(state)["regression"], replace(fold, validation_groups=None)
-            others["regression"] = regression.solver(regression.absorb({}, pairs), sensing)
+            regression = self._others(state)["regression"]
+            assert isinstance(regression, KernelRegression)
+            others["regression"] = regression.solver(regression.remember(fold), sensing)
         examples = fold.spectra[evenly(len(fold.spectra), MOST_EXAMPLES)]
         return Panel(self, others, state | {"examples": examples}, sensing)
 

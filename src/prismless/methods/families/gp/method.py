@@ -91,8 +91,8 @@ class GaussianProcess(Bayesian):
             ),
         }
         # Whether tuning will have real spectra: one group leaves none to hold out.
-        several = training.groups is not None and len(np.unique(training.groups)) > 1
-        state["validated"] = np.array(int(several or training.validation_groups is not None))
+        several = len(np.unique(training.train_set.groups)) > 1
+        state["validated"] = np.array(int(several or len(training.validation_set) > 0))
         return state if training.spectra is None else state | {"examples": examples}
 
     def absorb(self, state: State, training: Training) -> State:

@@ -9,11 +9,21 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
-from prismless.methods.contract import NOISE_FLOOR, Batch, Estimate, Preset, Solver, State, Training, Trial
+from prismless.methods.contract import (
+    NOISE_FLOOR,
+    Batch,
+    Estimate,
+    Pairs,
+    Preset,
+    Solver,
+    State,
+    Training,
+    Trial,
+)
 from prismless.methods.families.networks.completion import Completion
 from prismless.methods.families.networks.schedule import NOISE_FACTORS, TrainedMethod
 from prismless.methods.families.regression import Regression
-from prismless.methods.pairs import all_pairs, at_known_sizes, size_range
+from prismless.methods.pairs import at_known_sizes, size_range
 from prismless.methods.sensing import Sensing
 
 
@@ -36,11 +46,10 @@ class Mlp(TrainedMethod):
     def learn(self, training: Training) -> State:
         if training.readings is None:
             return self._train(training, {"matrix": training.sensing.matrix})
-        pairs, linear = all_pairs(training), Regression(whitening=0.0, intercept=True)
+        pairs, linear = training.all_pairs, Regression(whitening=0.0, intercept=True)
         assert pairs.readings is not None
-        variance = (
-            linear.cross_validate(pairs)["ridge"] * pairs.readings.var(axis=0).sum() / len(pairs.readings)
-        )
+        ridge = linear.cross_validate(pairs, training.seed)["ridge"]
+        variance = ridge * pairs.readings.var(axis=0).sum() / len(pairs)
         noise = np.sqrt(variance + NOISE_FLOOR**2)
         return self._train(training, {"noise": noise, "sizes": size_range(pairs.readings)})
 
@@ -49,7 +58,8 @@ class Mlp(TrainedMethod):
         if training.readings is None:
             return state
         best = state["history.epoch"][state["history.validation_rmse"].argmin()]
-        again = self.model_copy(update={"epochs": max(int(best), 1)})._train(all_pairs(training), state)
+        everything = replace(training, train_set=training.all_pairs)
+        again = self.model_copy(update={"epochs": max(int(best), 1)})._train(everything, state)
         return again | {name: values for name, values in state.items() if name.startswith("history.")}
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
@@ -67,10 +77,10 @@ class Mlp(TrainedMethod):
             readings = spectra @ state["matrix"].T
         else:
             readings, kind = _with_constant(training.readings), perceptron.PairedPerceptron
-            validation = examples = np.hstack([spectra, readings])
-            if training.validation_readings is not None:
-                validation = np.hstack([training.validation, _with_constant(training.validation_readings)])
-            training = replace(training, spectra=examples, validation=validation)
+            held = training.validation_set or training.train_set
+            training = replace(
+                training, train_set=_side_by_side(training.train_set), validation_set=_side_by_side(held)
+            )
             # Real pairs cannot be shifted, and their sums hide whatever is not linear in the device.
             method = self.model_copy(update={"shift": 0, "mixing": 0.0})
         state = state | perceptron.initial_state(
@@ -97,6 +107,12 @@ class Mlp(TrainedMethod):
             return Estimate(at_known_sizes(predict, batch, state.get("sizes", np.ones(2))))
 
         return solve
+
+
+def _side_by_side(pairs: Pairs) -> Pairs:
+    """Each spectrum with its reading appended, so that the training loop shuffles the two together."""
+    assert pairs.readings is not None
+    return Pairs(np.hstack([pairs.spectra, _with_constant(pairs.readings)]), pairs.groups)
 
 
 def _with_constant(readings: Floats) -> Floats:
