@@ -1,4 +1,4 @@
-"""Fitting a method: prepare the examples, learn, tune and finish. The benchmark takes the same steps."""
+"""Fitting a method: prepare the examples, learn from them, and tune for the noise."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,7 +14,7 @@ from prismless.arrays.types import Flags, Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.noise import check_snr
+from prismless.instruments.noise import SnrReference, check_snr
 from prismless.methods import registry
 from prismless.methods.contract import Method, Pairs, Progress, Training, no_progress
 from prismless.methods.sensing import Sensing, unit_readings
@@ -44,7 +44,7 @@ class Unsuitable(InputError):
 def fit(
     method: str | Method | type[Method],
     instrument: Instrument | None,
-    spectra: ArrayLike | xr.Dataset | None = None,
+    spectra: ArrayLike | xr.Dataset | Examples | None = None,
     measurements: ArrayLike | xr.Dataset | None = None,
     snr_db: float | None = None,
     seed: int = 0,
@@ -55,6 +55,7 @@ def fit(
     calibrate: bool | Mapping[str, Any] = True,
     wavelength: ArrayLike | None = None,
     wavenumber: ArrayLike | None = None,
+    tune: bool = True,
     device: str = "cpu",
     progress: Progress = no_progress,
     **settings: Any,
@@ -63,33 +64,56 @@ def fit(
 
     method: a name, a Method, or where its class is: `module:Class` or `file.py:Class`.
     instrument: None builds one from the pairs, on the bands of `wavelength`, `wavenumber` or the spectra.
-    spectra: examples of what will be measured, at any scale.
+    spectra: examples of what will be measured, at any scale. Several methods can share one calibration and
+        split through the `Examples` that `prepare` returns, which take the place of its arguments here.
     measurements: real readings of those spectra. They set the noise level, and settings are tuned on them.
     snr_db: the mean square of `A x` over the noise variance. Without it, each reading's noise is estimated.
     dark: a reading without light, or frames to average, to go with `measurements`, which are then raw.
     groups: a label for each example; examples that share one are never split between training and validation.
     validation: spectra to tune on. By default a fifth of the examples is held out.
     calibrate: whether pairs first calibrate an instrument that is not calibrated yet, or the options to use.
+    tune: False stops after learning, so that `tuned` can finish the one model for several noise levels.
     """
     check_snr(snr_db)
     name, chosen = registry.chosen(method, settings)
-    examples = prepare(
-        instrument,
-        spectra,
-        measurements,
-        seed,
-        groups,
-        validation,
-        calibrate,
-        dark,
-        wavelength=wavelength,
-        wavenumber=wavenumber,
-    )
-    examples = _with_any_light_beyond(examples, seed)
-    model = learn(name, chosen, examples, seed, device, progress)
-    tuner = Tuner(model, examples, progress=progress)
+    if isinstance(spectra, Examples):
+        examples = spectra
+    else:
+        examples = prepare(
+            instrument,
+            spectra,
+            measurements,
+            seed,
+            groups,
+            validation,
+            calibrate,
+            dark,
+            wavelength=wavelength,
+            wavenumber=wavenumber,
+        )
+    model = learn(name, chosen, _with_any_light_beyond(examples, seed), seed, device, progress)
+    return tuned(model, examples, snr_db, progress=progress) if tune else model
+
+
+def tuned(
+    model: Model,
+    examples: Examples,
+    snr_db: float | None,
+    *,
+    pairs: int = PAIRS,
+    reference: SnrReference = "readings",
+    spare_levels: bool = True,
+    progress: Progress = no_progress,
+) -> Model:
+    """The last step of `fit`: the model that `fit(..., tune=False)` learned, tuned for a noise level.
+
+    pairs: the most validation pairs for one level. reference: what `snr_db` is measured against.
+    spare_levels: whether to tune also for readings that will come with a `noise_std` of their own.
+    """
+    examples = _with_any_light_beyond(examples, model.seed)
+    tuner = Tuner(model, examples, pairs, reference, progress)
     levels = tuner.levels(snr_db)
-    return finish(model, examples, levels + tuner.spare_levels(levels[0]))
+    return finish(model, examples, levels + (tuner.spare_levels(levels[0]) if spare_levels else ()))
 
 
 def learn(
