@@ -10,13 +10,15 @@ import prismless as pl
 from prismless.arrays.netcdf import read_netcdf
 from prismless.arrays.rows import rms
 
-FORMAT_1 = Path(__file__).with_name("format1")
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format{version}") for version in (1, 2))
 # Their inference has improved since, so their old models are held to the old accuracy, not the old values.
 IMPROVED = ("auto", "gp", "peaks")
 
 
 @pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("format*/*.model.nc")), ids=lambda path: path.name
+    "path",
+    sorted(Path(__file__).parent.glob("format*/*.model.nc")),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
 )
 def test_a_stored_model_gives_its_stored_result(path):
     stored = read_netcdf(path.with_name(path.name.replace(".model.", ".result.")))
@@ -44,3 +46,20 @@ def test_a_stored_calibrated_camera_is_whole_and_still_a_camera():
 def test_a_stored_design_keeps_its_layers():
     layers = pl.instruments.layer_table(pl.Instrument.load(FORMAT_1 / "array.instrument.nc"))
     pd.testing.assert_frame_equal(layers, pd.read_csv(FORMAT_1 / "array.layers.csv"))
+
+
+@pytest.mark.parametrize("name", ["wiener_dark", "wiener_fitted_dark"])
+def test_a_stored_model_takes_a_new_dark_level_as_it_did(name):
+    stored, model = read_netcdf(FORMAT_2 / f"{name}.result.nc"), pl.load(FORMAT_2 / f"{name}.model.nc")
+    found = model.reconstruct(stored["measurement"] + 1.5, background=stored["later_dark"])["spectrum"]
+    np.testing.assert_allclose(found, stored["spectrum_with_later_dark"], atol=1e-6)
+
+
+def test_a_stored_calibration_keeps_its_report_its_origin_and_its_units():
+    calibrated, given = (
+        pl.Instrument.load(FORMAT_2 / f"{name}.instrument.nc") for name in ("calibrated", "given")
+    )
+    assert "3.70% before, 0.21% after" in pl.instruments.describe(calibrated)
+    assert calibrated.matches(given)
+    result = pl.fit("pinv", calibrated, snr_db=50).reconstruct(calibrated.response.sum(axis=1))
+    assert result["spectrum"].attrs["units"] == "W/m2/nm"
