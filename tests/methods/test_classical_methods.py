@@ -219,7 +219,7 @@ def test_sparse_smooth_matches_cvxpy_on_lines_and_continuum_together(order):
 @pytest.mark.parametrize(
     ("name", "knob"), [("nmf_direct", "strength"), ("elastic_d1", "strength"), ("tv", "penalty")]
 )
-def test_quick_tuning_comes_near_the_best_of_an_exact_scan(name, knob):
+def test_tuning_comes_near_the_best_of_an_exact_scan(name, knob):
     readings = (
         SPECTRA @ A.T + np.random.default_rng(1).normal(0, 0.01, (60, 12)) * rms(SPECTRA @ A.T)[:, None]
     )

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -169,3 +171,30 @@ def test_noise_std_overrides_the_level_that_the_model_was_fitted_for(name):
 @pytest.mark.parametrize("name", registry.names())
 def test_a_method_object_is_named_after_the_preset_that_it_equals(name):
     assert registry.chosen(registry.create(name), {})[0] == name
+
+
+def test_a_model_prints_the_settings_that_it_uses():
+    rng = np.random.default_rng(0)
+    device = pl.Instrument(rng.random((12, 40)), wavelength=np.linspace(400, 700, 40))
+    model = pl.fit("tikhonov", device, snr_db=40, order=2)
+    weight = model.tuned_method().weight
+    assert weight != model.method.weight
+    given, tuned = repr(model).splitlines()[1:3]
+    assert given == "  settings: order=2"
+    assert tuned.endswith(f" dB: clip=True, weight={weight:.3g}")
+    assert float(tuned.split()[3]) == pytest.approx(40, abs=1)
+
+
+def test_a_knob_is_tuned_even_if_its_values_lack_the_default():
+    class Damped(pl.methods.Method):
+        knobs: ClassVar = {"weight": [1e-9, 1e-3, 10.0]}
+        weight: float = 5.0
+
+        def solver(self, state, sensing):
+            A = sensing.matrix
+            inverse = np.linalg.solve(A @ A.T + self.weight * np.eye(len(A)), A)
+            return lambda batch: pl.methods.Estimate(batch.readings @ inverse)
+
+    device = pl.Instrument(np.random.default_rng(0).random((30, 40)), wavelength=np.linspace(400, 700, 40))
+    assert pl.fit(Damped, device, snr_db=30).tuned_method().weight == 1e-3
+    assert pl.fit(Damped, device, snr_db=115).tuned_method().weight == 1e-9

@@ -62,6 +62,19 @@ def test_a_model_that_lacks_an_array_is_refused_in_either_format(model, tmp_path
             pl.load(tmp_path / "lacking.nc")
 
 
+def test_a_model_whose_numbers_changed_along_with_its_seal_is_refused(model, tmp_path):
+    for name in ("edited.nc", "unfinished.nc"):
+        model.save(tmp_path / name)
+    with netCDF4.Dataset(tmp_path / "edited.nc", "a") as file:
+        file["state.moment"][0, 0] = 7
+    # A download that stops early can leave a file of the right size that ends in zeros.
+    whole = (tmp_path / "unfinished.nc").read_bytes()
+    (tmp_path / "unfinished.nc").write_bytes(whole[:-20_000] + bytes(20_000))
+    for name in ("edited.nc", "unfinished.nc"):
+        with pytest.raises(pl.InputError, match="damaged"):
+            pl.load(tmp_path / name)
+
+
 @pytest.mark.parametrize("name", ["model.nc", "modèle.nc"])
 def test_a_write_that_finds_no_room_names_the_file_and_the_cause(tmp_path, name):
     resource = pytest.importorskip("resource")

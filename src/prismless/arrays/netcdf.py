@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 3
-# After the netCDF data, where readers do not look, come this mark and the SHA-256 of all before it. The mark
-# stands twice, a block apart, so that one outlasts a lost block or end. Editing the file drops both.
+# A file is sealed by appending this mark and the SHA-256 of all before it, where netCDF readers do not look.
+# The mark stands twice, a disk block apart, so that a file which loses one block is still known to be sealed.
+# Another program that edits or copies the data drops the seal.
 _MARK, _DIGEST_BYTES = b"prismless seal", 32
 _SEAL = _MARK + bytes(4096) + _MARK
 
@@ -65,14 +66,19 @@ def write_netcdf(
                 file.write(hashlib.file_digest(file, "sha256").digest())
 
 
-def _check_seal(path: PathLike) -> None:
-    """Before the library sees the file, because damage to its index can hang it."""
+def is_sealed(path: PathLike) -> bool:
+    """Whether the file still has the checksum that `write_netcdf` gave it. Opening it checks that."""
     with Path(path).open("rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - len(_SEAL) - _DIGEST_BYTES, 0))
-        if _MARK in file.read():
-            content = memoryview(Path(path).read_bytes())
-            if hashlib.sha256(content[:-_DIGEST_BYTES]).digest() != content[-_DIGEST_BYTES:]:
-                raise ValueError("its checksum does not match")
+        return _MARK in file.read()
+
+
+def _check_seal(path: PathLike) -> None:
+    """Runs before the netCDF library sees the file, because damage to a file's index can hang it."""
+    if is_sealed(path):
+        content = memoryview(Path(path).read_bytes())
+        if hashlib.sha256(content[:-_DIGEST_BYTES]).digest() != content[-_DIGEST_BYTES:]:
+            raise ValueError("its checksum does not match")
 
 
 def engine_for(path: PathLike) -> Any:

@@ -1,5 +1,7 @@
 from .contract import Batch as Batch
 from .contract import Estimate as Estimate
+from .contract import Extra as Extra
+from .contract import Guess as Guess
 from .contract import Method as Method
 from .contract import Pairs as Pairs
 from .contract import Preset as Preset

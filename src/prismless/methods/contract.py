@@ -1,31 +1,36 @@
 """The Method contract: what a reconstruction method is given, and what it returns.
 
-Methods never meet units, backgrounds or offsets. The Model removes those, scales every reading to a
-root mean square of 1, and scales the answer back.
+A method solves `reading = matrix @ spectrum + white noise`. It never meets units, backgrounds or offsets. The
+Model removes those, scales every reading to a root mean square of 1, and scales the answer back.
 """
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from prismless.arrays.rows import rms, zeroed
+from prismless.arrays.rows import evenly, rms, zeroed
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
 from prismless.methods.sensing import Sensing
-from prismless.solvers.search import climb
+from prismless.solvers.search import climb_by_racing, nearest
 
 # Readings are never taken to be cleaner than this (120 dB), so a penalty may scale with the noise.
 NOISE_FLOOR = 1e-6
 # Half the width of a 95% interval, in standard deviations.
 Z_95 = 1.96
+# The relative duality gap at which a solver may stop in tuning: its errors are then those of the optimum.
+TUNING_TOLERANCE = 1e-2
+# The search tries settings on at most this many readings, a few at a time, to drop poor settings early.
+_SEARCHED_READINGS = 96
+_READINGS_A_ROUND = 12
 
 State = dict[str, NDArray[Any]]
 """What a method has learned: numeric arrays, which are saved as they are."""
@@ -40,12 +45,20 @@ def no_progress(step: str, fraction: float) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Readings (sample, row) with a root mean square of 1 each.
+    """Readings to reconstruct. `batch[rows]` selects some of them.
 
-    noise: (sample,) the expected standard deviation of the noise on a row, at least NOISE_FLOOR.
-    noise_spread: the standard deviation of the logarithm of the true noise about that; inf if unknown.
-    size: (sample,) what each reading was divided by, on the scale of `Training.readings`, if that is known.
-    draws: how many draws from the posterior are wanted.
+    Attributes
+    ----------
+    readings : (sample, row) array
+        Each has a root mean square of 1.
+    noise : (sample,) array
+        The expected standard deviation of the noise on a row, at least NOISE_FLOOR.
+    noise_spread : float
+        How uncertain `noise` is, as the standard deviation of its logarithm. Infinite if no level was stated.
+    size : (sample,) array or None
+        What each reading was divided by, on the scale of `Training.readings`.
+    draws : int
+        How many draws from each posterior are wanted.
     """
 
     readings: Floats
@@ -64,19 +77,40 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Extra:
-    """A further output (sample, *dims). `scales_with` names what it is proportional to, if anything."""
+    """A further output of a method, such as a temperature, which the result holds under its own name.
+
+    Attributes
+    ----------
+    values : (sample, ...) array
+    dims : tuple of str
+        The names of the dimensions after the first.
+    scales_with : {"spectrum", "readings"} or None
+        What the values are proportional to, so that the Model scales them back too.
+    units : str or None
+    """
 
     values: NDArray[Any]
     dims: tuple[str, ...] = ()
-    scales_with: str | None = None  # "spectrum" or "readings"
+    scales_with: str | None = None
     units: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Spectra (sample, band), with a 95% interval and a flag for readings that fit badly, where known.
+    """What a solver returns for a batch. Only `spectrum` is required.
 
-    draws: (sample, draw, band) from the posterior, if the batch asks for them and the method has one.
+    Attributes
+    ----------
+    spectrum : (sample, band) array
+    converged : (sample,) boolean array or bool
+        False where the solver failed or stopped early.
+    lower, upper : (sample, band) array or None
+        A 95% interval.
+    misfit : (sample,) boolean array or None
+        True where no plausible spectrum explains the reading.
+    extras : dict of str to Extra
+    draws : (sample, draw, band) array or None
+        Draws from the posterior, if the batch asks for them and the method has one.
     """
 
     spectrum: Floats
@@ -197,12 +231,24 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Validation pairs at one noise level, scaled like any batch.
+    """What `Method.tune` is given: readings at one noise level, with their true spectra.
 
-    weight: (sample,) undoes that scaling, up to a common factor.
-    scored: (band,) the bands on which errors count.
-    clip: whether spectra will be cut at zero.
-    previous: the settings tuned for the next noisier level, if any, where a search may start.
+    `trial[rows]` selects some of them.
+
+    Attributes
+    ----------
+    sensing : Sensing
+    batch : Batch
+    truth : (sample, band) array
+        The true spectra, scaled as their readings are.
+    weight : (sample,) array
+        Undoes that scaling, up to a common factor, so that errors count at their real size.
+    scored : (band,) boolean array
+        The bands on which errors count.
+    clip : bool
+        Whether spectra will be cut at zero.
+    previous : dict
+        The settings that were tuned for the next noisier level, if there is one.
     """
 
     sensing: Sensing
@@ -213,12 +259,16 @@ class Trial:
     clip: bool = False
     previous: Mapping[str, Any] = field(default_factory=dict)
 
+    def __getitem__(self, rows: Any) -> Trial:
+        return replace(self, batch=self.batch[rows], truth=self.truth[rows], weight=self.weight[rows])
+
     def errors(self, spectrum: Floats) -> Floats:
         """Each sample's RMSE. A non-finite spectrum counts as zeros."""
         spectrum = np.maximum(zeroed(spectrum), 0 if self.clip else -np.inf)
         return self.weight * rms((spectrum - self.truth)[:, self.scored])
 
     def error(self, spectrum: Floats) -> float:
+        """The mean of `errors`, which is what tuning lowers."""
         return float(self.errors(spectrum).mean())
 
     @property
@@ -226,19 +276,58 @@ class Trial:
         """How many different spectra there are: a few are repeated with other noise."""
         return len(np.unique((self.truth / rms(self.truth)[:, None]).round(6), axis=0))
 
+    @property
+    def fineness(self) -> float:
+        """The bands over 300, which is the size of the grids on which the methods' Guesses were chosen."""
+        return self.sensing.instrument.bands / 300
+
+
+class Guess(NamedTuple):
+    """Where the search for a knob starts: at `factor * variance ** power`, for the noise's variance."""
+
+    factor: float
+    power: float = 0.0
+
 
 class Method(BaseModel):
-    """A way to reconstruct spectra. Its fields are its settings.
+    """A way to reconstruct spectra. Subclass it, declare the settings as fields, and write `solver`.
 
-    needs_spectra: it cannot work without example spectra.
-    estimates_noise: it finds the noise of each reading itself, so one tuning serves all noise levels.
-    learns_from_readings: it uses real readings in place of the matrix, so it is tuned on those themselves.
-    decides_sign: it has its own rule for negative values, so `clip` is not tuned.
-    score_tolerance: the relative change of its error that `prismless compare` puts down to rounding.
-    rows_at_once: the largest batch that its solver gets. Quick methods need more, or threads wait on Python.
-    knobs: for each setting that is tuned for a noise level, its values in order, the default among them.
-        A setting that a preset or the user gives is not tuned.
-    clip: a setting of every method: cut spectra at zero.
+    `prismless.fit` calls `learn` once, `tune` for each noise level, and then `absorb`. The Model calls
+    `solver` when it reconstructs. A Method holds settings only and never changes: what `learn` and `tune`
+    return is kept in the Model. `check_method` tests a subclass against this contract.
+
+    Parameters
+    ----------
+    clip : bool
+        Whether to cut spectra at zero. It is tuned unless given.
+
+    Attributes
+    ----------
+    knobs : dict of str to sequence
+        For each setting to tune, the values to try, in order. A setting that is given is not tuned.
+    needs_spectra : bool
+        The method cannot work without example spectra.
+    learns_from_readings : bool
+        It uses real readings in place of the matrix, where the user has them.
+    estimates_noise : bool
+        It finds the noise of each reading itself, so one tuning serves all noise levels.
+    decides_sign : bool
+        It has its own rule for negative values, so `clip` is not tuned.
+    score_tolerance : float
+        The relative change of its error that `prismless compare` puts down to rounding.
+    rows_at_once : int
+        The largest batch that its solver gets. Quick methods need more, or threads wait on Python.
+
+    Examples
+    --------
+    >>> class Damped(Method):
+    ...     knobs: ClassVar = {"weight": [1e-6, 1e-4, 1e-2]}
+    ...     weight: float = 1e-4
+    ...
+    ...     def solver(self, state, sensing):
+    ...         A = sensing.matrix
+    ...         inverse = np.linalg.solve(A @ A.T + self.weight * np.eye(len(A)), A)
+    ...         return lambda batch: Estimate(batch.readings @ inverse)
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
@@ -253,41 +342,96 @@ class Method(BaseModel):
 
     clip: bool = False
 
-    @property
-    def free_knobs(self) -> dict[str, Sequence[Any]]:
-        """The knobs that are left to tuning."""
-        return {name: values for name, values in self.knobs.items() if name not in self.model_fields_set}
-
-    def unsuitable(self, instrument: Instrument) -> str | None:
-        """Why the method has no meaning on this instrument, if so."""
-        return None
-
     def learn(self, training: Training) -> State:
-        """Everything that does not depend on the noise level."""
+        """Learn all that does not depend on the noise level. By default there is nothing to learn.
+
+        Parameters
+        ----------
+        training : Training
+            The instrument and any examples. Take all randomness from `training.seed`.
+
+        Returns
+        -------
+        dict of str to array
+            The state, which is saved with the model. It may hold numeric arrays only.
+        """
         return {}
 
     @abstractmethod
     def solver(self, state: State, sensing: Sensing) -> Solver:
-        """Do the work that all readings share. `sensing` has fewer rows than in training if masked."""
+        """Do the work that all readings share, and return the function that reconstructs them.
 
-    def prepared(self, state: State, sensing: Sensing) -> Solver:
-        """The solver, with `clip` applied."""
-        solve = self.solver(state, sensing)
-        return (lambda batch: solve(batch).clipped()) if self.clip else solve
+        Parameters
+        ----------
+        state : dict of str to array
+            What `learn` returned.
+        sensing : Sensing
+            Its matrix has fewer rows than in training if channels are masked.
+
+        Returns
+        -------
+        callable
+            Takes a Batch and returns an Estimate. It is called from several threads at once, and the
+            answer for one reading must not depend on the others in the batch.
+        """
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        """The settings to use at the trial's noise level."""
+        """Choose the settings for one noise level. By default this is `search_knobs`.
 
-        def error(settings: dict[str, Any]) -> float:
-            return trial.error(
-                self.model_copy(update=settings).solver(state, trial.sensing)(trial.batch).spectrum
-            )
+        Parameters
+        ----------
+        state : dict of str to array
+            What `learn` returned.
+        trial : Trial
+            Readings at that level of spectra that the method has not learned from.
 
-        return climb(error, self.free_knobs, {name: getattr(self, name) for name in self.free_knobs})
+        Returns
+        -------
+        dict
+            Settings by name, as plain Python values. They replace this method's own at that level.
+        """
+        return self.search_knobs(state, trial)
 
     def absorb(self, state: State, training: Training) -> State:
-        """The state once tuning no longer needs the validation spectra held out."""
+        """Return the final state, which may learn from `training.validation_set` now that tuning is over."""
         return state
+
+    def unsuitable(self, instrument: Instrument) -> str | None:
+        """Return the reason why the method has no meaning on this instrument, or None if it has."""
+        return None
+
+    @property
+    def free_knobs(self) -> dict[str, Sequence[Any]]:
+        """The knobs that are left to tuning, because neither the user nor a preset gave them."""
+        return {name: values for name, values in self.knobs.items() if name not in self.model_fields_set}
+
+    def search_knobs(self, state: State, trial: Trial, **guesses: Guess) -> dict[str, Any]:
+        """Find the values of the free knobs with the least error on the trial, by a local search.
+
+        A knob starts at its default, or at its Guess if `guesses` has one. The settings of the next noisier
+        level are a second start.
+        """
+        if not (knobs := self.free_knobs):
+            return {}
+        start = {name: nearest(values, getattr(self, name)) for name, values in knobs.items()}
+        previous = {name: trial.previous.get(name, value) for name, value in start.items()}
+        guesses = {name: guess for name, guess in guesses.items() if name in knobs}
+        for name, (factor, power) in guesses.items():
+            start[name] = nearest(knobs[name], factor * float(np.median(trial.batch.noise)) ** (2 * power))
+            # Levels are about 10 dB apart, which is a factor of 10 in variance.
+            previous[name] = nearest(knobs[name], previous[name] * 0.1**power)
+        rows = evenly(len(trial.batch), _SEARCHED_READINGS, down=True)
+        count = -(-len(rows) // _READINGS_A_ROUND)
+        rounds = [trial[rows[first::count]] for first in range(count)]
+
+        def errors(settings: dict[str, Any]) -> Iterator[Floats]:
+            solve = self.model_copy(update=settings).solver(state, trial.sensing)
+            return (part.errors(solve(part.batch).spectrum) for part in rounds)
+
+        # Starts that differ only in the strength of a penalty lie in one valley, so the better is enough.
+        strengths = {name for name, guess in guesses.items() if guess.power}
+        one_valley = all(previous[name] == start[name] for name in knobs.keys() - strengths)
+        return climb_by_racing(errors, knobs, [previous, start] if trial.previous else [start], one_valley)
 
 
 class LinearMethod(Method):
@@ -300,7 +444,16 @@ class LinearMethod(Method):
 
 @dataclass(frozen=True)
 class Preset:
-    """A named method: a class, the settings that make the variant, and one line that describes it."""
+    """A method under a name of its own.
+
+    Attributes
+    ----------
+    method : subclass of Method
+    summary : str
+        One line that describes it, for `prismless methods`.
+    settings : dict
+        The settings that make this variant. They are not tuned.
+    """
 
     method: type[Method]
     summary: str

@@ -157,7 +157,9 @@ class Engine:
         return model.sensing.projection.T @ first / model.sensing.gain
 
     def _make_solver(self, pattern: bytes, level: int) -> Solver:
-        return self.model.tuned_method(level).prepared(self.model.state, self._view(pattern).sensing)
+        method = self.model.tuned_method(level)
+        solve = method.solver(self.model.state, self._view(pattern).sensing)
+        return (lambda batch: solve(batch).clipped()) if method.clip else solve
 
     def _make_example(self, draws: int) -> Estimate:
         """One answer, which shows what outputs the method has."""

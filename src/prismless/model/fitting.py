@@ -60,19 +60,55 @@ def fit(
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Model:
-    """Fit a method to an instrument.
+    """Fit a method to an instrument: learn from any examples, and tune its settings.
 
-    method: a name, a Method, or where its class is: `module:Class` or `file.py:Class`.
-    instrument: None builds one from the pairs, on the bands of `wavelength`, `wavenumber` or the spectra.
-    spectra: examples of what will be measured, at any scale. Several methods can share one calibration and
-        split through the `Examples` that `prepare` returns, which take the place of its arguments here.
-    measurements: real readings of those spectra. They set the noise level, and settings are tuned on them.
-    snr_db: the mean square of `A x` over the noise variance. Without it, each reading's noise is estimated.
-    dark: a reading without light, or frames to average, to go with `measurements`, which are then raw.
-    groups: a label for each example; examples that share one are never split between training and validation.
-    validation: spectra to tune on. By default a fifth of the examples is held out.
-    calibrate: whether pairs first calibrate an instrument that is not calibrated yet, or the options to use.
-    tune: False stops after learning, so that `tuned` can finish the one model for several noise levels.
+    Parameters
+    ----------
+    method : str, Method or subclass of Method
+        A name such as "auto", the method itself, or where its class is: `module:Class` or `file.py:Class`.
+    instrument : Instrument or None
+        None builds one from `spectra` and `measurements`.
+    spectra : (sample, band) array or Dataset, optional
+        Examples of what will be measured, at any scale. The `Examples` that `prepare` made are used as they are.
+    measurements : (sample, channel) array or Dataset, optional
+        Real readings of those spectra. They set the noise level, and settings are tuned on them.
+    snr_db : float, optional
+        The mean square of `A x` over the noise variance. Without it, each reading's noise is estimated.
+    seed : int
+        The same seed gives the same model.
+    dark : (channel,) or (frame, channel) array, optional
+        A reading without light, or frames to average. `measurements` are then raw.
+    groups : (sample,) array, optional
+        A label for each example. Examples that share one are never split between training and validation.
+    validation : (sample, band) array or Dataset, optional
+        Spectra to tune on. By default a fifth of the examples is held out.
+    calibrate : bool or dict
+        Whether pairs first calibrate an instrument that is not calibrated yet, or the options to use.
+    wavelength, wavenumber : (band,) array, optional
+        The bands of an instrument that is built from pairs. By default they are those of `spectra`.
+    tune : bool
+        False stops before tuning, so that `tuned` can finish one learned model for several noise levels.
+    device : str
+        Where networks are trained: "cpu" or "cuda".
+    progress : callable, optional
+        Called with the name of a long step and the fraction of it that is done.
+    **settings
+        Settings of the method. One that is given is not tuned.
+
+    Returns
+    -------
+    Model
+        Call its `reconstruct` on readings, or `save` it. Printing it shows the settings that it uses.
+
+    Raises
+    ------
+    InputError
+        If the input is malformed, or the method does not apply to this instrument or without examples.
+
+    Examples
+    --------
+    >>> model = pl.fit("auto", instrument, spectra=library)
+    >>> spectra = model.reconstruct(readings)["spectrum"]
     """
     check_snr(snr_db)
     name, chosen = registry.chosen(method, settings)

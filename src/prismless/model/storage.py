@@ -1,16 +1,14 @@
 """Models as netCDF files: arrays and JSON, so that loading one runs no code."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import TypeVar
 
-import numpy as np
 import xarray as xr
 
 from prismless.arrays.atomic import PathLike
-from prismless.arrays.netcdf import own_dimensions, read_netcdf
+from prismless.arrays.netcdf import is_sealed, own_dimensions, read_netcdf
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.methods import registry
@@ -33,7 +31,7 @@ def to_dataset(model: Fitted) -> xr.Dataset:
     for name, dims in _EXAMPLES.items():
         if (values := getattr(model, name)) is not None:
             dataset[name] = (dims, values, {"units": "1"})
-    dataset = dataset.assign_attrs(
+    return dataset.assign_attrs(
         method=model.name,
         # Every setting is stored, so that a later change of a default leaves the model as it was.
         settings=model.method.model_dump_json(),
@@ -42,16 +40,6 @@ def to_dataset(model: Fitted) -> xr.Dataset:
         seed=model.seed,
         reading_scale=model.reading_scale,
     )
-    return dataset.assign_attrs(checksum=_checksum(dataset))
-
-
-def _checksum(dataset: xr.Dataset) -> str:
-    """Of the numbers and their names. It outlasts a copy by another program, which drops the file's seal."""
-    digest = hashlib.sha256()
-    for name, array in sorted(dataset.variables.items()):
-        if array.dtype.kind in "fiub":
-            digest.update(str(name).encode() + np.asarray(array, "<f8").tobytes())
-    return digest.hexdigest()
 
 
 def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
@@ -77,15 +65,21 @@ def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
 
 
 def read(kind: type[Kind], path: PathLike, use: Callable[[Kind], object]) -> Kind:
+    """The model in a file. `use` runs a model once."""
     dataset = read_netcdf(path)
     if "levels" not in dataset.attrs:
         hint = "; it holds an instrument, so fit a method to it" if "response" in dataset else ""
         raise InputError(f"{path}: not a prismless model{hint}")
-    if dataset.attrs.get("checksum", found := _checksum(dataset)) != found:
-        raise InputError(f"{path}: the model is damaged: its arrays are not those that were saved")
+    # Nobody can tell from a spectrum that a model's numbers have changed, so a model must keep its seal.
+    predates_seals = dataset.attrs.get("prismless_format") == 1
+    if not (predates_seals or is_sealed(path)):
+        raise InputError(
+            f"{path}: the model is damaged, or another program has rewritten it: its checksum is gone. "
+            "Use the file as prismless saved it"
+        )
     try:
         model = from_dataset(kind, dataset)
-        if "checksum" not in dataset.attrs:  # Format 1: only using the model shows a missing array.
+        if predates_seals:  # Only using such a model shows a missing array.
             use(model)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -7,8 +7,17 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Batch, Estimate, Method, Preset, Solver, State, Trial
-from prismless.methods.quick_tuning import TUNING_TOLERANCE, finer_than_usual, tune_quickly
+from prismless.methods.contract import (
+    TUNING_TOLERANCE,
+    Batch,
+    Estimate,
+    Guess,
+    Method,
+    Preset,
+    Solver,
+    State,
+    Trial,
+)
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference
 from prismless.solvers.problem import TOLERANCE, Solution
@@ -48,8 +57,7 @@ class ElasticD1(Method):
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         rough = _Rough(**self.model_dump(exclude_unset=True))
-        strength = 1000 * finer_than_usual(trial) ** 2
-        return tune_quickly(rough, state, trial, self.knobs, strength=(strength, 1))
+        return rough.search_knobs(state, trial, strength=Guess(1000 * trial.fineness**2, power=1))
 
     def _by_active_set(self, matrix: Floats) -> Callable[[Floats], Solution]:
         from prismless.solvers.nonnegative import NonNegative

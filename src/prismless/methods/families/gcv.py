@@ -9,9 +9,8 @@ from pydantic import Field, PositiveFloat
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import spaced_gaussians
-from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Trial
+from prismless.methods.contract import Batch, Estimate, Guess, Preset, Solver, State, Trial
 from prismless.methods.dictionaries import DictionaryMethod
-from prismless.methods.quick_tuning import finer_than_usual, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.search import powers_of_ten
 
@@ -64,7 +63,7 @@ class GaussianGcv(DictionaryMethod):
         return solve
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        return tune_quickly(self, state, trial, self.knobs, width=(self.width * finer_than_usual(trial), 0))
+        return self.search_knobs(state, trial, width=Guess(self.width * trial.fineness))
 
 
 PRESETS = {

@@ -10,9 +10,18 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import black_bodies, not_thermal, resolution_elements, transmissions
-from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
+from prismless.methods.contract import (
+    TUNING_TOLERANCE,
+    Batch,
+    Estimate,
+    Guess,
+    Preset,
+    Solver,
+    State,
+    Training,
+    Trial,
+)
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
-from prismless.methods.quick_tuning import TUNING_TOLERANCE, finer_than_usual, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.differences import difference, second_difference
 from prismless.solvers.gradient import (
@@ -82,20 +91,23 @@ class Nmf(DictionaryMethod):
         fit = self.model_copy(update={"penalty": "none"})._fitter(np.eye(len(atoms)), atoms)
         return fit(Batch(spectra, np.zeros(len(spectra)))).spectrum
 
-    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+    @property
+    def free_knobs(self) -> dict[str, Sequence[Any]]:
+        """Only those that have an effect with this dictionary, constraint and penalty."""
         relevant = {
             "strength": self.penalty != "none",
             "steps": self._stops_early,
             "ends": self.penalty == "smooth",
             "width": self.dictionary in ("gaussian", "blackbody"),
         }
+        return {name: values for name, values in super().free_knobs.items() if relevant.get(name, True)}
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         # The search starts on the smooth side: on the other, the constraint makes the error a plateau.
-        smooth = 10 if self.dictionary == "tmm" else 1e4 * finer_than_usual(trial) ** 4
+        smooth = 10 if self.dictionary == "tmm" else 1e4 * trial.fineness**4
         factor = 0.3 if self.penalty == "ridge" else smooth
         rough = self.model_copy(update={"algorithm": "rough"})
-        return tune_quickly(
-            rough, state, trial, filter(relevant.get, self.knobs), strength=(factor, 1), steps=(3, -1)
-        )
+        return rough.search_knobs(state, trial, strength=Guess(factor, power=1), steps=Guess(3, power=-1))
 
     @property
     def _stops_early(self) -> bool:

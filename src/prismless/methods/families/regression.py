@@ -9,9 +9,18 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from prismless.arrays.groups import deal
 from prismless.arrays.rows import evenly, rms
-from prismless.methods.contract import Estimate, Method, Pairs, Preset, Solver, State, Training, Trial
+from prismless.methods.contract import (
+    Estimate,
+    Guess,
+    Method,
+    Pairs,
+    Preset,
+    Solver,
+    State,
+    Training,
+    Trial,
+)
 from prismless.methods.pairs import at_known_sizes, size_range
-from prismless.methods.quick_tuning import tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.kernel_ridge import CrossValidation, Kernel, KernelRidge
 from prismless.solvers.search import climb, powers_of_ten
@@ -58,9 +67,9 @@ class Regression(Method):
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         if "readings" in state:
             return {name: state[f"chosen.{name}"].item() for name in self.free_knobs}
-        # The noise is white already.
-        knobs = [name for name in self.knobs if name != "whitening"]
-        return tune_quickly(self, state, trial, knobs, ridge=(len(state["spectra"]), 1))
+        # Simulated noise is white already, so `whitening` is fixed, as if the user had given it.
+        fixed = self.model_copy(update={"whitening": self.whitening})
+        return fixed.search_knobs(state, trial, ridge=Guess(len(state["spectra"]), power=1))
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         spectra = state["spectra"]

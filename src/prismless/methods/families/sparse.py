@@ -10,9 +10,16 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import line_shapes
-from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training, Trial
+from prismless.methods.contract import (
+    Batch,
+    Estimate,
+    Preset,
+    Solver,
+    State,
+    Training,
+    Trial,
+)
 from prismless.methods.dictionaries import DictionaryMethod, learned_atoms
-from prismless.methods.quick_tuning import tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.search import powers_of_ten
 
@@ -68,7 +75,7 @@ class SparseRecovery(DictionaryMethod):
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         exact = self.model_copy(update={"algorithm": "exact"})
         atoms = self.atoms_for(state, trial.sensing.instrument)
-        return tune_quickly(exact, {"atoms": atoms}, trial, self.knobs)
+        return exact.search_knobs({"atoms": atoms}, trial)
 
 
 class GaussianBasis(SparseRecovery):

@@ -8,9 +8,17 @@ from pydantic import PositiveFloat
 
 from prismless.arrays.types import Floats
 from prismless.methods.atoms import spaced_gaussians
-from prismless.methods.contract import Batch, Estimate, Method, Preset, Solver, State, Trial
+from prismless.methods.contract import (
+    Batch,
+    Estimate,
+    Guess,
+    Method,
+    Preset,
+    Solver,
+    State,
+    Trial,
+)
 from prismless.methods.families.linear import Tikhonov
-from prismless.methods.quick_tuning import finer_than_usual, tune_quickly
 from prismless.methods.sensing import Sensing
 from prismless.solvers.ridge import Ridge
 from prismless.solvers.search import powers_of_ten
@@ -68,10 +76,8 @@ class SparseSmooth(Method):
         return solve
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        finer = finer_than_usual(trial)
-        return tune_quickly(
-            self, state, trial, self.knobs, strength=(1e4 * finer**2, 1), width=(self.width * finer, 0)
-        )
+        strength, width = Guess(1e4 * trial.fineness**2, power=1), Guess(self.width * trial.fineness)
+        return self.search_knobs(state, trial, strength=strength, width=width)
 
 
 PRESETS = {"sparse_smooth": Preset(SparseSmooth, "Lines with an L1 penalty, on a smooth continuum")}

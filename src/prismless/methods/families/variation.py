@@ -5,8 +5,15 @@ from typing import Any, ClassVar
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from prismless.methods.contract import Batch, Estimate, Method, Preset, Solver, State, Trial
-from prismless.methods.quick_tuning import TUNING_TOLERANCE, tune_quickly
+from prismless.methods.contract import (
+    TUNING_TOLERANCE,
+    Batch,
+    Estimate,
+    Method,
+    Preset,
+    Solver,
+    State,
+)
 from prismless.methods.sensing import Sensing
 from prismless.solvers.search import powers_of_ten
 
@@ -34,9 +41,6 @@ class TotalVariation(Method):
             return Estimate(found.x, found.converged)
 
         return solve
-
-    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        return tune_quickly(self, state, trial, self.knobs)
 
 
 PRESETS = {"tv": Preset(TotalVariation, "Non-negative, with penalties on total variation and on size")}

@@ -1,11 +1,10 @@
 """The settings of training, which all networks share."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from prismless.methods.contract import Method, State, Trial
-from prismless.methods.quick_tuning import tune_quickly
+from prismless.methods.contract import Method
 
 _LARGE_LIBRARY = 8000
 NOISE_FACTORS = [2 ** (step / 2) for step in range(-4, 9)]
@@ -30,9 +29,6 @@ class TrainedMethod(Method):
     weight_decay: float = Field(default=0.01, ge=0, le=1)
     shift: NonNegativeInt = 8
     mixing: float = Field(default=0.3, ge=0, le=1)
-
-    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        return tune_quickly(self, state, trial, self.knobs)
 
     def epochs_for(self, examples: int) -> int:
         """By default, eight times the examples take four times as long."""
