@@ -1,8 +1,11 @@
 """What holds for every method, on an instrument with a background and an unknown offset."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.ndimage import gaussian_filter1d
 
 import prismless as pl
 from prismless.arrays.rows import rms
@@ -29,14 +32,22 @@ def device():
     return instrument, spectra[:48], spectra[48:], simulate(instrument, spectra[48:], 60, rng)
 
 
-def fitted(name, instrument, library):
+def quick_settings(name):
     known = registry.preset(name).method.model_fields
-    settings = {key: value for key, value in SMALL_EFFORT.items() if key in known}
-    return pl.fit(name, instrument, library, snr_db=60, **settings)
+    return {key: value for key, value in SMALL_EFFORT.items() if key in known}
+
+
+def fitted(name, instrument, library):
+    return pl.fit(name, instrument, library, snr_db=60, **quick_settings(name))
 
 
 def assert_same(found, expected, tolerance):
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * float(np.abs(expected).max()))
+
+
+@pytest.mark.parametrize("name", registry.names())
+def test_contract(name):
+    pl.methods.check_method(registry.create(name, **quick_settings(name)))
 
 
 @pytest.mark.parametrize("name", registry.names())
@@ -46,9 +57,9 @@ def test_method(name, device, tmp_path):
     result = model.reconstruct(readings)
     spectrum = result.spectrum.values
     assert result.converged.all()
-    # Without any penalty, a continuum comes back as a few spikes.
-    worst = 3 if name == "nnls" else 0.5
-    assert np.mean(rms(spectrum - truth) / rms(truth)) < worst
+    # Without any penalty, a continuum comes back as a few spikes, so nnls is judged at the filters' width.
+    blur = partial(gaussian_filter1d, sigma=3) if name == "nnls" else np.asarray
+    assert np.mean(rms(blur(spectrum - truth)) / rms(truth)) < 0.5
 
     # Batch order and size
     assert_same(model.reconstruct(readings[::-1]).spectrum[::-1], spectrum, 1e-6)
@@ -78,7 +89,7 @@ def test_method(name, device, tmp_path):
     np.testing.assert_array_equal(
         model.reconstruct(np.where(mask, 1e9, readings), mask=mask).spectrum, masked
     )
-    assert np.mean(rms(masked.values - truth) / rms(truth)) < worst
+    assert np.mean(rms(blur(masked.values - truth)) / rms(truth)) < 0.5
 
     model.save(tmp_path / "model.nc")
     xr.testing.assert_identical(pl.load(tmp_path / "model.nc").reconstruct(readings), result)

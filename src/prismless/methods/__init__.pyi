@@ -1,3 +1,5 @@
+from .checks import ContractError as ContractError
+from .checks import check_method as check_method
 from .contract import Batch as Batch
 from .contract import Estimate as Estimate
 from .contract import Extra as Extra

@@ -69,7 +69,8 @@ def fit(
     instrument : Instrument or None
         None builds one from `spectra` and `measurements`.
     spectra : (sample, band) array or Dataset, optional
-        Examples of what will be measured, at any scale. The `Examples` that `prepare` made are used as they are.
+        Examples of what will be measured, at any scale.
+        `Examples` that `prepare` has made already are used as they are.
     measurements : (sample, channel) array or Dataset, optional
         Real readings of those spectra. They set the noise level, and settings are tuned on them.
     snr_db : float, optional
