@@ -49,7 +49,9 @@ def test_no_package_imports_a_later_one():
         package = [*module.split("."), None][1]
         return ORDER.index(package) if package in ORDER else len(ORDER)
 
-    assert not [(name, other) for name in IMPORTS for other in IMPORTS[name] if rank(other) > rank(name)]
+    # The commands are users of the whole library.
+    users = [name for name in IMPORTS if rank(name) < ORDER.index("cli")]
+    assert not [(name, other) for name in users for other in IMPORTS[name] if rank(other) > rank(name)]
 
 
 def test_no_files_import_each_other_in_a_circle():

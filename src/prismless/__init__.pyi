@@ -10,6 +10,7 @@ from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
 from .instruments.calibration.interface import calibrate as calibrate
 from .instruments.instrument import Instrument as Instrument
+from .instruments.sensor import Sensor as Sensor
 from .model.export.formats import export as export
 from .model.fitting import fit as fit
 from .model.model import Model as Model

@@ -10,7 +10,7 @@ import xarray as xr
 
 import prismless as pl
 from prismless.arrays.profiles import gaussian
-from prismless.cli import pipeline
+from prismless.cli import results
 from prismless.instruments.noise import simulate
 from prismless.report import plots
 
@@ -105,7 +105,7 @@ def test_colour_values_hold_the_truth_in_every_output_and_in_blocks(run, gp, mon
         assert (half_width < 0.03 * table[name]).all()
     printed = pd.read_csv(io.StringIO(run(f"{line} -").out))
     np.testing.assert_allclose(printed[table.columns], table, rtol=1e-6)
-    monkeypatch.setattr(pipeline, "_DRAWN_AT_ONCE", 1)
+    monkeypatch.setattr(results, "_DRAWN_AT_ONCE", 1)
     run(f"{line} spectra.nc")
     stored = xr.load_dataset("spectra.nc")
     np.testing.assert_allclose(stored[list(table)].to_dataarray().T, table, rtol=1e-6)

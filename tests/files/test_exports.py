@@ -1,7 +1,5 @@
 """Exports of further instruments and programs, with invented values, give the numbers that were written."""
 
-import re
-
 import numpy as np
 import pytest
 import xarray as xr
@@ -241,7 +239,7 @@ def test_other_names_for_an_exposure(file, name):
         read_measurements(file(f"{name},{HEADER}", *frames("1{at},{all}")), 4, labels=NAMES)
 
 
-def test_exposures_in_different_units_are_not_divided_alike(file):
+def test_exposures_in_different_units_are_divided_in_the_finest(file):
     paths = [file(f"Exposure: {time}", HEADER, *frames("{all}"), name=time) for time in ("500 ms", "2 s")]
-    with pytest.raises(InputError, match=re.escape("Exposure (")):
-        read_measurements(paths, 4, Options(exposure="Exposure"))
+    found = read_measurements(paths, 4, Options(exposure="Exposure"))
+    np.testing.assert_allclose(found, np.vstack([COUNTS / 500, COUNTS / 2000]))

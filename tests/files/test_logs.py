@@ -94,9 +94,8 @@ def test_exposure_divides_after_the_dark_and_is_never_passed_over(tmp_path):
     with pytest.warns(InputWarning, match="left out columns exposure_ms, gain"):
         assert read_measurements(path, 3, Options(exposure="none"))[2, 0] == 1205
     reader = LogReader(3, options=options)
-    assert [entry.exposure for entry in map(reader.read, text.splitlines()) if entry] == [10, 48, 400]
-    with pytest.raises(InputError, match="--exposure"), pytest.warns(InputWarning):
-        list(map(LogReader(3).read, text.splitlines()))
+    settings = [entry.settings for entry in map(reader.read, text.splitlines()) if entry]
+    assert settings == [{"exposure_ms": time, "gain": gain} for time, gain in ((10, 1), (12, 4), (100, 4))]
 
 
 def test_a_gain_that_is_typed_with_its_unit_and_a_reading_that_is_named_like_one(tmp_path):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 from scipy.linalg import block_diag
 
 import prismless as pl
@@ -11,7 +12,6 @@ from prismless.instruments.calibration.band_kernel import BandKernel
 from prismless.instruments.calibration.from_pairs import calibration
 from prismless.instruments.calibration.record import Record
 from prismless.instruments.calibration.regression import Design, FreeEntries, Posterior, Regression, Variances
-from prismless.instruments.dark import with_dark
 from prismless.instruments.devices.fabry_perot import camera
 from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.noise import simulate
@@ -106,7 +106,9 @@ def test_a_dark_reading_is_told_from_a_baseline_of_the_references(given):
     found = pl.calibrate(given, SPECTRA[:200] + 0.02, readings, dark=[dark - 1, dark + 1], **bands)
     baseline = PLAIN.measure(np.full(len(NM), 0.02))
     np.testing.assert_allclose(dark - found.background, baseline, rtol=0.25)
-    np.testing.assert_allclose(with_dark(found, dark + 3).background, found.background + 3)
+    np.testing.assert_allclose(
+        found.with_dark(xr.DataArray(dark + 3, dims="channel")).background, found.background + 3
+    )
 
 
 def test_too_many_pairs_are_refused_before_their_spectra_are_looked_at():

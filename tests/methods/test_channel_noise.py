@@ -37,11 +37,17 @@ def test_every_way_to_give_one_value_for_each_channel():
     np.testing.assert_allclose(model.reconstruct(frame, labelled[::-1]).spectrum, truth)
     np.testing.assert_allclose(model.reconstruct(READINGS[:5], std).spectrum, truth[:5])
     np.testing.assert_allclose(model.reconstruct(READINGS[0], list(std)).spectrum, truth[0])
-    np.testing.assert_allclose(model.reconstruct_arrays(READINGS, std)["spectrum"], truth)
-    # With as many readings as channels, a bare list is one value for each reading.
-    np.testing.assert_allclose(
-        model.reconstruct(READINGS, std).spectrum, READINGS @ np.linalg.pinv(RESPONSE).T
-    )
+    np.testing.assert_allclose(model.reconstruct_arrays(READINGS, std[None])["spectrum"], truth)
+    np.testing.assert_allclose(model.reconstruct_arrays(READINGS[:5], std)["spectrum"], truth[:5])
+
+
+@pytest.mark.parametrize("call", ["reconstruct", "reconstruct_arrays"])
+def test_a_bare_list_that_fits_the_readings_and_the_channels_is_refused(call):
+    reconstruct = getattr(least_squares(), call)
+    with pytest.raises(pl.InputError, match=r"\(1, 8\) for channels or \(8, 1\) for measurements"):
+        reconstruct(READINGS, STDS[0])
+    unweighted = READINGS @ np.linalg.pinv(RESPONSE).T
+    np.testing.assert_allclose(reconstruct(READINGS, STDS[0][:, None])["spectrum"], unweighted)
 
 
 def test_a_value_for_each_reading_and_channel_with_offset_correlation_and_mask():

@@ -7,7 +7,6 @@ import pytest
 import xarray as xr
 
 import prismless as pl
-from prismless.model.corrections import reconstruct_raw
 
 NAMES = [f"F{number}" for number in range(8)]
 RNG = np.random.default_rng(0)
@@ -108,8 +107,8 @@ def test_the_reference_divides_spectra_and_saturation_masks_each_reading(model):
     white = xr.DataArray([RESPONSE @ lamp] * 2, dims=("sample", "channel")) + dark
     readings = CUBE.copy(data=SPECTRA * lamp @ RESPONSE.T) + dark
     level = float(white.max()) * 0.85
-    result = reconstruct_raw(
-        model, readings.clip(max=level), background=dark, reference=white.clip(max=level), saturation=level
+    result = model.reconstruct(
+        readings.clip(max=level), background=dark, reference=white.clip(max=level), saturation=level
     )
     np.testing.assert_allclose(result["spectrum"][..., :4], SPECTRA[..., :4])
     assert result["spectrum"][..., 4].isnull().all()

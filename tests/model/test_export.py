@@ -81,11 +81,7 @@ def test_a_model_without_examples_or_noise_level_is_followed_on_generic_spectra(
 def test_many_channels_take_more_readings_only_of_new_examples(examples, readings, tmp_path, monkeypatch):
     rng, counts = np.random.default_rng(100), []
     model = pl.fit("tikhonov", pl.Instrument(rng.uniform(size=(300, 20)), wavelength=np.arange(400, 420)))
-    reconstruct = pl.Model.reconstruct
-    monkeypatch.setattr(
-        pl.Model,
-        "reconstruct",
-        lambda self, seen, **more: counts.append(len(seen)) or reconstruct(self, seen),
-    )
+    run = model.engine.run
+    monkeypatch.setattr(model.engine, "run", lambda seen, *more: counts.append(len(seen)) or run(seen, *more))
     cost = pl.export(model, tmp_path / "many.csv", rng.uniform(size=(examples, 20))).approximation
     assert counts == [readings] and cost.map_error < 1.3 * cost.model_error

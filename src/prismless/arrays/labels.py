@@ -1,14 +1,20 @@
 """Matching the labels of channels or samples between two arrays."""
 
+from __future__ import annotations
+
 import re
 from os.path import commonprefix
 from string import digits
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prismless.arrays.types import real_array
 from prismless.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 # Positions that two files round differently still match, within this fraction of the smallest step.
 _TOLERANCE = 0.25
@@ -86,6 +92,30 @@ def matching(found: NDArray[Any], wanted: NDArray[Any], complaint: str) -> NDArr
     if (order := order_of(found, wanted)) is None:
         raise InputError(complaint)
     return order
+
+
+def aligned(template: xr.DataArray, values: Any, what: str) -> xr.Variable:
+    """`values` with dimensions that broadcast to `template`: by name if they have names, else by position."""
+    import pandas as pd
+    import xarray as xr
+
+    misfit = InputError(f"{what} has shape {np.shape(values)}, which does not fit {template.shape}")
+    if isinstance(values, pd.Series) and template.ndim:
+        values = xr.DataArray(real_array(values, what), {template.dims[-1]: values.index.to_numpy()})
+    if not isinstance(values, xr.DataArray) or not values.ndim:
+        array = real_array(values, what)
+        array = array.squeeze() if array.ndim > template.ndim else array
+        if array.ndim > template.ndim:
+            raise misfit
+        values = xr.DataArray(array, dims=template.dims[template.ndim - array.ndim :])
+    values = values.squeeze(drop=True)
+    if any(template.sizes.get(name) != size for name, size in values.sizes.items()):
+        raise misfit
+    for name in set(values.indexes) & set(template.indexes) - {"channel"}:
+        if not values.indexes[name].equals(template.indexes[name]):
+            order = pairing(values[name].values, template[name].values, f"the {what}'s rows")
+            values = values.isel({name: order})
+    return values.variable
 
 
 def numbered(labels: NDArray[Any]) -> bool:

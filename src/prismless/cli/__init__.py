@@ -1,1 +1,1 @@
-"""The `prismless` command: `main` parses the arguments, and `commands` hands them to the library."""
+"""The `prismless` command, with a file for each of its commands. They import what is slow only when run."""

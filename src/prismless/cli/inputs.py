@@ -14,20 +14,19 @@ import xarray as xr
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.cli.options import Reading, Response
-from prismless.cli.terminal import note
+from prismless.cli.output import note
 from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError, listening, unknown_name, validating, warn
-from prismless.files.exposure import EXPOSURE, on_dark_level
 from prismless.files.file_checks import naming
-from prismless.files.frames import file_means
 from prismless.files.instrument import read_responses
 from prismless.files.library import cut_to, holds_pairs, read_library, with_readings
 from prismless.files.measurements import read_raw
 from prismless.files.options import Options
 from prismless.files.sources import Source, described, files_in, listed
 from prismless.files.stacking import in_order_of, without_channel_labels
-from prismless.instruments.dark import with_dark
+from prismless.instruments.exposure import kind
 from prismless.instruments.instrument import BUILT_IN, Instrument
+from prismless.instruments.raw import Raw, with_sensor_settings
 from prismless.instruments.readings import channels_last, check_orders
 
 _ROLES = (
@@ -47,7 +46,6 @@ class Inputs:
         self._reversed = False
         self._first: xr.DataArray | None = None
         self._dark: xr.DataArray | None = None
-        self._settings: dict[str, set[float]] = {}
         self._as_given: dict[str, xr.DataArray] = {}
         self._options: dict[str, dict[str, Any]] = {
             role: {"unit_is_shared": len(with_axes) > 1} for role in _ROLES
@@ -65,9 +63,12 @@ class Inputs:
                 for role in _ROLES if name in _FOR_ALL_FILES else (axis_for,) if name == "axis" else alike:
                     self._options[role][name] = value
 
-    def options(self, role: str) -> Options:
+    def options(self, role: str, instrument: Instrument | None = None) -> Options:
+        """How to read the file with this role. A reader is told of settings that it would not recognise."""
+        divided = instrument.sensor.exposure.divided if instrument else ()
+        given: dict[str, Any] = {"exposure": ",".join(divided)} if not all(map(kind, divided)) else {}
         with validating("--"):
-            return Options(**self._options[role], ignore_labels=self._ignore_labels, role=role)
+            return Options(**given | self._options[role], ignore_labels=self._ignore_labels, role=role)
 
     def check_apart(self, readings: Source, others: dict[str, Source | None]) -> None:
         """An option that picks the readings in a file must not pick them again as that file's dark."""
@@ -94,20 +95,15 @@ class Inputs:
         self._reversed = found[0][1]
         return [instrument for instrument, _ in found]
 
-    def instrument(
-        self, device: Response, with_background: bool = True, readings: Source | None = None
-    ) -> Instrument:
-        """The response, with the offset; and with the dark frames or the background as its own."""
+    def instrument(self, device: Response, readings: Source | None = None) -> Instrument:
+        """The response, with the offset."""
         found, name = self.instruments(device, readings), described(device.response or "")
         with naming(name):
             instrument = found[0] if len(found) == 1 else instruments.combine(found)
         note(f"{name}: {instrument.channels} channels, {instrument.axis}")
-        if device.offset:
-            instrument = instrument.replace(offset=True)
-        level = self.dark_level(device, instrument) if with_background else None
-        return instrument if level is None else with_dark(instrument, level)
+        return instrument.replace(offset=True) if device.offset else instrument
 
-    def background(self, device: Response, instrument: Instrument | None) -> xr.DataArray | None:
+    def dark(self, device: Response, instrument: Instrument | None) -> xr.DataArray | None:
         """The dark frames or the background. Without an instrument, in the order of the first readings."""
         if device.dark and device.background:
             raise InputError("a dark reading is the background: give --dark or --background, not both")
@@ -116,14 +112,19 @@ class Inputs:
             self._dark = self.readings(source, role, instrument, finite=True)
         return self._dark
 
-    def dark_level(self, device: Response, instrument: Instrument | None) -> np.ndarray | None:
-        """(channel,) the mean of the dark frames, or the one background."""
-        frames = self.background(device, instrument)
-        if frames is not None and device.background and frames.size > frames.shape[-1]:
+    def check_one_background(
+        self, device: Response, instrument: Instrument | None, readings: xr.DataArray | None = None
+    ) -> None:
+        """Refuse a background that is neither one row, nor one for each of the `readings`."""
+        rows = self.dark(device, instrument)
+        if rows is None or not device.background or rows.size == rows.shape[-1]:
+            return
+        if readings is None or not set(rows.shape) <= set(readings.shape):
+            either = "" if readings is None else f"or one for each reading, {readings.shape}, "
             raise InputError(
-                f"{described(device.background)}: give one background here, or frames to average as --dark"
+                f"{described(device.background)}: its shape is {rows.shape}; give one background here, "
+                f"{either}or frames to average as --dark"
             )
-        return None if frames is None else mean_frame(frames)
 
     def readings(
         self, source: Source, role: str, instrument: Instrument | None, finite: bool = False
@@ -135,7 +136,7 @@ class Inputs:
         first, name = self._first, described(source)
         channels = instrument.channels if instrument else None if first is None else first.shape[-1]
         labels = instrument.channel if instrument else None if first is None else first["channel"].values
-        readings = read_raw(source, channels, self.options(role), labels, self._settings)
+        readings = read_raw(source, channels, self.options(role, instrument), labels)
         with naming(name):
             if instrument is not None:
                 self._as_given[name] = readings
@@ -151,12 +152,6 @@ class Inputs:
             return readings
         check_orders(instrument, self._as_given)
         return without_channel_labels(readings)
-
-    def scan(self, source: Source, device: Response) -> xr.DataArray:
-        """(sample, channel), a row for each step. The frames in a step's own file are averaged."""
-        readings = self.at_unit_exposure(self.readings(source, "scan", None, finite=True), device, None)
-        with naming(described(source)):
-            return file_means(readings) if "file" in readings.coords else readings
 
     def spectra(
         self,
@@ -176,54 +171,50 @@ class Inputs:
         )
         return library
 
-    def library(
-        self,
-        source: Source,
-        instrument: Instrument | None,
-        measurements: Source | None,
-        seed: int = 0,
-        device: Response | None = None,
-    ) -> xr.Dataset:
-        """`spectrum`, and `measurement` too where there are real readings of those spectra.
+    def examples(
+        self, source: Source | None, instrument: Instrument | None, measurements: Source | None, seed: int = 0
+    ) -> tuple[xr.Dataset | None, xr.DataArray | None]:
+        """The example spectra, and their raw readings if there are any.
 
-        The readings keep the dark level, which is the instrument's or else that of `device`. The spectra
-        may cover only part of the instrument's bands; pairs then need `covered_by`.
+        The spectra may cover only part of the instrument's bands; pairs then need `covered_by`.
         """
+        if not source:
+            if measurements:
+                raise InputError("--measurements are readings of the example spectra: give --spectra too")
+            return None, None
         measurements = measurements or (source if holds_pairs(source) else None)
         library = self.spectra(source, instrument.axis if instrument else None, seed, partly=True)
         if not measurements:
-            return library
-        readings = self.readings(measurements, "measurements", instrument, finite=True)
-        readings = self.at_unit_exposure(readings, device or Response(), instrument)
-        return with_readings(library, instrument, readings, measurements)
+            return library, library.get("measurement")
+        return library, self.readings(measurements, "measurements", instrument, finite=True)
 
-    def covered_by(self, instrument: Instrument, library: xr.Dataset) -> Instrument:
+    def covered_by(self, instrument: Instrument, references: xr.Dataset) -> Instrument:
         """The instrument on the bands that the references of pairs cover."""
-        cut = cut_to(instrument, axis_of(library)) if "measurement" in library else instrument
+        cut = cut_to(instrument, axis_of(references))
         if cut is not instrument:
             warn(
                 f"the matrix was cut to the references' {cut.axis}; light outside them is taken to be absent"
             )
         return cut
 
-    def at_unit_exposure(
-        self, readings: xr.DataArray, device: Response, instrument: Instrument | None
-    ) -> xr.DataArray:
-        """The readings that an exposure of 1 would give, on top of the mean dark level."""
-        if EXPOSURE not in readings.coords:
-            return readings
-        level = instrument.background if instrument else self.dark_level(device, None)
-        return on_dark_level(readings, level, self._dark)
-
-
-def mean_frame(frames: xr.DataArray) -> np.ndarray:
-    """(channel,) with 0 for a channel that is missing in all of them."""
-    return frames.mean(frames.dims[:-1]).fillna(0).values
-
-
-def check_pair_options(spectra: Source | None, measurements: Source | None) -> None:
-    if measurements and not spectra:
-        raise InputError("--measurements are readings of the example spectra: give --spectra too")
+    def for_benchmark(
+        self, device: Response, spectra: Source, measurements: Source | None, seed: int
+    ) -> tuple[Instrument | None, xr.Dataset]:
+        """The instrument with an ideal sensor, and the library with any readings as that would give them."""
+        instrument = self.instrument(device, measurements) if device.response else None
+        library, readings = self.examples(spectra, instrument, measurements, seed)
+        assert library is not None
+        if instrument is None and (readings is None or device.offset):
+            other = "" if device.offset else ", or readings of the spectra with --measurements"
+            raise InputError(f"give the matrix with --response{other}")
+        self.check_one_background(device, instrument)
+        raw = Raw(self.dark(device, instrument), saturation=device.saturation)
+        if instrument is not None:
+            instrument = with_sensor_settings(instrument, raw)
+        if readings is not None:
+            instrument = instrument and self.covered_by(instrument, library)
+            library = with_readings(library, instrument, readings, measurements or spectra, raw)
+        return instrument and instrument.with_ideal_sensor(), library
 
 
 def _built_in(source: Source, names: Iterable[str], kind: str) -> str | None:

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from prismless.cli.arguments import (
+from prismless.cli import (
     benchmark,
     calibrate,
     compare,

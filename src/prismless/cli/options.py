@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from prismless.cli.terminal import showing_warnings
+from prismless.cli.output import showing_warnings
 from prismless.errors import InputError
 
 # The options that name files with a spectral axis.
@@ -88,7 +88,10 @@ class Reading:
         Each, option("included or multiply, for a response on an uneven grid.", metavar="WAY")
     ] = None
     exposure: Annotated[
-        Each, option("Columns to divide readings by, such as exposure_ms,gain; or none.", metavar="COLUMNS")
+        Each,
+        option(
+            "Settings to divide readings by: exposure_ms,gain or exposure_ms=40; or none.", metavar="NAMES"
+        ),
     ] = None
     column: Annotated[Each, option("Columns to use, by name or number: 2, 2-37 or a,b.", metavar="LIST")] = (
         None
@@ -119,6 +122,10 @@ class Response:
     offset: Offset = False
     dark: Annotated[Each, paths("Readings without light, averaged and subtracted.")] = None
     background: Annotated[Each, paths("A known background: one row, or one for each reading.")] = None
+    saturation: Annotated[
+        float | None,
+        option("Leave out channels that read this or more.", metavar="LEVEL", show_default="a full scale"),
+    ] = None
 
 
 @dataclass(frozen=True)

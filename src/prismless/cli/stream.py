@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from prismless.cli.pipeline import Pipeline
-from prismless.cli.printing import Rows
-from prismless.cli.terminal import note
+from prismless.cli.output import note
+from prismless.cli.results import Results, Rows
 from prismless.errors import InputError
-from prismless.files.exposure import EXPOSURE
 from prismless.files.logs import LONGEST_LINE, Entry, LogReader
 from prismless.files.options import Options
+from prismless.instruments.exposure import SETTING
 
 _READ_BYTES = 65536
 _LINES_AT_ONCE = 256
@@ -26,12 +25,12 @@ _MOST_GREETINGS = 100
 class Stream:
     """Lines that have piled up are reconstructed together, so a fast source does not outrun it."""
 
-    def __init__(self, pipeline: Pipeline, options: Options) -> None:
-        instrument = pipeline.model.instrument
-        self._pipeline, self._options = pipeline, options
+    def __init__(self, results: Results, options: Options) -> None:
+        instrument = results.model.instrument
+        self._results, self._options = results, options
         self._reader = LogReader(instrument.channels, instrument.channel, options)
         self._arrivals = _arrivals(sys.stdin.buffer, _decoder(options.encoding or "utf-8-sig"))
-        self._rows = Rows(pipeline)
+        self._rows = Rows(results)
         self._waiting: list[tuple[str, Entry]] = []
         self._greetings: set[str] = set()
         self._count = self._bad = 0
@@ -75,14 +74,15 @@ class Stream:
 
     def _reconstruct(self, named: list[tuple[str, Entry]]) -> None:
         names, entries = zip(*named, strict=True)
-        exposure = {EXPOSURE: ("sample", [entry.exposure for entry in entries])}
+        settings = {
+            SETTING + name: ("sample", [entry.settings.get(name, np.nan) for entry in entries])
+            for name in entries[-1].settings
+        }
         readings = xr.DataArray(
-            np.array([entry.values for entry in entries]),
-            exposure if self._options.exposure_names else None,
-            ("sample", "channel"),
+            np.array([entry.values for entry in entries]), settings, ("sample", "channel")
         )
         try:
-            self._rows.write(names, self._pipeline(readings))
+            self._rows.write(names, self._results(readings))
         except InputError as error:
             if len(named) == 1:
                 return self._refuse(names[0], error)

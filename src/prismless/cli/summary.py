@@ -7,18 +7,15 @@ import pandas as pd
 import xarray as xr
 
 from prismless.arrays.axis import axis_of
-from prismless.cli import tables
-from prismless.cli.terminal import note
+from prismless.cli.output import note, save_table, show_table
+from prismless.cli.results import side_tables
 from prismless.errors import InputError, brief
 from prismless.files.writers import FLAGS, flags_path, sample_names
 
 _MOST_NAMED = 5
 # An image's lines and colours stay in its netCDF file.
 _MOST_TABULATED = 100_000
-
-
-def table_paths(output: Path) -> dict[str, Path]:
-    return {name: output.parent / f"{output.stem}.{name}.csv" for name in ("lines", "colour")}
+_SIDE_TABLE_HEADINGS = (b"spectrum,position (", b"spectrum,cie_")
 
 
 def summarise(result: xr.Dataset, output: Path, colours: dict[str, str]) -> None:
@@ -39,14 +36,16 @@ def summarise(result: xr.Dataset, output: Path, colours: dict[str, str]) -> None
             note(f"warning: {count:,} of {total:,} {noun} {meaning}{listed}")
     if output.suffix.lower() == ".csv" and flags_path(output).exists():
         note(f"wrote {flags_path(output)}")
+    for path in filter(_is_side_table, side_tables(output).values()):
+        path.unlink()  # It describes an earlier result.
     if total > _MOST_TABULATED and output.suffix.lower() == ".nc":
         return
     if "line_position" in result:
         table = _lines(result)
-        tables.show(table) if len(table) else print("no lines were found")
-        _save_beside(table, table_paths(output)["lines"])
+        show_table(table) if len(table) else print("no lines were found")
+        _save_beside(table, side_tables(output)["lines"])
     if colours:
-        _colours(result, colours, table_paths(output)["colour"])
+        _colours(result, colours, side_tables(output)["colour"])
 
 
 def _note_noise(result: xr.Dataset) -> None:
@@ -95,12 +94,16 @@ def _colours(result: xr.Dataset, units: dict[str, str], path: Path) -> None:
         for name in quantities
     ]
     # Several spectra get a row each, which has no room for the intervals.
-    tables.show(pd.DataFrame(shown) if len(table) == 1 else table[["spectrum", *quantities]])
+    show_table(pd.DataFrame(shown) if len(table) == 1 else table[["spectrum", *quantities]])
     _save_beside(table, path)
+
+
+def _is_side_table(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(_SIDE_TABLE_HEADINGS)
 
 
 def _save_beside(table: pd.DataFrame, path: Path) -> None:
     """The user did not choose this name, so only an earlier table of this kind is replaced."""
-    if path.exists() and not path.read_bytes().startswith((b"spectrum,position (", b"spectrum,cie_")):
+    if path.exists() and not _is_side_table(path):
         raise InputError(f"{path} is where a table of the result goes, and it holds something else")
-    tables.save(table, path)
+    save_table(table, path)

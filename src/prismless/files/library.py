@@ -6,19 +6,17 @@ import numpy as np
 import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.labels import comparable, paired_by_name, pairing
-from prismless.arrays.types import finite_array
 from prismless.errors import InputError, warn
-from prismless.files.exposure import EXPOSURE, on_dark_level
 from prismless.files.file_checks import naming
 from prismless.files.formats import NETCDF
 from prismless.files.formats.opening import open_file
-from prismless.files.frames import file_means
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.sources import Source, described, listed
 from prismless.files.spectra import read_spectra
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.readings import channels_last
+from prismless.instruments.pairs import linear_pairs
+from prismless.instruments.raw import Raw
+from prismless.instruments.readings import placeholder_for
 
 
 def read_library(
@@ -33,7 +31,8 @@ def read_library(
 def cut_to(instrument: Instrument, axis: SpectralAxis) -> Instrument:
     """A plain matrix on those of its bands that `axis` has, as references that cover only part of it need."""
     kept = np.isin(instrument.axis.values, axis.values)
-    if kept.all() or kept.sum() != len(axis) or instrument.physics:
+    modelled = instrument.physics or instrument.calibration
+    if kept.all() or kept.sum() != len(axis) or modelled:
         return instrument
     return instrument.replace(
         response=instrument.response[:, kept], **{axis.kind: instrument.axis.values[kept]}
@@ -50,38 +49,26 @@ def holds_pairs(source: Source) -> bool:
 
 
 def with_readings(
-    library: xr.Dataset, instrument: Instrument | None, readings: xr.DataArray, path: Source
+    library: xr.Dataset,
+    instrument: Instrument | None,
+    readings: xr.DataArray,
+    path: Source,
+    raw: Raw | None = None,
 ) -> xr.Dataset:
-    """The library with the `readings` of `path`, matched by the names of channels and samples.
+    """The library with the `readings` of `path` as its `measurement`, as an ideal sensor would give them.
 
-    Where there is a file of readings for each spectrum, its frames are averaged.
+    Pairs with saturated channels are left out. Without an instrument, the dark level is subtracted.
     """
-    count = library.sizes["sample"]
-    files = len(np.unique(readings["file"])) if "file" in readings.coords else 1
     with naming(described(path)):
-        readings = readings if instrument is None else channels_last(instrument, readings)
-        if EXPOSURE in readings.coords:
-            readings = on_dark_level(readings, instrument.background if instrument else None)
-        if files == count > 1 and readings.size > count * readings.shape[-1]:
-            readings = file_means(readings)
-        rows = finite_array(readings, "measurements").reshape(-1, readings.shape[-1])
-        if count == 1 and rows.any():
-            # The frames of one lamp stay apart, since their scatter is what tells noise from drift.
-            rows = rows[rows.any(axis=1)]
-            count = len(rows)
-            library = library.isel(sample=[0] * count).drop_vars("sample", errors="ignore")
-        if len(rows) != count:
-            names = library["sample"].values.astype(str).tolist() if "sample" in library.coords else []
-            several = files > 1 and len({name.partition(" ")[0] for name in names}) == files
-            hint = "; each file holds several spectra, so pick one with --column spectra=NAME" * several
-            raise InputError(f"there are {len(rows)} measurements for {count} spectra{hint}")
-        label = "sample" if "sample" in readings.coords else readings.dims[0]
-        if readings.ndim == 2 and label in readings.coords and "sample" in library.coords:
-            found, wanted = readings[label].values, library["sample"].values
-            order = pairing(found, wanted, "the measurements")
-            if count > 1 and comparable(found, wanted) and paired_by_name(found, wanted) is None:
-                warn(f"the names differ, so the pairs follow their order: {found[0]} with {wanted[0]}, ...")
-            rows = rows[order]
+        blank = instrument or placeholder_for(library, readings)
+        linear = linear_pairs(blank, library, readings, raw or Raw())
+        if not (whole := ~linear.clipped.any(axis=1)).any():
+            raise InputError("every reading has saturated channels")
+    if not whole.all():
+        warn(f"left out {np.sum(~whole):,} of {whole.size:,} pairs, which have saturated channels")
+    if library.sizes["sample"] == 1:
+        library = library.isel(sample=[0] * whole.size).drop_vars("sample", errors="ignore")
     if instrument is None and "channel" in readings.coords:
         library = library.assign_coords(channel=readings["channel"].values)
-    return library.assign(measurement=(("sample", "channel"), rows))
+    rows = linear.readings.values - linear.instrument.background + blank.background
+    return library.assign(measurement=(("sample", "channel"), rows)).isel(sample=whole)

@@ -24,11 +24,11 @@ LONGEST_LINE = 100_000  # The csv module takes no field much longer.
 
 @dataclass(frozen=True)
 class Entry:
-    """One reading in the instrument's order of channels. Its signal is `(values - dark) / exposure`."""
+    """One reading in the instrument's order of channels."""
 
     name: str | None
     values: Floats
-    exposure: float
+    settings: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,6 @@ class LogReader:
         self._texts: deque[str] = deque(maxlen=_HEADER_LINES)
         self._fields: _Fields | None = None
         self._last: _Form | None = None
-        self._settings: dict[str, float] = {}
         self._lines = 0
 
     def read(self, text: str) -> Entry | None:
@@ -87,8 +86,8 @@ class LogReader:
             raise InputError(f"its {len(cells)} fields are not the {self._fields.form[1]} of the other lines")
         values, name = np.array(parsed, dtype=float), self._fields.name
         values[np.abs(values) >= LARGEST] = np.nan
-        exposure = self._exposure({name: values[at] for name, at in self._fields.settings.items()})
-        return Entry(stamp or None if name is None else cells[name], values[self._fields.channels], exposure)
+        settings = {name: values[at] for name, at in self._fields.settings.items()}
+        return Entry(stamp or None if name is None else cells[name], values[self._fields.channels], settings)
 
     def _header(self, separator: str, count: int) -> tuple[str, ...]:
         """The latest line of distinct names. A sentence splits at spaces too, so there the count must fit."""
@@ -124,16 +123,6 @@ class LogReader:
         return _Fields(
             form, names, separator, channels, name, {key: int(value[0]) for key, value in settings.items()}
         )
-
-    def _exposure(self, settings: dict[str, float]) -> float:
-        self._settings = self._settings or settings
-        if self._options.exposure is None and settings != self._settings:
-            names = ",".join(settings)
-            raise InputError(f"{names} changed: give --exposure {names} to divide by it, or --exposure none")
-        exposure = float(np.prod([settings[name] for name in self._options.exposure_names]))
-        if not 0 < exposure < np.inf:
-            raise InputError(f"its exposure is {exposure:g}")
-        return exposure
 
 
 def _cells(line: str, separator: str) -> list[str]:

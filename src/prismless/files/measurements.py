@@ -11,7 +11,6 @@ from prismless.arrays.labels import as_labels
 from prismless.arrays.types import real_array
 from prismless.errors import InputError, warn
 from prismless.files import cubes
-from prismless.files.exposure import EXPOSURE, SETTING, per_exposure, with_exposure
 from prismless.files.file_checks import MAX_TABLE_CELLS, naming
 from prismless.files.formats.netcdf import valid
 from prismless.files.formats.opening import has_dimensions, open_file, pick
@@ -21,6 +20,7 @@ from prismless.files.stacking import stacked, without_channel_labels
 from prismless.files.tables.channels import channel_table
 from prismless.files.tables.names import meaning
 from prismless.files.tables.table import Table
+from prismless.instruments.exposure import SETTING, Exposure, divided, with_exposure
 from prismless.instruments.readings import channel_dimensions
 
 
@@ -31,34 +31,51 @@ def read_measurements(
     labels: NDArray[Any] | None = None,
     dark: ArrayLike | None = None,
 ) -> xr.DataArray:
-    """Readings (..., channel) of an instrument with that many channels. Large ones are a lazy dask array.
+    """Read an instrument's readings, from one to a cube of them.
 
-    Empty cells become NaN, which flags those readings later and spares the others. The instrument's channel
-    `labels` help to find the readings in a table that is square or has spare columns. `dark` (channel,) is
-    subtracted, in the file's order of channels, before the readings are divided by `options.exposure`.
+    Parameters
+    ----------
+    path
+        A file, several files, a folder or a pattern.
+    channels
+        How many channels the instrument has, which tells which way round a table is.
+    options
+        What the file does not say itself. The readings are divided by the settings in `options.exposure`.
+    labels
+        The instrument's channel labels. They help in a table that is square or has spare columns.
+    dark : (channel,) array, optional
+        Subtracted before any division, in the file's order of channels.
+
+    Returns
+    -------
+    xarray.DataArray
+        (..., channel), and a lazy dask array if it is large. An empty cell is NaN, which flags that reading
+        later. Exposure times and gains are kept as coordinates, which `fit` and `reconstruct` act on.
     """
     readings = read_raw(path, channels, options, labels)
-    if dark is None:
-        return per_exposure(readings) if EXPOSURE in readings.coords else readings
-    if np.shape(dark) != readings.shape[-1:]:
-        raise InputError(f"dark has shape {np.shape(dark)}, but there are {readings.shape[-1]} channels")
-    return per_exposure(readings, xr.Variable("channel", real_array(dark, "dark")))
+    with naming(described(path)):
+        # Whoever takes only the values would not notice a setting that varies.
+        Exposure().including(readings).factor(readings)
+    if dark is not None:
+        if np.shape(dark) != readings.shape[-1:]:
+            raise InputError(f"dark has shape {np.shape(dark)}, but there are {readings.shape[-1]} channels")
+        readings = readings.copy(data=readings.data - real_array(dark, "dark"))
+    return divided(readings)
 
 
 def read_raw(
-    path: Source,
-    channels: int | None,
-    options: Options,
-    labels: NDArray[Any] | None,
-    seen: dict[str, set[float]] | None = None,
+    path: Source, channels: int | None, options: Options, labels: NDArray[Any] | None
 ) -> xr.DataArray:
-    """The readings as they are, with coordinates for their exposure and, among several, their `file`."""
+    """The counts as they are, with coordinates for their settings and, among several, their `file`."""
     known = None if options.ignore_labels else labels
     files = read_each(path, options, lambda file, options: _read(file, channels, options, known))
     if options.ignore_labels:
         files = {stem: without_channel_labels(readings) for stem, readings in files.items()}
     with naming(described(path)):
-        return with_exposure(stacked(files) if len(files) > 1 else files.popitem()[1], options, seen)
+        readings = stacked(files) if len(files) > 1 else files.popitem()[1]
+        # A dark is not divided, and need not state its exposure.
+        is_dark = options.role in ("dark", "background") and options.exposure != "none"
+        return readings if is_dark else with_exposure(readings, options.exposure)
 
 
 def _read(file: Path, channels: int | None, options: Options, labels: NDArray[Any] | None) -> xr.DataArray:

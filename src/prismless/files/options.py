@@ -61,7 +61,11 @@ class Options(BaseModel):
 
     @property
     def exposure_names(self) -> list[str]:
-        return [] if self.exposure in (None, "none") else list(map(str.strip, str(self.exposure).split(",")))
+        return (
+            []
+            if self.exposure in (None, "none")
+            else [name.strip() for name in str(self.exposure).split(",") if "=" not in name]
+        )
 
     def is_role(self, name: str) -> bool:
         """Whether an array or a sheet is named for this file's role, as `dark_frames` is for `--dark`."""

@@ -21,7 +21,10 @@ _NUMBER = re.compile(r"(\d+(?:[.,p]\d+)?)[ _-]?(nm|[uµμ]m|cm-1)?(?![\d])", re.
 
 
 def scan_steps(readings: xr.DataArray, source: Source, options: Options) -> dict[str, Any]:
-    """The `wavelength` or `wavenumber` of each reading, as `from_scan` takes it."""
+    """The `wavelength` or `wavenumber` of each step, as `from_scan` takes it."""
+    if "file" in readings.coords:  # A file is one step, however many frames it holds.
+        stems = list(dict.fromkeys(readings["file"].values.tolist()))
+        readings = xr.DataArray(np.zeros(len(stems)), {"sample": stems})
     given = axis_option(None, options)
     if given.values is not None:
         ends, title = given.values, given.title

@@ -5,13 +5,14 @@ import xarray as xr
 
 from prismless.arrays.labels import matching
 from prismless.errors import InputError
-from prismless.files.exposure import SETTING
 from prismless.files.file_checks import naming
 from prismless.files.sources import row_names
+from prismless.instruments.exposure import SETTING, in_common_units
 
 
 def stacked(files: dict[str, xr.DataArray]) -> xr.DataArray:
     """Tables one after another, or images along `file`, with their channels in the order of the first."""
+    files = dict(zip(files, in_common_units(list(files.values())), strict=True))
     (first_stem, first), parts = next(iter(files.items())), []
     for stem, part in files.items():
         if part.shape[-1] != first.shape[-1] or (

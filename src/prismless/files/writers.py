@@ -103,6 +103,7 @@ def _flags_table(result: xr.Dataset) -> pd.DataFrame:
     import pandas as pd
 
     flags = {name: result[name].values.ravel().astype(int) for name in FLAGS if name in result}
+    flags = {name: values for name, values in flags.items() if name != "saturated" or values.any()}
     table = pd.DataFrame({"spectrum": [*map(as_text, sample_names(result["converged"]))], **flags})
     return table[(table["converged"] == 0) | table.iloc[:, 2:].any(axis=1)]
 

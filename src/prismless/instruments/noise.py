@@ -34,12 +34,12 @@ def simulate(
     rng: np.random.Generator,
     reference: SnrReference = "readings",
 ) -> Floats:
-    """Readings of `spectra` (sample, band) with background, noise, and any offset and error of the matrix."""
+    """A linear sensor's readings of `spectra` (sample, band), with noise, offset and the matrix's error."""
     noise = rng.standard_normal((len(spectra), instrument.channels))
     if instrument.noise_covariance is not None:
         noise = noise @ covariance_power(instrument.noise_covariance, 0.5)
     readings = (
-        instrument.measure(spectra) + noise * noise_std(instrument, spectra, snr_db, reference)[:, None]
+        instrument.predict(spectra) + noise * noise_std(instrument, spectra, snr_db, reference)[:, None]
     )
     if instrument.offset:
         readings += (rng.standard_normal(len(spectra)) * rms(readings))[:, None]

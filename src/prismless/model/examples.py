@@ -16,8 +16,8 @@ from prismless.arrays.groups import Numbers, deal, group_numbers, labels_of
 from prismless.arrays.resample import covered, spectra_on
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import InputError
-from prismless.instruments.dark import mean_dark, with_dark
 from prismless.instruments.instrument import Instrument, check_is_instrument
+from prismless.instruments.raw import Raw, with_sensor_settings
 from prismless.instruments.sensitivity import usable_bands
 
 # One part validates, which with a sixth set aside for testing is the paper's 4:1:1.
@@ -73,21 +73,22 @@ def prepare(
     validation: ArrayLike | xr.Dataset | None = None,
     calibrate: bool | Mapping[str, Any] = True,
     dark: ArrayLike | None = None,
+    exposure: Any = None,
+    saturation: float | None = None,
     **axis: ArrayLike | None,
 ) -> Examples:
     """The arguments are those of `fit`."""
-    pairs = None
+    pairs, raw = None, Raw(dark, exposure, saturation)
     if spectra is not None and measurements is not None:
-        from prismless.instruments.calibration.dark_level import with_dark_level
-        from prismless.instruments.calibration.for_fitting import calibrated_pairs
+        from prismless.instruments.calibration.for_fitting import calibrated_pairs, on_raw_pairs
 
         calibrated = partial(calibrated_pairs, groups=groups, calibrate=calibrate)
-        pairs = with_dark_level(calibrated, instrument, spectra, measurements, dark, **axis)
+        pairs = on_raw_pairs(calibrated, instrument, spectra, measurements, raw, **axis)
         instrument = pairs.instrument
     elif instrument is None:
         raise InputError("without an instrument, give spectra and their measurements")
-    elif dark is not None:
-        instrument = with_dark(instrument, mean_dark(instrument, dark))
+    elif any(each is not None for each in (dark, exposure, saturation)):
+        instrument = with_sensor_settings(instrument, raw)
     check_is_instrument(instrument)
     further = None if validation is None else spectra_on(instrument.axis, validation, "validation spectra")
     examples = Examples(instrument, scored_bands(instrument.axis, spectra, instrument), validation=further)

@@ -50,6 +50,8 @@ def fit(
     seed: int = 0,
     *,
     dark: ArrayLike | None = None,
+    exposure: Any = None,
+    saturation: float | None = None,
     groups: ArrayLike | None = None,
     validation: ArrayLike | xr.Dataset | None = None,
     calibrate: bool | Mapping[str, Any] = True,
@@ -79,6 +81,12 @@ def fit(
         The same seed gives the same model.
     dark : (channel,) or (frame, channel) array, optional
         A reading without light, or frames to average. `measurements` are then raw.
+    exposure : array, dict or str, optional
+        The exposure of `measurements`, in any form that `Model.reconstruct` takes. The model remembers what
+        it divided out, and then needs the same settings of later readings.
+    saturation : float, optional
+        The count from which a channel is clipped. The model remembers it. By default a converter's full
+        scale, such as 4095, is recognised.
     groups : (sample,) array, optional
         A label for each example. Examples that share one are never split between training and validation.
     validation : (sample, band) array or Dataset, optional
@@ -125,6 +133,8 @@ def fit(
             validation,
             calibrate,
             dark,
+            exposure,
+            saturation,
             wavelength=wavelength,
             wavenumber=wavenumber,
         )

@@ -16,7 +16,7 @@ from prismless.analysis.colour.tables import (
 from prismless.analysis.colour.units import check_power_unit, power_unit
 from prismless.analysis.colour.white_light import on_table, white_light_indices
 from prismless.arrays.axis import SpectralAxis, axis_of
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Flags, Floats
 from prismless.arrays.units import ABSORBANCES, converted_ratios, unit_attrs
 from prismless.errors import warn
 
@@ -46,7 +46,7 @@ class Colorimeter:
         usable: tuple[float, float] | None = None,
     ) -> None:
         ratio, functions = ratio or units in ABSORBANCES, weighting_functions()
-        self._ratio_units = units if ratio else None
+        self._axis, self._ratio_units = axis, units if ratio else None
         if ratio:
             functions = functions * on_grid(colour_science().SDS_ILLUMINANTS["D65"])[:, None]
             functions = functions * 100 / functions[:, Y].sum()
@@ -134,7 +134,9 @@ class Colorimeter:
             sums = spectra @ self._weights
         else:
             sums = np.where(known, spectra, 0) @ self._weights
-            sums[known @ self._shares < _LEAST_SHARE] = np.nan
+            lacking = known @ self._shares < _LEAST_SHARE
+            sums[lacking] = np.nan
+            self._explain_gaps(known[known.any(axis=1)], lacking[known.any(axis=1)])
         found = {"cie_X": sums[:, X], "cie_Y": sums[:, Y], "cie_Z": sums[:, Z]}
         levels = (_LUMENS_PER_WATT * self._watts * sums[:, Y], self._watts * sums[:, PHOTONS])
         found |= dict(zip(self._levels, levels, strict=False))
@@ -142,6 +144,19 @@ class Colorimeter:
         colours = sums[:, :PHOTONS].reshape(-1, 9, 3) / np.where(total > 0, total, np.nan)[:, None, None]
         found |= {"chromaticity_x": colours[:, 0, 0], "chromaticity_y": colours[:, 0, 1]}
         return found | (white_light_indices(colours) if "cct" in self.quantities else {})
+
+    def _explain_gaps(self, known: Flags, lacking: Flags) -> None:
+        """Say which quantities are lost to bands without a value, in spectra that did not fail as a whole."""
+        lost = [name for name in self.quantities if lacking[:, _columns_for(name)].any()]
+        if lost:
+            bands = self._axis.values[known.all(axis=0)]
+            have = (
+                f"only over {bands.min():g}-{bands.max():g} {self._axis.units}" if len(bands) else "in part"
+            )
+            warn(
+                f"{', '.join(lost)} are NaN where spectra have values {have}. A ratio has none where its "
+                "reference is faint, so light it with a lamp that covers 400-700 nm, such as a halogen lamp"
+            )
 
 
 def colorimetry(result: xr.Dataset, units: str | None = None) -> xr.Dataset:

@@ -20,7 +20,6 @@ from prismless.instruments.calibration.covariance import residual_covariance
 from prismless.instruments.calibration.layered_fit import LayeredFit
 from prismless.instruments.calibration.linearised import DARK
 from prismless.instruments.calibration.matrix_search import MatrixSearch
-from prismless.instruments.calibration.placeholder import placeholder_for
 from prismless.instruments.calibration.record import Record, Settings
 from prismless.instruments.calibration.regression import ENTRIES
 from prismless.instruments.calibration.remaining import remaining_error
@@ -29,7 +28,7 @@ from prismless.instruments.devices.physical import device_of
 from prismless.instruments.instrument import Instrument, check_is_instrument
 from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.pairs import Pairs
-from prismless.instruments.readings import channels_last
+from prismless.instruments.readings import channels_last, placeholder_for
 
 # Free entries also absorb errors of the reference spectra, which harms reconstruction.
 _WORTHWHILE = 0.8
@@ -86,8 +85,7 @@ def calibration(
     # Spectra now come out in the references' unit.
     stated = getattr(spectra["spectrum"] if isinstance(spectra, xr.Dataset) else spectra, "attrs", {})
     if units := unit_text(stated):
-        physics = result.instrument.physics.assign_attrs(spectrum_units=units)
-        result = replace(result, instrument=result.instrument.replace(physics=physics))
+        result = replace(result, instrument=result.instrument.replace(spectrum_units=units))
     return result
 
 
@@ -234,7 +232,7 @@ def _finished(
     groups, error = int(pairs.groups.max()) + 1, pairs.error(residuals)
     undetermined = list(record.undetermined)
     if groups >= _FEWEST_FOR_COVARIANCE:
-        own = pairs.error(point.visible(pairs.readings - result.measure(pairs.spectra)))
+        own = pairs.error(point.visible(pairs.readings - result.predict(pairs.spectra)))
         leverage = 1 - own / error if own < error else 0.0
         covariance, residuals = residual_covariance(result, residuals, pairs.groups, pairs.folds, leverage)
         result = result.replace(noise_covariance=covariance)
@@ -258,5 +256,5 @@ def _finished(
     found = {"groups": groups, "error_after": error, "scales": scales, "undetermined": undetermined}
     result = record.model_copy(update=found).stamped(result, given)
     return Calibration(
-        result, pairs.spectra, pairs.readings, result.measure(pairs.spectra) + residuals, pairs.groups
+        result, pairs.spectra, pairs.readings, result.predict(pairs.spectra) + residuals, pairs.groups
     )

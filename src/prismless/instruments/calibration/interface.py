@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
-from prismless.instruments.calibration.dark_level import with_dark_level
+from prismless.instruments.calibration.for_fitting import on_raw_pairs
 from prismless.instruments.calibration.from_pairs import calibration
 from prismless.instruments.calibration.record import Fit, Record, Settings, Shifted
-from prismless.instruments.dark import mean_dark, with_dark
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.pairs import Pairs
+from prismless.instruments.raw import Raw, linear_readings
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,6 +28,8 @@ def calibrate(
     *,
     library: ArrayLike | xr.Dataset | None = None,
     dark: ArrayLike | None = None,
+    exposure: Any = None,
+    saturation: float | None = None,
     wavelength: ArrayLike | None = None,
     wavenumber: ArrayLike | None = None,
     shifted: Shifted = "auto",
@@ -48,6 +50,7 @@ def calibrate(
     groups: a label for each pair. Held-out checks keep groups whole, and identical spectra are one group.
     library: in place of `spectra`, examples of the kind of light that was measured. Only gains are fitted.
     dark: a reading without light, or several such frames. The measurements still hold that level.
+    exposure, saturation: as in `fit`.
     shifted: whether a wavelength shift is the "matrix"'s or the "references"'; "auto" decides by its size.
     fit: "auto" fits every layer that the data call for. Larsen's fits are "response", a smooth gain for each
         band; "matrix", every entry; and "blend", a mean of the two.
@@ -66,9 +69,10 @@ def calibrate(
         "steps": steps, "geometry": geometry,
     }  # fmt: skip
     axis = {"wavelength": wavelength, "wavenumber": wavenumber}
+    raw = Raw(dark, exposure, saturation)
     if library is None:
         calibrated = partial(calibration, groups=groups, **settings)
-        return with_dark_level(calibrated, instrument, spectra, measurements, dark, **axis).instrument
+        return on_raw_pairs(calibrated, instrument, spectra, measurements, raw, **axis).instrument
     from prismless.instruments.calibration.unknown_light import from_unknown_light
 
     if instrument is None:
@@ -77,8 +81,8 @@ def calibrate(
     unused += [name for name, value in (axis | {"groups": groups}).items() if value is not None]
     if unused:
         raise InputError(f"calibrate: `{unused[0]}` is for pairs; with a library only the gains are fitted")
-    given = instrument if dark is None else with_dark(instrument, mean_dark(instrument, dark))
-    return from_unknown_light(given, measurements, library)
+    linear = linear_readings(instrument, measurements, raw)
+    return from_unknown_light(linear.instrument, linear.readings[~linear.clipped.any(axis=1)], library)
 
 
 def held_out_readings(
@@ -97,4 +101,4 @@ def held_out_readings(
         options[calibrated.axis.kind] = calibrated.axis.values
     again = calibration(instrument, spectra, measurements, groups, **options)
     given = Pairs.checked(calibrated, spectra, measurements, groups).spectra
-    return calibrated.measure(given) + again.held_out - again.instrument.measure(again.spectra)
+    return calibrated.predict(given) + again.held_out - again.instrument.predict(again.spectra)

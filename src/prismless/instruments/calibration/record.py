@@ -1,4 +1,4 @@
-"""What a calibration did, as it is kept in `physics.attrs["calibration"]` and told to the user."""
+"""What a calibration did, as it is kept with the instrument and told to the user."""
 
 from typing import Annotated, Literal
 
@@ -58,16 +58,14 @@ class Record(Settings):
 
     @classmethod
     def of(cls, instrument: Instrument) -> "Record":
-        if "calibration" not in instrument.physics.attrs:
+        if instrument.calibration is None:
             raise InputError("the instrument is not the result of calibrate")
-        return cls.model_validate_json(instrument.physics.attrs["calibration"])
+        return cls.model_validate_json(instrument.calibration)
 
     def stamped(self, calibrated: Instrument, given: Instrument | None) -> Instrument:
         """`calibrated` with this record, and with what tells the matrix that it came from."""
-        physics = calibrated.physics.assign_attrs(calibration=self.model_dump_json())
-        if given is not None:
-            physics["origin"] = ("channel", given.fingerprint, {"units": "1"})
-        return calibrated.replace(physics=physics)
+        origin = None if given is None else given.fingerprint
+        return calibrated.replace(calibration=self.model_dump_json(), origin=origin)
 
     def __str__(self) -> str:
         if self.groups is None:

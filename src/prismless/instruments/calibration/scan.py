@@ -17,10 +17,10 @@ from prismless.arrays.profiles import FWHM_PER_SIGMA
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
-from prismless.instruments.calibration.placeholder import placeholder
 from prismless.instruments.entry_error import EntryError
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.readings import channels_last
+from prismless.instruments.raw import Raw, linear_readings
+from prismless.instruments.readings import placeholder
 from prismless.solvers.search import climb
 
 _KNOBS: dict[str, list[float]] = {
@@ -47,6 +47,8 @@ def from_scan(
     power: ArrayLike | None = None,
     dark: ArrayLike | None = None,
     linewidth: float | None = None,
+    exposure: Any = None,
+    saturation: float | None = None,
 ) -> Instrument:
     """The instrument that gave `readings` (step, channel) of a narrow source, with its remaining error.
 
@@ -55,19 +57,21 @@ def from_scan(
         that unit for each nm or cm-1.
     dark: a reading without light, several such frames, or one for each step. It becomes the background.
     linewidth: the source's full width at half maximum, in the unit of the axis.
+    exposure, saturation: as in `fit`.
     """
     kind, places, readings = _places(readings, wavelength, wavenumber)
     axis = SpectralAxis(np.unique(places), kind)
-    blank = placeholder(axis, readings, "readings")
-    values = finite_array(channels_last(blank, readings, "readings"), "readings").reshape(-1, blank.channels)
+    raw = Raw(dark, exposure, saturation)
+    linear = linear_readings(
+        placeholder(axis, readings, "readings"), readings, raw, places.size, is_scan=True
+    )
+    blank, values = linear.instrument, linear.readings.values - linear.instrument.background
     if places.shape != (len(values),):
         raise InputError(f"there are {len(values)} readings for {places.size} steps; steps are rows")
-    frames = np.zeros((1, blank.channels))
-    if dark is not None:
-        frames = frames + (
-            finite_array(channels_last(blank, dark, "dark") if np.ndim(dark) else dark, "dark")
+    if linear.clipped.any():
+        raise InputError(
+            f"{linear.clipped.any(axis=1).sum():,} steps have saturated channels: expose them less"
         )
-    values = values - (frames if frames.shape == values.shape else frames.mean(axis=0))
     if not values.any():
         raise InputError("the scan holds no signal above its dark reading")
     if linewidth is not None and not 0 <= linewidth < np.ptp(places):
@@ -80,7 +84,7 @@ def from_scan(
     shape *= axis.widths
     shape *= axis.widths[:, None]
     error = EntryError.of(size, np.pad(shape, (0, 1)))
-    return blank.replace(response=response, background=frames.mean(axis=0), entry_error=error)
+    return blank.replace(response=response, entry_error=error)
 
 
 def _places(readings: Any, wavelength: Any, wavenumber: Any) -> tuple[Any, Floats, Any]:

@@ -13,13 +13,19 @@ from prismless.arrays.resample import spectra_on
 from prismless.errors import InputError
 from prismless.files.writers import write_table
 from prismless.instruments.noise import check_snr
-from prismless.instruments.pairs import paired_readings
+from prismless.instruments.pairs import linear_pairs
+from prismless.instruments.raw import Raw
 from prismless.methods.contract import Progress, no_progress
-from prismless.model.export.c_header import write_header
+from prismless.model.export.c_header import describe_settings, write_header
 from prismless.model.export.linear_map import LinearMap, linear_map
 from prismless.model.model import Model
 
 ENDINGS = (".h", ".mat", ".csv")
+_MATLAB_WITH_CURVE = (
+    "c = readings(:) - dark; u = min(max(c / full_scale, 0), 1); "
+    "c = c .* polyval(curve, u) + max(c - full_scale, 0) * polyval(polyder(curve), 1); "
+    "spectrum = max(matrix * (c - constant), minimum);"
+)
 
 
 def export(
@@ -29,12 +35,30 @@ def export(
     measurements: Any = None,
     snr_db: float | None = None,
     *,
+    exposure: Any = None,
     progress: Progress = no_progress,
 ) -> LinearMap:
-    """Write the model as one matrix to a .h, .mat or .csv file, and return that map.
+    """Write a model as one matrix, for C, MATLAB or a spreadsheet.
 
-    A model that is not one matrix is approximated on examples: `spectra`, with their real `measurements`
-    if there are any, or else its own. `snr_db` is the noise to do that for, by default the model's.
+    Parameters
+    ----------
+    model : Model
+        One that is not a single matrix is approximated on examples.
+    path : str or Path
+        A file that ends in .h, .mat or .csv.
+    spectra, measurements : optional
+        Examples in place of the model's own, and their raw readings if there are any.
+    snr_db : float, optional
+        The noise at which to approximate the model. By default it is the model's, or else 40 dB.
+    exposure : float or dict, optional
+        The exposure that the device will use. A model that divides readings by their exposure needs it.
+    progress : callable, optional
+        Called with the name of a step and the fraction of it that is done.
+
+    Returns
+    -------
+    LinearMap
+        What was written. Calling it on readings gives the spectra that the file gives.
     """
     path, instrument = Path(path), model.instrument
     if path.suffix.lower() not in ENDINGS:
@@ -46,8 +70,11 @@ def export(
     if spectra is not None:
         examples = spectra_on(instrument.axis, spectra)
         if measurements is not None:
-            readings = paired_readings(instrument, spectra, measurements, len(examples))
-    linear = linear_map(model, examples, readings, snr_db, progress)
+            pairs = linear_pairs(instrument, spectra, measurements, Raw())
+            readings = np.where(pairs.clipped, np.nan, pairs.readings)
+            examples = np.resize(examples, (len(readings), instrument.bands))  # for the frames of one lamp
+    # A table has a row for each band, and no place for a response curve.
+    linear = linear_map(model, examples, readings, snr_db, progress, exposure, path.suffix.lower() != ".csv")
     {".h": write_header, ".mat": _write_matlab, ".csv": _write_table}[path.suffix.lower()](linear, path)
     return linear
 
@@ -64,6 +91,14 @@ def _write_matlab(linear: LinearMap, path: Path) -> None:
         "channels": linear.instrument.channel.astype(str).astype(object),
         "formula": "spectrum = max(matrix * (readings(:) - dark), minimum);",
     }
+    if linear.settings:
+        variables["settings"] = describe_settings(linear)
+    if linear.curve is not None:
+        variables |= {
+            "curve": np.array([*linear.curve.terms[::-1], 1]),
+            "full_scale": linear.curve.full_scale,
+        }
+        variables |= {"constant": linear.constant, "formula": _MATLAB_WITH_CURVE}
     with replacing(path) as partial:
         savemat(partial, variables, appendmat=False, oned_as="column")
 

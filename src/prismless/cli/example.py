@@ -2,12 +2,17 @@
 
 import shlex
 from pathlib import Path
+from typing import Annotated
 
-from prismless.cli.terminal import note
-from prismless.datasets.tutorial import write_example
+import typer
+
+from prismless.cli.output import note
 
 
-def run(folder: Path) -> None:
+def example(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write the tutorial's matrix, library and readings."""
+    from prismless.datasets.tutorial import write_example
+
     written = write_example(folder)
     note(f"wrote {', '.join(path.name for path in written)} in {folder}. Next:")
     print(f"cd {shlex.quote(str(folder))}")

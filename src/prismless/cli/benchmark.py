@@ -1,4 +1,4 @@
-"""The arguments of `benchmark`."""
+"""`prismless benchmark`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -40,13 +40,22 @@ def benchmark(
 
     prismless benchmark --config measured -m my_method.py:MyMethod
     """
-    from prismless.cli.commands.benchmark import Launch, on_config, on_own_files
-
-    launch = Launch(method, directory, cores, snakemake or [])
+    arguments = snakemake or []
     if instrument == Response() and not (spectra or measurements or snr_db or seed):
-        raise typer.Exit(on_config(config, launch))
+        from prismless.benchmark.alone import run_alone
+        from prismless.benchmark.launch import run
+
+        if method:
+            raise typer.Exit(run_alone(config, method, directory, cores, arguments))
+        raise typer.Exit(run(config, directory, cores, arguments))
     if config is not None or not spectra:
         raise InputError(
             "give either --config, or both --response and --spectra, or --spectra and --measurements"
         )
-    raise typer.Exit(on_own_files(instrument, spectra, measurements, snr_db, seed, reading, launch))
+    from prismless.benchmark.user_instrument import run_on
+    from prismless.cli.inputs import Inputs
+
+    device, library = Inputs(reading, "spectra").for_benchmark(instrument, spectra, measurements, seed)
+    raise typer.Exit(
+        run_on(device, library, directory, cores, arguments, methods=method, snr_db=snr_db, seed=seed)
+    )

@@ -1,4 +1,4 @@
-"""The arguments of `compare`."""
+"""`prismless compare`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,10 +1,12 @@
-"""The arguments of `inspect`."""
+"""`prismless inspect`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from prismless.cli.options import Offset, Plot, Reading, Response, Table, option, with_groups
+from prismless.cli.output import check_files, save_plot, save_table
 
 
 @with_groups
@@ -27,6 +29,14 @@ def inspect(
 
     prismless inspect response.csv --plot datasheet.png
     """
-    from prismless.cli.commands.inspect import run
+    from prismless.analysis.datasheet import SNR_LEVELS_DB, datasheet
+    from prismless.cli.inputs import Inputs
+    from prismless.report.datasheet import describe, draw
 
-    run(Response(response, offset), snr_db, output, plot, reading)
+    check_files(output, (".csv",), plot, [response], reading.axis)
+    instrument = Inputs(reading, "response").instrument(Response(response, offset))
+    sheet = datasheet(instrument, snr_db or SNR_LEVELS_DB)
+    print(describe(sheet))
+    if output is not None:
+        save_table(sheet.performance.reset_index(), output)
+    save_plot(plot, lambda plots: draw(sheet, ", ".join(Path(name).name for name in response[:3])))

@@ -1,0 +1,392 @@
+"""A reading's way through a model: from a user's array, through the Sensor and the engine, to a result."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from prismless.arrays.labels import aligned, counts, order_of
+from prismless.arrays.types import Floats, real_array
+from prismless.arrays.units import unit_attrs
+from prismless.errors import InputError
+from prismless.instruments.exposure import as_recorded, with_exposure, without_settings
+from prismless.instruments.instrument import Instrument
+from prismless.instruments.raw import Raw, dark_frames
+from prismless.instruments.readings import channels_last, check_orders, in_channel_order, with_channels
+from prismless.instruments.sensor import Sensor, dark_levels
+from prismless.methods.contract import Extra, Progress, no_progress
+from prismless.model import ratios
+from prismless.model.engine import Engine
+from prismless.model.fitted import Fitted
+
+_GEOREFERENCE = ("map_info", "coordinate_system_string")
+# The inputs of `_Block.run` that have a value for each reading, and none for each channel.
+_BY_READING = ("noise_std", "exposure")
+
+
+class Reconstructor:
+    """A model with all that goes with its readings. The arguments are those of `Model.reconstruct`.
+
+    A stream calls it once for each few lines. The settings of the first call hold for the later ones.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        raw: Raw,
+        *,
+        background: Any = None,
+        reference: Any = None,
+        reference_exposure: Any = None,
+        noise_std: Any = None,
+        draws: int = 0,
+    ) -> None:
+        if raw.dark is not None and background is not None:
+            raise InputError("a dark reading is the background: give dark or background, not both")
+        instrument = engine.model.instrument
+        self._engine, self._instrument, self._exposure = engine, instrument, raw.exposure
+        self._background, self._noise_std, self._draws = background, noise_std, draws
+        self._sensor, self._settings_are_known = instrument.sensor.with_saturation(raw.saturation), False
+        has_own_dark = raw.dark is not None or background is not None
+        self._intercept = instrument.lasting_intercept if has_own_dark else instrument.intercept
+        self._dark_image = self._reference = None
+        if raw.dark is not None:
+            frames = dark_frames(instrument, raw.dark, self._sensor)
+            if frames.ndim > 2:
+                self._dark_image = frames
+            else:
+                self._sensor = self._sensor.with_dark(frames)
+        if reference is not None:
+            frames = channels_last(instrument, reference, "reference readings")
+            self._reference = ratios.exposed(as_recorded(frames), reference_exposure, raw.exposure)
+            if self._sensor.saturation is None:
+                self._sensor = self._sensor.with_saturation(ratios.clipping_level(self._reference))
+
+    def __call__(self, measurements: Any, mask: Any = None, progress: Progress = no_progress) -> xr.Dataset:
+        instrument, sensor = self._instrument, self._sensor
+        readings = with_exposure(as_recorded(channels_last(instrument, measurements)), self._exposure)
+        if not self._settings_are_known:
+            arrays = [readings] if self._reference is None else [readings, self._reference]
+            if (exposure := sensor.exposure.including(*arrays)) != sensor.exposure:
+                sensor = replace(sensor, exposure=exposure)
+        factor = sensor.exposure.factor(readings)
+        inputs = {"counts": readings.variable, "dark": self._dark(sensor, readings, measurements)}
+        if factor is not None:
+            inputs["exposure"] = factor
+        if mask is not None:
+            inputs["mask"] = _by_channel(instrument, readings, mask, "mask", measurements)
+        if "bad" in readings.coords and readings["bad"].dims == ("channel",):  # as an ENVI header marks them
+            bad = readings["bad"].variable.astype(bool)
+            inputs["mask"] = inputs["mask"].where(~bad, True) if "mask" in inputs else bad
+        if self._noise_std is not None:
+            inputs |= _noise(instrument, readings, self._noise_std, measurements)
+        if self._reference is None:
+            result = self._run(
+                _Block(self._engine, sensor, self._intercept, self._draws), readings, inputs, progress
+            )
+        else:
+            result = self._ratio(sensor, self._reference, readings, inputs, progress)
+        self._sensor, self._settings_are_known = sensor, True
+        return result
+
+    def _dark(self, sensor: Sensor, readings: xr.DataArray, measurements: Any) -> xr.Variable:
+        if self._dark_image is not None:
+            settings, level = dark_levels(self._dark_image)
+            if level.any():
+                raise InputError(f"the dark images differ in {' and '.join(settings)}: give those of one")
+            sensor.level_for(readings, settings)
+            return frame_mean(self._dark_image, readings).variable
+        if (background := self._background) is None:
+            return sensor.dark_for(readings)
+        if isinstance(background, xr.DataArray) and "channel" in background.dims:
+            background = _named_like(as_recorded(background).transpose(..., "channel"), readings)
+            sensor.level_for(readings, dark_levels(background)[0])
+        return _by_channel(self._instrument, readings, background, "background", measurements)
+
+    def _ratio(
+        self,
+        sensor: Sensor,
+        frames: xr.DataArray,
+        readings: xr.DataArray,
+        inputs: dict[str, xr.Variable],
+        progress: Progress,
+    ) -> xr.Dataset:
+        """The readings' spectra over the reference's.
+
+        A channel sums lamp times sample over many bands, so dividing channel by channel would not remove
+        the lamp. Both spectra are reconstructed, and divided band by band.
+        """
+        if frames.ndim > 2:
+            frames = _named_like(frames, readings)
+        if self._dark_image is None and self._background is None:
+            dark = sensor.dark_for(frames)
+        else:
+            kept = frame_mean(frames, readings).dims
+            dark = inputs["dark"].mean([name for name in inputs["dark"].dims if name not in kept])
+        factor = sensor.exposure.factor(frames)
+        signals = frames.copy(data=_signal(sensor, frames.variable, dark, factor).data)
+        signal = frame_mean(signals, readings)
+        ratios.check_lit(
+            signal.variable, _signal(sensor, readings.variable, inputs["dark"], inputs.get("exposure"))
+        )
+        lamp_inputs = {"counts": signal.variable, "dark": xr.Variable("channel", 0 * self._intercept)}
+        if sensor.saturation is not None:
+            # One saturated frame spoils a channel's mean. Left out of both spectra, it distorts them alike.
+            clipped = frame_mean(frames.copy(data=sensor.reaches_limit(frames.data)), readings).variable > 0
+            lamp_inputs["clipped"] = inputs["clipped"] = clipped
+        if "mask" in inputs and inputs["mask"].dims == ("channel",):
+            lamp_inputs["mask"] = inputs["mask"]
+        for name in inputs.keys() & {"noise_std", "channel_std"}:
+            std = inputs[name].mean([dim for dim in inputs[name].dims if dim != "channel"])
+            lamp_inputs[name] = std if factor is None else std / factor.min()
+        ideal = _Block(self._engine, Sensor(saturation=np.inf), self._intercept, self._draws)
+        lamp = self._run(ideal, signal, lamp_inputs, progress)
+        error = ratios.lamp_error(
+            self._instrument, lamp, lamp_inputs, signals, self._intercept, replace(ideal, draws=0).run
+        )
+        return ratios.ratio(self._run(replace(ideal, sensor=sensor), readings, inputs, progress), lamp, error)
+
+    def _run(
+        self, block: _Block, readings: xr.DataArray, inputs: dict[str, xr.Variable], progress: Progress
+    ) -> xr.Dataset:
+        template = without_settings(readings).isel(channel=0, drop=True)
+        if readings.size and any(variable.chunks for variable in inputs.values()):
+            outputs = _lazily(block, readings, inputs)
+        else:
+            # Dimensions of length 1 broadcast, and keep a dark level from growing to the size of a cube.
+            dims = {name: (template if name in _BY_READING else readings).dims for name in inputs}
+            arrays = {name: each.set_dims(dims[name]).values for name, each in inputs.items()}
+            outputs = block.run(**arrays, progress=progress)
+        return _as_dataset(self._engine.model, outputs, template)
+
+
+def reconstruct_arrays(
+    engine: Engine, counts: Any, noise_std: Any, background: Any, mask: Any, draws: int, raw: Raw
+) -> dict[str, Extra]:
+    """The outputs for plain arrays. Where there are settings to check, they take the labelled way."""
+    instrument, has_settings = engine.model.instrument, isinstance(counts, xr.DataArray)
+    sensor, factor = instrument.sensor.with_saturation(raw.saturation), None
+    dark = sensor.dark[0]
+    if has_settings or raw.exposure is not None or sensor.exposure.divided or len(sensor.dark) > 1:
+        counts = readings = with_exposure(as_recorded(channels_last(instrument, counts)), raw.exposure)
+        sensor = replace(sensor, exposure=sensor.exposure.including(readings))
+        if (variable := sensor.exposure.factor(readings)) is not None:
+            factor = variable.set_dims(readings.dims[:-1]).values
+        dark = sensor.dark_for(readings).set_dims(readings.dims).values if background is None else dark
+    counts, intercept = real_array(counts, "measurements"), instrument.intercept
+    if background is not None:
+        dark, intercept = real_array(background, "background"), instrument.lasting_intercept
+    noise: dict[str, Any] = {}
+    if noise_std is not None:
+        by_channel = _is_by_channel(np.asarray(noise_std), counts.shape)
+        noise = {"channel_std" if by_channel else "noise_std": _for_readings(noise_std, counts, by_channel)}
+    return _Block(engine, sensor, intercept, draws).run(counts, dark, factor, mask, **noise)
+
+
+def _for_readings(noise_std: Any, counts: Floats, by_channel: bool) -> Floats:
+    """Without the last axis of length 1 that marks one value for each reading."""
+    values = real_array(noise_std, "noise_std")
+    return values[..., 0] if not by_channel and values.ndim == counts.ndim and values.ndim else values
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """Reconstructs an array in memory, such as one block of a lazy array. dask sends it to its workers."""
+
+    engine: Engine
+    sensor: Sensor
+    intercept: Floats
+    draws: int
+
+    def run(
+        self,
+        counts: Any,
+        dark: Floats,
+        exposure: Any = None,
+        mask: Any = None,
+        clipped: Any = None,
+        noise_std: Any = None,
+        channel_std: Any = None,
+        progress: Progress = no_progress,
+    ) -> dict[str, Extra]:
+        """The outputs for `counts` (..., channel), against which the other arrays broadcast.
+
+        `clipped` marks channels that are saturated in a reference. `noise_std` and `exposure` have a value
+        for each reading, and `channel_std` has one for each channel too.
+        """
+        counts, expected = np.atleast_1d(real_array(counts, "measurements")), len(self.intercept)
+        *leading, channels = shape = counts.shape
+        if channels != expected:
+            raise InputError(f"measurements have {channels} channels, but the instrument has {expected}")
+        if counts.size == 0:
+            raise InputError("there are no measurements")
+
+        def rows(values: Any) -> Any:
+            return np.broadcast_to(values, shape).reshape(-1, channels)
+
+        factor = None if exposure is None else np.asarray(exposure)[..., None]
+        signal = self.sensor.signal(counts, dark, factor)
+        signal = rows(signal - self.intercept.astype(signal.dtype) if self.intercept.any() else signal)
+        if mask is not None and np.asarray(mask).dtype != bool and not np.isin(mask, (0, 1)).all():
+            raise InputError("mask must be True or False for each channel, and not a list of channels")
+        saturated = _union(self.sensor.clipped(counts), clipped)
+        ignored = _union(saturated, mask)
+        ignored = None if ignored is None else rows(ignored)
+        std = None
+        if channel_std is not None or noise_std is not None:
+            given = np.asarray(noise_std)[..., None] if channel_std is None else channel_std
+            std = rows(given if factor is None else given / factor)
+            # Noise that was worked out from a lost or saturated value may be lost with it.
+            unused = ~np.isfinite(signal) | (False if ignored is None else ignored)
+            if not (np.isfinite(std) & (std >= 0) | unused).all():
+                raise InputError("noise_std must be finite and not negative")
+            std = np.nan_to_num(std[:, 0]) if channel_std is None else std
+        outputs = self.engine.run(signal, std, ignored, progress, self.draws)
+        number = np.zeros(len(signal), np.int16) if saturated is None else rows(saturated).sum(1, np.int16)
+        return {
+            name: Extra(
+                out.values.reshape((*leading, *out.values.shape[1:])), out.dims, out.scales_with, out.units
+            )
+            for name, out in (outputs | {"saturated": Extra(number)}).items()
+        }
+
+    def __call__(self, *arrays: Any, names: list[str], dtypes: dict[str, Any]) -> tuple[NDArray[Any], ...]:
+        outputs = self.run(**dict(zip(names, arrays, strict=True)))
+        return tuple(outputs[name].values.astype(dtype, copy=False) for name, dtype in dtypes.items())
+
+
+def _union(first: Any, second: Any) -> Any:
+    """Where either mask is set, or None if that is nowhere."""
+    masks = [np.asarray(each) != 0 for each in (first, second) if each is not None and np.any(each)]
+    return masks[0] | masks[-1] if masks else None
+
+
+def _lazily(block: _Block, readings: xr.DataArray, inputs: dict[str, xr.Variable]) -> dict[str, Extra]:
+    # One dark pixel shows which outputs the method has, and their sizes and types.
+    pixel = {name: np.zeros(each.sizes.get("channel", ()), each.dtype) for name, each in inputs.items()}
+    probe = block.run(**pixel | {"exposure": None})  # type: ignore[arg-type]
+    sizes = {dim: out.values.shape[at] for out in probe.values() for at, dim in enumerate(out.dims)}
+    cores = [[name for name in variable.dims if name == "channel"] for variable in inputs.values()]
+    inputs = inputs | {"counts": readings.variable.chunk({"channel": -1})}
+    results = xr.apply_ufunc(
+        block,
+        *(each.chunk({"channel": -1}) if "channel" in each.chunksizes else each for each in inputs.values()),
+        kwargs={"names": list(inputs), "dtypes": {name: out.values.dtype for name, out in probe.items()}},
+        input_core_dims=cores,
+        output_core_dims=[output.dims for output in probe.values()],
+        output_dtypes=[output.values.dtype for output in probe.values()],
+        dask="parallelized",
+        dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": sizes},
+    )
+    block.engine.check_draws(block.draws, math.prod(results[0].data.chunksize[: readings.ndim - 1]))
+    return {name: replace(probe[name], values=each.data) for name, each in zip(probe, results, strict=True)}
+
+
+def _signal(
+    sensor: Sensor, counts: xr.Variable, dark: xr.Variable, factor: xr.Variable | None
+) -> xr.Variable:
+    """`Sensor.signal` for arrays that broadcast by name, and may be lazy."""
+    counts = counts if counts.dtype.kind == "f" else counts.astype(float)
+    arrays = (counts, dark) if factor is None else (counts, dark, factor)
+    signal = xr.apply_ufunc(sensor.signal, *arrays, dask="parallelized", output_dtypes=[counts.dtype])
+    return signal.transpose(*counts.dims)
+
+
+def frame_mean(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
+    """Repeated frames as one: one for each pixel or line position if they are images, else one for all."""
+    if frames.ndim <= 2:
+        return frames.mean(frames.dims[:-1], skipna=False)
+    frames = _named_like(frames, readings)
+    kept = [
+        name for name, size in frames.sizes.items() if readings.sizes.get(name) == size and name != "time"
+    ]
+    if kept == ["channel"]:
+        raise InputError(f"frames of shape {frames.shape} do not fit readings of shape {readings.shape}")
+    return frames.mean([name for name in frames.dims if name not in kept], skipna=False)
+
+
+def _named_like(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
+    """Files of different formats name their dimensions differently; then their positions count."""
+    if frames.ndim < readings.ndim or set(frames.dims[:-1]) & set(readings.dims):
+        return frames
+    repeats = [f"repeat_{index}" for index in range(frames.ndim - readings.ndim)]
+    return frames.rename(dict(zip(frames.dims[:-1], (*repeats, *readings.dims[:-1]), strict=True)))
+
+
+def _as_dataset(model: Fitted, outputs: dict[str, Extra], template: xr.DataArray) -> xr.Dataset:
+    units = {"readings": template.attrs.get("units")}
+    # A response calibrated against spectra in known units gives those, whatever the readings are in.
+    units["spectrum"] = model.instrument.spectrum_units or units["readings"]
+    # A monochromator scan has a wavelength for each reading, which must not pass for the bands'.
+    clashes = {"wavelength", "wavenumber", "band", "draw", *outputs} & {*template.coords, *template.dims}
+    template = template.rename({name: f"measured_{name}" for name in clashes}) if clashes else template
+    variables = {}
+    for name, output in outputs.items():
+        unit = output.units or units.get(output.scales_with or "")
+        variables[name] = ((*template.dims, *output.dims), output.values, unit_attrs(unit))
+    place = {key: template.attrs[key] for key in _GEOREFERENCE if key in template.attrs}
+    bands, attrs = model.instrument.axis.coords(), {"method": model.name, **place}
+    if not template.coords:  # the short way saves a third of the time for one reading
+        return xr.Dataset(variables, bands, attrs)
+    return xr.Dataset(variables, template.coords, attrs).assign_coords(bands)
+
+
+def _noise(
+    instrument: Instrument, readings: xr.DataArray, noise_std: Any, measurements: Any
+) -> dict[str, xr.Variable]:
+    """The noise under the name that says whether it has a value for each channel. Any labels decide."""
+    template = readings.isel(channel=0, drop=True)
+    if instrument.channels not in np.shape(noise_std):
+        by_channel = False
+    elif isinstance(noise_std, xr.DataArray):
+        by_channel = not set(noise_std.squeeze().dims) <= set(template.dims)
+    elif isinstance(noise_std, pd.Series) and not counts(labels := noise_std.index.to_numpy()):
+        by_channel = order_of(labels, instrument.channel) is not None or len(labels) not in template.shape
+    else:
+        by_channel = _is_by_channel(np.asarray(noise_std), readings.shape)
+    if by_channel:
+        return {"channel_std": _by_channel(instrument, readings, noise_std, "noise_std", measurements)}
+    return {"noise_std": aligned(template, noise_std, "noise_std")}
+
+
+def _is_by_channel(noise_std: NDArray[Any], shape: tuple[int, ...]) -> bool:
+    """Whether a bare array has a value for each channel, and not one for each reading."""
+
+    def fits(sizes: tuple[int, ...]) -> bool:
+        pairs = zip(noise_std.shape[::-1], sizes[::-1], strict=False)
+        return noise_std.ndim <= len(sizes) and all(size in (1, room) for size, room in pairs)
+
+    if not noise_std.ndim or noise_std.shape[-1] == 1:
+        return False
+    if fits(shape) and fits(shape[:-1]) and np.ptp(noise_std):
+        raise InputError(
+            f"noise_std of shape {noise_std.shape} may be for each channel or for each measurement: give it "
+            f"all dimensions, such as (1, {shape[-1]}) for channels or ({shape[-2]}, 1) for measurements"
+        )
+    return not fits(shape[:-1])
+
+
+def _by_channel(
+    instrument: Instrument, readings: xr.DataArray, values: Any, what: str, measurements: Any
+) -> xr.Variable:
+    """`values` with the instrument's channels, and other dimensions that broadcast to those of `readings`."""
+    if isinstance(values, pd.DataFrame | pd.Series) and instrument.channels in values.shape:
+        values = with_channels(instrument, values, what)
+        values = values.rename(dict(zip(values.dims[-2::-1], readings.dims[-2::-1], strict=False)))
+    if not isinstance(values, xr.DataArray) or not values.ndim:
+        values = xr.DataArray(aligned(readings, real_array(values, what), what))
+    values = values.squeeze(drop=True)
+    if not set(values.dims) <= set(readings.dims[:-1]):
+        values = with_channels(instrument, values, what)
+        check_orders(instrument, {"the measurements": measurements, f"the {what}": values})
+        values = in_channel_order(instrument, values, what)
+    variable = aligned(readings, values, what)
+    if "channel" in variable.dims:
+        return variable
+    return variable.set_dims({**variable.sizes, "channel": instrument.channels})
