@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -88,3 +92,14 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
 def test_bad_instruments_are_refused(changes, message):
     with pytest.raises(InputError, match=message):
         Instrument(**{"response": np.eye(2, 3), "wavelength": [1, 2, 3]} | changes)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without telling it")
+def test_a_terminated_write_leaves_nothing_behind(tmp_path):
+    script = (
+        "import os, signal, time; from prismless.arrays.atomic import replacing\n"
+        "with replacing('out.nc') as partial:\n"
+        "    partial.write_text('half'); os.kill(os.getpid(), signal.SIGTERM); time.sleep(60)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -signal.SIGTERM
+    assert not list(tmp_path.iterdir())

@@ -187,3 +187,23 @@ def test_pairs_at_different_exposures_need_no_matrix(command):
     for source in (pairs, "--model model.nc --exposure exposure_ms"):
         command(f"reconstruct y.csv {source} -o out.csv")
         np.testing.assert_allclose(spectra()[0], lamps[:2].mean(axis=0), atol=0.02)
+
+
+def test_an_earlier_runs_tables_leave_with_its_result(command):
+    save("y.csv", WHITE)
+    command(f"reconstruct y.csv {PINV} --colour -o out.csv")
+    assert Path("out.colour.csv").exists()
+    Path("out.lines.csv").write_text("my own notes")
+    command(f"reconstruct y.csv {PINV} -o out.csv")
+    assert not Path("out.colour.csv").exists() and Path("out.lines.csv").exists()
+
+
+def test_colours_that_a_faint_reference_leaves_open_are_explained(command):
+    nm = np.arange(400.0, 701, 10)
+    response, led = np.exp(-(((nm - nm[:, None]) / 8) ** 2)), 1e-4 + (nm > 430)
+    pd.DataFrame(response, pd.Index(nm, name="wavelength (nm)")).add_prefix("F").to_csv("response.csv")
+    np.savetxt("white.csv", [response @ (led * nm)], delimiter=",")
+    np.savetxt("y.csv", [response @ (led * nm) / 2], delimiter=",")
+    printed = command(f"reconstruct y.csv {PINV} --reference white.csv --colour -o out.csv").err
+    assert "cie_X, cie_Z" in printed and "only over 440-700 nm" in printed
+    assert pd.read_csv("out.colour.csv")["cie_Y"][0] == pytest.approx(50, rel=0.01)

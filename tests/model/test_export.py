@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +9,7 @@ from scipy.io import loadmat
 import prismless as pl
 from prismless.arrays.profiles import gaussian
 from prismless.instruments.noise import simulate
+from prismless.instruments.response_curve import ResponseCurve
 
 NM = np.linspace(400, 700, 40)
 RNG = np.random.default_rng(100)
@@ -85,3 +89,59 @@ def test_many_channels_take_more_readings_only_of_new_examples(examples, reading
     monkeypatch.setattr(model.engine, "run", lambda seen, *more: counts.append(len(seen)) or run(seen, *more))
     cost = pl.export(model, tmp_path / "many.csv", rng.uniform(size=(examples, 20))).approximation
     assert counts == [readings] and cost.map_error < 1.3 * cost.model_error
+
+
+def exposed_model():
+    """A model that divides by the exposure, with a dark level, an intercept and a response curve."""
+    rng = np.random.default_rng(5)
+    sensor = pl.Sensor(
+        rng.uniform(5, 9, (1, 6)), curve=ResponseCurve(terms=(0.1, -0.03, 0.05), full_scale=15)
+    )
+    device = pl.Instrument(
+        rng.uniform(size=(6, 4)), wavelength=np.arange(500, 504), sensor=sensor, intercept=0.2
+    )
+    spectra = rng.uniform(0.1, 1, (30, 4))
+    counts = sensor.dark + sensor.curve.counts(10 * (spectra @ device.response.T + 0.2))
+    return pl.fit("pinv", device, spectra, snr_db=60, cutoff=1e-9, exposure="exposure_ms"), spectra, counts
+
+
+def test_an_export_applies_the_sensor_at_one_exposure(tmp_path, run_header):
+    model, spectra, counts = exposed_model()
+    with pytest.raises(pl.InputError, match="--exposure exposure_ms=VALUE"):
+        pl.export(model, tmp_path / "sensor.h")
+    linear = pl.export(model, tmp_path / "sensor.h", exposure={"exposure_ms": 10})
+    np.testing.assert_allclose(linear(counts), spectra)
+    np.testing.assert_allclose(run_header("sensor.h", "sensor", counts), spectra, atol=1e-4)
+    assert "exposure_ms = 10" in (tmp_path / "sensor.h").read_text()
+
+    pl.export(model, tmp_path / "sensor.mat", exposure=10)
+    held = loadmat(tmp_path / "sensor.mat", squeeze_me=True)
+    signal = counts - held["dark"]
+    beyond = np.maximum(signal - held["full_scale"], 0) * np.polyval(np.polyder(held["curve"]), 1)
+    signal = signal * np.polyval(held["curve"], np.clip(signal / held["full_scale"], 0, 1)) + beyond
+    np.testing.assert_allclose((signal - held["constant"]) @ held["matrix"].T, spectra)
+
+
+def test_a_table_stands_in_for_the_curve_and_says_what_that_costs(tmp_path):
+    model, spectra, counts = exposed_model()
+    cost = pl.export(model, tmp_path / "sensor.csv", exposure=10).approximation
+    table = pd.read_csv(tmp_path / "sensor.csv", index_col=0)
+    found = counts @ table.iloc[:, :6].to_numpy().T + table["constant"].to_numpy()
+    error = np.mean(np.linalg.norm(found - spectra, axis=1) / np.linalg.norm(spectra, axis=1))
+    assert error == pytest.approx(cost.map_error, rel=0.3) and error < 0.05
+
+
+@pytest.mark.skipif(not shutil.which("avr-gcc"), reason="needs avr-gcc")
+def test_a_header_links_for_an_arduino_uno_with_its_tables_in_flash(tmp_path):
+    rng = np.random.default_rng(0)
+    device = pl.Instrument(rng.uniform(size=(9, 621)), wavelength=np.arange(380, 1001))
+    pl.export(pl.fit("tikhonov", device, snr_db=40), tmp_path / "sensor.h")
+    (tmp_path / "main.c").write_text(
+        '#include "sensor.h"\nfloat readings[SENSOR_CHANNELS]; volatile float out;\nint main(void) {\n'
+        "for (int i = 0; i < SENSOR_BANDS; i++) out = sensor_band(readings, i) + sensor_position(i); }\n"
+    )
+    flags = ["-mmcu=atmega328p", "-Os", "-Wall", "-Werror"]
+    subprocess.run(["avr-gcc", *flags, "main.c", "-o", "main.elf"], cwd=tmp_path, check=True)
+    sizes = subprocess.run(["avr-size", "main.elf"], cwd=tmp_path, check=True, capture_output=True).stdout
+    flash, data, zeroed = map(int, sizes.split()[6:9])
+    assert 9 * 621 * 4 < flash < 32256 and data + zeroed < 100

@@ -171,7 +171,7 @@ def _write(
     from prismless.files.sources import described
     from prismless.files.writers import sample_names, write_result
     from prismless.instruments.sensor import warn_of_plateau
-    from prismless.model.scheduling import computing
+    from prismless.model.blocks import computing
 
     if results.saturation is None and not counts.chunks:
         warn_of_plateau(counts.values)

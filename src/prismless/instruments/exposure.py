@@ -87,7 +87,7 @@ class Exposure:
             own = known.get(name, name)
             nominal = converted(self.nominal.get(own, np.nan), own, name)
             if own in self.divided:
-                if "dB" in name or (values <= 0).any():
+                if "dB" in name or ((values <= 0) | (values == np.inf)).any():
                     raise InputError(
                         f"{name} must be a positive factor, and not a register's code or decibels"
                     )

@@ -1,4 +1,4 @@
-"""Users' readings, with their channels found and put in the instrument's order."""
+"""Users' readings and the arrays that go with them, with their channels put in the instrument's order."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from prismless.arrays.axis import SpectralAxis
-from prismless.arrays.labels import comparable, counts, order_of, shuffled
+from prismless.arrays.labels import aligned, comparable, counts, order_of, shuffled
 from prismless.arrays.types import real_array
 from prismless.errors import InputError, brief, warn
 from prismless.instruments.instrument import Instrument, given_axis
@@ -142,3 +142,44 @@ def placeholder_for(
     if wavelength is None and wavenumber is None and not hasattr(spectra, "coords"):
         raise InputError("without an instrument, give the spectra's wavelength (nm) or wavenumber (cm-1)")
     return placeholder(given_axis(spectra, wavelength, wavenumber), measurements)
+
+
+def beside_readings(
+    instrument: Instrument, readings: xr.DataArray, values: Any, what: str, measurements: Any
+) -> xr.Variable:
+    """`values` with the instrument's channels, and other dimensions that broadcast to those of `readings`."""
+    if isinstance(values, pd.DataFrame | pd.Series) and instrument.channels in values.shape:
+        values = with_channels(instrument, values, what)
+        values = values.rename(dict(zip(values.dims[-2::-1], readings.dims[-2::-1], strict=False)))
+    if not isinstance(values, xr.DataArray) or not values.ndim:
+        values = xr.DataArray(aligned(readings, real_array(values, what), what))
+    values = values.squeeze(drop=True)
+    if not set(values.dims) <= set(readings.dims[:-1]):
+        values = with_channels(instrument, values, what)
+        check_orders(instrument, {"the measurements": measurements, f"the {what}": values})
+        values = in_channel_order(instrument, values, what)
+    variable = aligned(readings, values, what)
+    if "channel" in variable.dims:
+        return variable
+    return variable.set_dims({**variable.sizes, "channel": instrument.channels})
+
+
+def frame_mean(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
+    """Repeated frames as one: one for each pixel or line position if they are images, else one for all."""
+    if frames.ndim <= 2:
+        return frames.mean(frames.dims[:-1], skipna=False)
+    frames = named_like(frames, readings)
+    kept = [
+        name for name, size in frames.sizes.items() if readings.sizes.get(name) == size and name != "time"
+    ]
+    if kept == ["channel"]:
+        raise InputError(f"frames of shape {frames.shape} do not fit readings of shape {readings.shape}")
+    return frames.mean([name for name in frames.dims if name not in kept], skipna=False)
+
+
+def named_like(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
+    """Files of different formats name their dimensions differently; then their positions count."""
+    if frames.ndim < readings.ndim or set(frames.dims[:-1]) & set(readings.dims):
+        return frames
+    repeats = [f"repeat_{index}" for index in range(frames.ndim - readings.ndim)]
+    return frames.rename(dict(zip(frames.dims[:-1], (*repeats, *readings.dims[:-1]), strict=True)))

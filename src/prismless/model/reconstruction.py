@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,15 +17,21 @@ from prismless.errors import InputError
 from prismless.instruments.exposure import as_recorded, with_exposure, without_settings
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.raw import Raw, dark_frames
-from prismless.instruments.readings import channels_last, check_orders, in_channel_order, with_channels
+from prismless.instruments.readings import (
+    beside_readings,
+    channels_last,
+    frame_mean,
+    named_like,
+)
 from prismless.instruments.sensor import Sensor, dark_levels
 from prismless.methods.contract import Extra, Progress, no_progress
 from prismless.model import ratios
+from prismless.model.blocks import Block, lazily
 from prismless.model.engine import Engine
 from prismless.model.fitted import Fitted
 
 _GEOREFERENCE = ("map_info", "coordinate_system_string")
-# The inputs of `_Block.run` that have a value for each reading, and none for each channel.
+# The inputs of `Block.run` that have a value for each reading, and none for each channel.
 _BY_READING = ("noise_std", "exposure")
 
 
@@ -80,7 +85,7 @@ class Reconstructor:
         if factor is not None:
             inputs["exposure"] = factor
         if mask is not None:
-            inputs["mask"] = _by_channel(instrument, readings, mask, "mask", measurements)
+            inputs["mask"] = beside_readings(instrument, readings, mask, "mask", measurements)
         if "bad" in readings.coords and readings["bad"].dims == ("channel",):  # as an ENVI header marks them
             bad = readings["bad"].variable.astype(bool)
             inputs["mask"] = inputs["mask"].where(~bad, True) if "mask" in inputs else bad
@@ -88,7 +93,7 @@ class Reconstructor:
             inputs |= _noise(instrument, readings, self._noise_std, measurements)
         if self._reference is None:
             result = self._run(
-                _Block(self._engine, sensor, self._intercept, self._draws), readings, inputs, progress
+                Block(self._engine, sensor, self._intercept, self._draws), readings, inputs, progress
             )
         else:
             result = self._ratio(sensor, self._reference, readings, inputs, progress)
@@ -105,9 +110,9 @@ class Reconstructor:
         if (background := self._background) is None:
             return sensor.dark_for(readings)
         if isinstance(background, xr.DataArray) and "channel" in background.dims:
-            background = _named_like(as_recorded(background).transpose(..., "channel"), readings)
+            background = named_like(as_recorded(background).transpose(..., "channel"), readings)
             sensor.level_for(readings, dark_levels(background)[0])
-        return _by_channel(self._instrument, readings, background, "background", measurements)
+        return beside_readings(self._instrument, readings, background, "background", measurements)
 
     def _ratio(
         self,
@@ -123,7 +128,7 @@ class Reconstructor:
         the lamp. Both spectra are reconstructed, and divided band by band.
         """
         if frames.ndim > 2:
-            frames = _named_like(frames, readings)
+            frames = named_like(frames, readings)
         if self._dark_image is None and self._background is None:
             dark = sensor.dark_for(frames)
         else:
@@ -145,7 +150,7 @@ class Reconstructor:
         for name in inputs.keys() & {"noise_std", "channel_std"}:
             std = inputs[name].mean([dim for dim in inputs[name].dims if dim != "channel"])
             lamp_inputs[name] = std if factor is None else std / factor.min()
-        ideal = _Block(self._engine, Sensor(saturation=np.inf), self._intercept, self._draws)
+        ideal = Block(self._engine, Sensor(saturation=np.inf), self._intercept, self._draws)
         lamp = self._run(ideal, signal, lamp_inputs, progress)
         error = ratios.lamp_error(
             self._instrument, lamp, lamp_inputs, signals, self._intercept, replace(ideal, draws=0).run
@@ -153,11 +158,11 @@ class Reconstructor:
         return ratios.ratio(self._run(replace(ideal, sensor=sensor), readings, inputs, progress), lamp, error)
 
     def _run(
-        self, block: _Block, readings: xr.DataArray, inputs: dict[str, xr.Variable], progress: Progress
+        self, block: Block, readings: xr.DataArray, inputs: dict[str, xr.Variable], progress: Progress
     ) -> xr.Dataset:
         template = without_settings(readings).isel(channel=0, drop=True)
         if readings.size and any(variable.chunks for variable in inputs.values()):
-            outputs = _lazily(block, readings, inputs)
+            outputs = lazily(block, readings, inputs)
         else:
             # Dimensions of length 1 broadcast, and keep a dark level from growing to the size of a cube.
             dims = {name: (template if name in _BY_READING else readings).dims for name in inputs}
@@ -186,106 +191,13 @@ def reconstruct_arrays(
     if noise_std is not None:
         by_channel = _is_by_channel(np.asarray(noise_std), counts.shape)
         noise = {"channel_std" if by_channel else "noise_std": _for_readings(noise_std, counts, by_channel)}
-    return _Block(engine, sensor, intercept, draws).run(counts, dark, factor, mask, **noise)
+    return Block(engine, sensor, intercept, draws).run(counts, dark, factor, mask, **noise)
 
 
 def _for_readings(noise_std: Any, counts: Floats, by_channel: bool) -> Floats:
     """Without the last axis of length 1 that marks one value for each reading."""
     values = real_array(noise_std, "noise_std")
     return values[..., 0] if not by_channel and values.ndim == counts.ndim and values.ndim else values
-
-
-@dataclass(frozen=True, eq=False)
-class _Block:
-    """Reconstructs an array in memory, such as one block of a lazy array. dask sends it to its workers."""
-
-    engine: Engine
-    sensor: Sensor
-    intercept: Floats
-    draws: int
-
-    def run(
-        self,
-        counts: Any,
-        dark: Floats,
-        exposure: Any = None,
-        mask: Any = None,
-        clipped: Any = None,
-        noise_std: Any = None,
-        channel_std: Any = None,
-        progress: Progress = no_progress,
-    ) -> dict[str, Extra]:
-        """The outputs for `counts` (..., channel), against which the other arrays broadcast.
-
-        `clipped` marks channels that are saturated in a reference. `noise_std` and `exposure` have a value
-        for each reading, and `channel_std` has one for each channel too.
-        """
-        counts, expected = np.atleast_1d(real_array(counts, "measurements")), len(self.intercept)
-        *leading, channels = shape = counts.shape
-        if channels != expected:
-            raise InputError(f"measurements have {channels} channels, but the instrument has {expected}")
-        if counts.size == 0:
-            raise InputError("there are no measurements")
-
-        def rows(values: Any) -> Any:
-            return np.broadcast_to(values, shape).reshape(-1, channels)
-
-        factor = None if exposure is None else np.asarray(exposure)[..., None]
-        signal = self.sensor.signal(counts, dark, factor)
-        signal = rows(signal - self.intercept.astype(signal.dtype) if self.intercept.any() else signal)
-        if mask is not None and np.asarray(mask).dtype != bool and not np.isin(mask, (0, 1)).all():
-            raise InputError("mask must be True or False for each channel, and not a list of channels")
-        saturated = _union(self.sensor.clipped(counts), clipped)
-        ignored = _union(saturated, mask)
-        ignored = None if ignored is None else rows(ignored)
-        std = None
-        if channel_std is not None or noise_std is not None:
-            given = np.asarray(noise_std)[..., None] if channel_std is None else channel_std
-            std = rows(given if factor is None else given / factor)
-            # Noise that was worked out from a lost or saturated value may be lost with it.
-            unused = ~np.isfinite(signal) | (False if ignored is None else ignored)
-            if not (np.isfinite(std) & (std >= 0) | unused).all():
-                raise InputError("noise_std must be finite and not negative")
-            std = np.nan_to_num(std[:, 0]) if channel_std is None else std
-        outputs = self.engine.run(signal, std, ignored, progress, self.draws)
-        number = np.zeros(len(signal), np.int16) if saturated is None else rows(saturated).sum(1, np.int16)
-        return {
-            name: Extra(
-                out.values.reshape((*leading, *out.values.shape[1:])), out.dims, out.scales_with, out.units
-            )
-            for name, out in (outputs | {"saturated": Extra(number)}).items()
-        }
-
-    def __call__(self, *arrays: Any, names: list[str], dtypes: dict[str, Any]) -> tuple[NDArray[Any], ...]:
-        outputs = self.run(**dict(zip(names, arrays, strict=True)))
-        return tuple(outputs[name].values.astype(dtype, copy=False) for name, dtype in dtypes.items())
-
-
-def _union(first: Any, second: Any) -> Any:
-    """Where either mask is set, or None if that is nowhere."""
-    masks = [np.asarray(each) != 0 for each in (first, second) if each is not None and np.any(each)]
-    return masks[0] | masks[-1] if masks else None
-
-
-def _lazily(block: _Block, readings: xr.DataArray, inputs: dict[str, xr.Variable]) -> dict[str, Extra]:
-    # One dark pixel shows which outputs the method has, and their sizes and types.
-    pixel = {name: np.zeros(each.sizes.get("channel", ()), each.dtype) for name, each in inputs.items()}
-    probe = block.run(**pixel | {"exposure": None})  # type: ignore[arg-type]
-    sizes = {dim: out.values.shape[at] for out in probe.values() for at, dim in enumerate(out.dims)}
-    cores = [[name for name in variable.dims if name == "channel"] for variable in inputs.values()]
-    inputs = inputs | {"counts": readings.variable.chunk({"channel": -1})}
-    results = xr.apply_ufunc(
-        block,
-        *(each.chunk({"channel": -1}) if "channel" in each.chunksizes else each for each in inputs.values()),
-        kwargs={"names": list(inputs), "dtypes": {name: out.values.dtype for name, out in probe.items()}},
-        input_core_dims=cores,
-        output_core_dims=[output.dims for output in probe.values()],
-        output_dtypes=[output.values.dtype for output in probe.values()],
-        dask="parallelized",
-        dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": sizes},
-    )
-    block.engine.check_draws(block.draws, math.prod(results[0].data.chunksize[: readings.ndim - 1]))
-    return {name: replace(probe[name], values=each.data) for name, each in zip(probe, results, strict=True)}
 
 
 def _signal(
@@ -296,27 +208,6 @@ def _signal(
     arrays = (counts, dark) if factor is None else (counts, dark, factor)
     signal = xr.apply_ufunc(sensor.signal, *arrays, dask="parallelized", output_dtypes=[counts.dtype])
     return signal.transpose(*counts.dims)
-
-
-def frame_mean(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
-    """Repeated frames as one: one for each pixel or line position if they are images, else one for all."""
-    if frames.ndim <= 2:
-        return frames.mean(frames.dims[:-1], skipna=False)
-    frames = _named_like(frames, readings)
-    kept = [
-        name for name, size in frames.sizes.items() if readings.sizes.get(name) == size and name != "time"
-    ]
-    if kept == ["channel"]:
-        raise InputError(f"frames of shape {frames.shape} do not fit readings of shape {readings.shape}")
-    return frames.mean([name for name in frames.dims if name not in kept], skipna=False)
-
-
-def _named_like(frames: xr.DataArray, readings: xr.DataArray) -> xr.DataArray:
-    """Files of different formats name their dimensions differently; then their positions count."""
-    if frames.ndim < readings.ndim or set(frames.dims[:-1]) & set(readings.dims):
-        return frames
-    repeats = [f"repeat_{index}" for index in range(frames.ndim - readings.ndim)]
-    return frames.rename(dict(zip(frames.dims[:-1], (*repeats, *readings.dims[:-1]), strict=True)))
 
 
 def _as_dataset(model: Fitted, outputs: dict[str, Extra], template: xr.DataArray) -> xr.Dataset:
@@ -351,7 +242,7 @@ def _noise(
     else:
         by_channel = _is_by_channel(np.asarray(noise_std), readings.shape)
     if by_channel:
-        return {"channel_std": _by_channel(instrument, readings, noise_std, "noise_std", measurements)}
+        return {"channel_std": beside_readings(instrument, readings, noise_std, "noise_std", measurements)}
     return {"noise_std": aligned(template, noise_std, "noise_std")}
 
 
@@ -370,23 +261,3 @@ def _is_by_channel(noise_std: NDArray[Any], shape: tuple[int, ...]) -> bool:
             f"all dimensions, such as (1, {shape[-1]}) for channels or ({shape[-2]}, 1) for measurements"
         )
     return not fits(shape[:-1])
-
-
-def _by_channel(
-    instrument: Instrument, readings: xr.DataArray, values: Any, what: str, measurements: Any
-) -> xr.Variable:
-    """`values` with the instrument's channels, and other dimensions that broadcast to those of `readings`."""
-    if isinstance(values, pd.DataFrame | pd.Series) and instrument.channels in values.shape:
-        values = with_channels(instrument, values, what)
-        values = values.rename(dict(zip(values.dims[-2::-1], readings.dims[-2::-1], strict=False)))
-    if not isinstance(values, xr.DataArray) or not values.ndim:
-        values = xr.DataArray(aligned(readings, real_array(values, what), what))
-    values = values.squeeze(drop=True)
-    if not set(values.dims) <= set(readings.dims[:-1]):
-        values = with_channels(instrument, values, what)
-        check_orders(instrument, {"the measurements": measurements, f"the {what}": values})
-        values = in_channel_order(instrument, values, what)
-    variable = aligned(readings, values, what)
-    if "channel" in variable.dims:
-        return variable
-    return variable.set_dims({**variable.sizes, "channel": instrument.channels})

@@ -1,0 +1,141 @@
+"""Raw counts as plain arrays: one block in memory, or the blocks of a lazy array on dask's workers."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from prismless.arrays.types import Floats, real_array
+from prismless.errors import InputError
+from prismless.instruments.sensor import Sensor
+from prismless.methods.contract import Extra, Progress, no_progress
+from prismless.model.engine import Engine
+
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Reconstructs an array in memory, such as one block of a lazy array. dask sends it to its workers."""
+
+    engine: Engine
+    sensor: Sensor
+    intercept: Floats
+    draws: int
+
+    def run(
+        self,
+        counts: Any,
+        dark: Floats,
+        exposure: Any = None,
+        mask: Any = None,
+        clipped: Any = None,
+        noise_std: Any = None,
+        channel_std: Any = None,
+        progress: Progress = no_progress,
+    ) -> dict[str, Extra]:
+        """The outputs for `counts` (..., channel), against which the other arrays broadcast.
+
+        `clipped` marks channels that are saturated in a reference. `noise_std` and `exposure` have a value
+        for each reading, and `channel_std` has one for each channel too.
+        """
+        counts, expected = np.atleast_1d(real_array(counts, "measurements")), len(self.intercept)
+        *leading, channels = shape = counts.shape
+        if channels != expected:
+            raise InputError(f"measurements have {channels} channels, but the instrument has {expected}")
+        if counts.size == 0:
+            raise InputError("there are no measurements")
+
+        def rows(values: Any) -> Any:
+            return np.broadcast_to(values, shape).reshape(-1, channels)
+
+        factor = None if exposure is None else np.asarray(exposure)[..., None]
+        signal = self.sensor.signal(counts, dark, factor)
+        signal = rows(signal - self.intercept.astype(signal.dtype) if self.intercept.any() else signal)
+        if mask is not None and np.asarray(mask).dtype != bool and not np.isin(mask, (0, 1)).all():
+            raise InputError("mask must be True or False for each channel, and not a list of channels")
+        saturated = _union(self.sensor.clipped(counts), clipped)
+        ignored = _union(saturated, mask)
+        ignored = None if ignored is None else rows(ignored)
+        std = None
+        if channel_std is not None or noise_std is not None:
+            given = np.asarray(noise_std)[..., None] if channel_std is None else channel_std
+            std = rows(given if factor is None else given / factor)
+            # Noise that was worked out from a lost or saturated value may be lost with it.
+            unused = ~np.isfinite(signal) | (False if ignored is None else ignored)
+            if not (np.isfinite(std) & (std >= 0) | unused).all():
+                raise InputError("noise_std must be finite and not negative")
+            std = np.nan_to_num(std[:, 0]) if channel_std is None else std
+        outputs = self.engine.run(signal, std, ignored, progress, self.draws)
+        number = np.zeros(len(signal), np.int16) if saturated is None else rows(saturated).sum(1, np.int16)
+        return {
+            name: Extra(
+                out.values.reshape((*leading, *out.values.shape[1:])), out.dims, out.scales_with, out.units
+            )
+            for name, out in (outputs | {"saturated": Extra(number)}).items()
+        }
+
+    def __call__(self, *arrays: Any, names: list[str], dtypes: dict[str, Any]) -> tuple[NDArray[Any], ...]:
+        outputs = self.run(**dict(zip(names, arrays, strict=True)))
+        return tuple(outputs[name].values.astype(dtype, copy=False) for name, dtype in dtypes.items())
+
+
+def _union(first: Any, second: Any) -> Any:
+    """Where either mask is set, or None if that is nowhere."""
+    masks = [np.asarray(each) != 0 for each in (first, second) if each is not None and np.any(each)]
+    return masks[0] | masks[-1] if masks else None
+
+
+def lazily(block: Block, readings: xr.DataArray, inputs: dict[str, xr.Variable]) -> dict[str, Extra]:
+    """The outputs of `block.run(**inputs)` as dask arrays."""
+    # One dark pixel shows which outputs the method has, and their sizes and types.
+    pixel = {name: np.zeros(each.sizes.get("channel", ()), each.dtype) for name, each in inputs.items()}
+    probe = block.run(**pixel | {"exposure": None})  # type: ignore[arg-type]
+    sizes = {dim: out.values.shape[at] for out in probe.values() for at, dim in enumerate(out.dims)}
+    cores = [[name for name in variable.dims if name == "channel"] for variable in inputs.values()]
+    inputs = inputs | {"counts": readings.variable.chunk({"channel": -1})}
+    results = xr.apply_ufunc(
+        block,
+        *(each.chunk({"channel": -1}) if "channel" in each.chunksizes else each for each in inputs.values()),
+        kwargs={"names": list(inputs), "dtypes": {name: out.values.dtype for name, out in probe.items()}},
+        input_core_dims=cores,
+        output_core_dims=[output.dims for output in probe.values()],
+        output_dtypes=[output.values.dtype for output in probe.values()],
+        dask="parallelized",
+        dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": sizes},
+    )
+    block.engine.check_draws(block.draws, math.prod(results[0].data.chunksize[: readings.ndim - 1]))
+    return {name: replace(probe[name], values=each.data) for name, each in zip(probe, results, strict=True)}
+
+
+@contextmanager
+def computing(scheduler: str | None, lazy: bool, progress: Progress) -> Iterator[None]:
+    """Where a cube's blocks are computed: on a cluster, or here one at a time, each on all cores."""
+    if scheduler is not None:
+        try:
+            from distributed import Client
+
+            client = Client(scheduler, timeout=_CONNECT_SECONDS)
+        except ImportError:
+            raise InputError("--scheduler needs dask.distributed: pip install 'prismless[cluster]'") from None
+        except (OSError, ValueError) as error:
+            raise InputError(f"--scheduler {scheduler}: {error}") from None
+        with client:
+            yield
+    elif lazy:
+        import dask.config
+        from dask.callbacks import Callback
+
+        def advance(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+            left = sum(len(state[part]) for part in ("ready", "waiting", "running"))
+            progress("reconstructing", len(state["finished"]) / (len(state["finished"]) + left))
+
+        with dask.config.set(scheduler="synchronous"), Callback(posttask=advance):
+            yield
+    else:
+        yield

@@ -1,0 +1,126 @@
+"""The Sensor's rules, one at a time. test_simulated_lab.py sends them along every path."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import prismless as pl
+from prismless.instruments.exposure import converted, counterparts
+from prismless.instruments.response_curve import ResponseCurve
+
+RNG = np.random.default_rng(0)
+NM, NAMES = np.arange(500.0, 504), list("abcdef")
+DEVICE = pl.Instrument(RNG.uniform(size=(6, 4)), wavelength=NM, channel=NAMES)
+SPECTRA = RNG.uniform(0.5, 1, (3, 4))
+SIGNAL = DEVICE.measure(SPECTRA)
+
+
+def fitted(**raw):
+    return pl.fit("pinv", DEVICE, snr_db=60, cutoff=1e-9, **raw)
+
+
+def stating(counts, **settings):
+    coords = {
+        f"setting {name}": ("sample", np.resize(value, len(counts))) for name, value in settings.items()
+    }
+    return xr.DataArray(counts, coords, ("sample", "channel"))
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "factor"),
+    [
+        ("Integration Time (sec)", "exposure_ms", 1000),
+        ("exposure [µs]", "tint (ms)", 1e-3),
+        ("ExposureTime_us", "exposure time (milliseconds)", 1e-3),
+        ("tint", "exposure_ms", 1),
+        ("AGAIN", "sensor gain", 1),
+    ],
+)
+def test_one_setting_has_many_names(name, other, factor):
+    assert counterparts([name], [other, "astep"]) == {name: other}
+    assert converted(1.0, name, other) == pytest.approx(factor)
+
+
+def test_a_register_is_no_time_and_two_gains_are_not_guessed():
+    assert not counterparts(["atime"], ["exposure_ms"])
+    assert not counterparts(["gain"], ["analog gain", "digital gain"])
+
+
+def test_a_peak_at_a_full_scale_is_clipped_unless_most_readings_go_beyond_it():
+    counts = np.array([[255.0, 10, 255], [100, 3000, 9], [4095, 4095, 255], [900, 1, 2], [40950, 1, 2]])
+    assert np.argwhere(pl.Sensor().clipped(counts)).tolist() == [[2, 0], [2, 1]]
+    assert pl.Sensor().clipped(counts[0]).tolist() == [True, False, True]
+    assert pl.Sensor(saturation=np.inf).clipped(counts) is None
+
+
+def test_a_saved_model_keeps_a_dark_level_for_each_exposure_and_its_clipping_level(tmp_path):
+    times = np.array([10.0, 20, 40])
+    dark = 5 + 0.3 * times[:, None] + np.zeros(6)
+    counts = dark + times[:, None] * SIGNAL
+    level = np.sort(counts.ravel())[-2:].mean()
+    fitted(dark=stating(dark, exposure_ms=times), exposure="exposure_ms", saturation=level).save(
+        tmp_path / "m.nc"
+    )
+    model = pl.load(tmp_path / "m.nc")
+    result = model.reconstruct(counts.clip(max=level), exposure=times)
+    np.testing.assert_allclose(result["spectrum"], SPECTRA)
+    assert result["saturated"].sum() == 1
+    with pytest.raises(pl.InputError, match="no dark frame has the exposure 30"):
+        model.reconstruct(counts, exposure=30)
+
+
+def test_a_dark_does_not_set_the_exposure_at_which_the_matrix_holds():
+    model = fitted(dark=stating(np.full((2, 6), 5.0), exposure_ms=10))
+    readings = stating(5 + 40 * SIGNAL, exposure_ms=40)
+    with pytest.raises(pl.InputError, match=r"varies \(10, 40\)"):
+        model.reconstruct(readings)
+    with pytest.warns(pl.InputWarning, match="serves for 40 too"):
+        np.testing.assert_allclose(model.reconstruct(readings, exposure="exposure_ms")["spectrum"], SPECTRA)
+
+
+def test_a_model_remembers_that_readings_come_divided():
+    readings = stating(SIGNAL, gain=[1, 4, 16])
+    np.testing.assert_allclose(fitted(exposure="none").reconstruct(readings)["spectrum"], SPECTRA)
+
+
+def test_dividing_by_the_time_does_not_excuse_the_gain():
+    with pytest.raises(pl.InputError, match="gain varies"):
+        fitted().reconstruct(stating(SIGNAL, exposure_ms=1, gain=[1, 2, 1]), exposure="exposure_ms")
+    readings = stating(SIGNAL * [[1], [2], [4]], exposure_ms=[1, 2, 4], atime=[0, 1, 3])
+    np.testing.assert_allclose(fitted().reconstruct(readings, exposure="exposure_ms")["spectrum"], SPECTRA)
+
+
+def test_a_reading_that_lost_its_exposure_fails_alone():
+    result = fitted().reconstruct(2 * SIGNAL, 0.01, exposure=[2, np.nan, 2])
+    assert result["converged"].values.tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("exposure", [0, -1, [1, 2], "no_such", "exposure_ms=fast", np.inf, {}])
+def test_a_bad_exposure_is_refused(exposure):
+    with pytest.raises(pl.InputError):
+        fitted(exposure="exposure_ms").reconstruct(SIGNAL, exposure=exposure)
+
+
+def test_a_reference_shares_the_one_exposure_of_the_readings():
+    model, white = fitted(), 2 * SIGNAL[0]
+    np.testing.assert_allclose(model.reconstruct(SIGNAL[0], exposure=7, reference=white)["spectrum"], 0.5)
+    with pytest.raises(pl.InputError, match="reference_exposure"):
+        model.reconstruct(SIGNAL, exposure=[1, 2, 3], reference=white)
+
+
+def test_measure_gives_the_counts_of_a_sensor_with_a_curve():
+    curve = ResponseCurve(terms=(0.1, -0.05, 0.08), full_scale=1.5)
+    assert curve.linear(np.array([-1, 0.75])) == pytest.approx([-1, 0.75 * (1 + 0.05 - 0.0125 + 0.01)])
+    device = DEVICE.replace(sensor=pl.Sensor(np.full((1, 6), 3.0), curve=curve))
+    counts = device.measure(SPECTRA)
+    assert (counts < 3 + SIGNAL).all() and counts.max() > 3 + curve.full_scale
+    model = pl.fit("pinv", device, snr_db=60, cutoff=1e-9)
+    np.testing.assert_allclose(model.reconstruct(counts)["spectrum"], SPECTRA)
+
+
+def test_a_replaced_response_keeps_its_own_bands_and_channels():
+    coords = {"channel": NAMES, "wavelength": ("band", NM, {"units": "nm"})}
+    response = xr.DataArray(2 * DEVICE.response, coords, ("channel", "band"))
+    for turned in (response[:, ::-1], response[::-1], response[::-1, ::-1].T):
+        np.testing.assert_allclose(DEVICE.replace(response=turned).measure(SPECTRA), 2 * SIGNAL)
+    assert DEVICE.replace(response=response[:, 1:]).axis.values.tolist() == NM[1:].tolist()
