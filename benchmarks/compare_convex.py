@@ -10,8 +10,8 @@ from problems import batch_of
 
 import prismless as pl
 from prismless.methods import Batch, Sensing
+from prismless.methods.families.penalised import TotalVariation
 from prismless.methods.families.sparse_smooth import SparseSmooth
-from prismless.methods.families.variation import TotalVariation
 
 SPECTRA, PEER_SPECTRA, SNR_DB = 600, 12, 40
 

@@ -9,9 +9,9 @@ from prismless.errors import InputError
 from prismless.methods import registry
 from prismless.methods.contract import Batch
 from prismless.methods.families.networks import convolutional, perceptron, unrolling
-from prismless.methods.families.networks.augmentation import Augmenter
-from prismless.methods.families.networks.completion import Completion
+from prismless.methods.families.networks.base import Completion
 from prismless.methods.families.networks.network import convolve
+from prismless.methods.families.networks.training import Augmenter
 from prismless.model.examples import prepare
 from prismless.model.fitting import learn
 from prismless.solvers.soap import Soap

@@ -5,7 +5,7 @@ from sklearn import kernel_ridge, linear_model
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from prismless.solvers.kernel_ridge import CrossValidation, Kernel, KernelRidge
+from prismless.solvers.ridge import CrossValidation, Kernel, KernelRidge
 
 RNG = np.random.default_rng(0)
 INPUTS, NEW = RNG.standard_normal((60, 4)) * [3, 1, 1, 0.1] + 1, RNG.standard_normal((5, 4))

@@ -33,3 +33,11 @@ def _frozen(value: Any) -> Any:
         return value.__qualname__
     constant = isinstance(value, int | float | complex | str | tuple | np.generic | np.ndarray)
     return pickle.dumps(value) if constant else getattr(value, "_fields", None)
+
+
+# The solvers' decorators. Their loops count in unsigned integers, which spares the test for negative indices
+# and lets them vectorise. Python calls a `kernel`, and only compiled code calls a `helper`.
+kernel = compiler("reassoc", "contract", "nsz")
+helper = compiler("reassoc", "contract", "nsz", inner=True, forceinline=True)
+# For recurrences, whose sums must stay in the order written, so that each turn waits for only one product.
+helper_in_order = compiler("contract", inner=True, forceinline=True)

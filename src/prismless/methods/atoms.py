@@ -10,11 +10,14 @@ from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
 from prismless.instruments.instrument import Instrument
 
+# The grid of Kim, Park and Lee, in whose bands the widths of their Gaussians are given.
 _PAPER_BANDS = 350
 _THERMAL_NM = (2_500, 100_000)
 # In bands. Narrower Gaussians fall between the bands of an uneven grid.
 _NARROWEST = 0.5
+# The resolution of an instrument that states none, as a share of its range divided by its channels.
 _WIDTH_IN_CHANNELS = 0.75
+# Gaussians this many to a width add up to a flat spectrum without ripple.
 _ATOMS_A_WIDTH = 3
 
 
@@ -36,7 +39,7 @@ def spaced_gaussians(axis: SpectralAxis, width: float) -> Floats:
 
 
 def line_shapes(axis: SpectralAxis, widths: Sequence[float]) -> Floats:
-    """The paper's basis: evenly spaced Gaussians of each width, as many in all as there are bands.
+    """Kim, Park and Lee's basis: evenly spaced Gaussians of each width, as many in all as there are bands.
 
     widths: in bands of a 350-band grid, and scaled in proportion on any other.
     """
@@ -48,7 +51,7 @@ def line_shapes(axis: SpectralAxis, widths: Sequence[float]) -> Floats:
 
 
 def resolution_elements(instrument: Instrument, factor: float) -> Floats:
-    """The post's dictionary: a Gaussian on each band, `factor` times as wide as the resolution there."""
+    """Larsen's dictionary: a Gaussian on each band, `factor` times as wide as the resolution there."""
     axis = instrument.axis
     if "resolution" in instrument.physics:
         widths = instrument.physics["resolution"].values / np.abs(np.diff(axis.values).mean())

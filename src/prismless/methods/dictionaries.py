@@ -29,6 +29,8 @@ class FittedMethod(Protocol):
 
 
 class DictionaryMethod(Method):
+    """A method whose spectrum is a weighted sum of atoms. The benchmark's report draws its dictionary."""
+
     @abstractmethod
     def atoms_for(self, state: State, instrument: Instrument) -> Floats | None:
         """The dictionary (band, atom), or None if the spectrum is solved for directly."""
@@ -39,7 +41,7 @@ class DictionaryMethod(Method):
 
 
 def learned_atoms(training: Training, algorithm: Any, atoms: int, penalty: float, passes: int) -> State:
-    """Examples are scaled to unit norm, so that faint ones count and `penalty` has no units."""
+    """Learn `atoms`. Examples get unit norm, so that faint ones count and `penalty` has no units."""
     from prismless.solvers.dictionary_learning import learn_dictionary
 
     assert training.spectra is not None
@@ -52,13 +54,34 @@ def learned_atoms(training: Training, algorithm: Any, atoms: int, penalty: float
 
 
 def dictionary_of(model: FittedMethod) -> Floats | None:
-    """A model's atoms (band, atom), as tuned for its lowest noise level; None if it has none."""
+    """The dictionary of a fitted model.
+
+    Parameters
+    ----------
+    model : Model
+
+    Returns
+    -------
+    (band, atom) array or None
+        The atoms as tuned for its first noise level, or None if the method has no dictionary.
+    """
     method = model.tuned_method()
     return method.atoms_for(model.state, model.instrument) if isinstance(method, DictionaryMethod) else None
 
 
 def representation_error(model: FittedMethod, spectra: ArrayLike) -> Floats:
-    """The RMSE (sample,) with which the dictionary fits known spectra, under the method's constraint."""
+    """How closely a model's dictionary can fit known spectra, under the method's own constraint.
+
+    Parameters
+    ----------
+    model : Model
+    spectra : (sample, band) array
+
+    Returns
+    -------
+    (sample,) array
+        The RMSE of each best fit.
+    """
     method, atoms = model.tuned_method(), dictionary_of(model)
     if atoms is None or not isinstance(method, DictionaryMethod):
         raise InputError(f"{type(method).__name__} has no dictionary")

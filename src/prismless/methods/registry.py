@@ -32,6 +32,7 @@ def names() -> list[str]:
 
 
 def preset(name: str) -> Preset:
+    """The Preset of this name. A Method subclass that is already imported is found as `module:Class`."""
     if name in _built_in():
         return _built_in()[name]
     for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
@@ -45,6 +46,7 @@ def preset(name: str) -> Preset:
 
 
 def presets() -> dict[str, Preset]:
+    """Every Preset by name: those of prismless, and those that other packages declare as entry points."""
     return {name: preset(name) for name in names()}
 
 

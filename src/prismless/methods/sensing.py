@@ -15,14 +15,22 @@ from prismless.instruments.whitening import complement, covariance_power, whiten
 
 @dataclass(frozen=True, eq=False)
 class Sensing:
-    """`readings = matrix @ spectrum + white noise`, where the unmasked matrix has spectral norm 1.
+    """The instrument as a method sees it: `reading = matrix @ spectrum + white noise`.
 
-    instrument: for its axis and physics only.
-    matrix: (row, band).
-    projection: (row, channel), from the device's channels to the rows.
-    gain: the spectral norm that `matrix` was divided by.
-    kept: None, or rows with `matrix = kept @ unmasked matrix`: orthonormal ones when channels are masked,
-        and scaled ones when channels have their own noise levels.
+    Attributes
+    ----------
+    instrument : Instrument
+        Use it for its axis and physics only.
+    matrix : (row, band) array
+        The whitened response, whose largest singular value is 1 if no channel is masked. Removing an offset
+        or masking channels leaves fewer rows than channels.
+    projection : (row, channel) array
+        Takes the device's channels to the rows.
+    gain : float
+        What the whitened response was divided by.
+    kept : (row, training row) array or None
+        None if the rows are those of training. Otherwise `matrix = kept @ matrix in training`. Its rows are
+        orthonormal when channels are masked, and scaled when channels have their own noise levels.
     """
 
     instrument: Instrument

@@ -117,7 +117,7 @@ class Engine:
         lit = size > 1e-14 * np.abs(sensing.projection).max()
         if not lit.all():
             outputs.fail(rows[~usable])
-            outputs.darken(rows[usable & ~lit])
+            outputs.store_dark(rows[usable & ~lit])
         rows, readings, size = rows[lit], readings[lit] / size[lit, None], (size * peak)[lit]
 
         spread = levels[0].spread

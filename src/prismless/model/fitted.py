@@ -1,4 +1,4 @@
-"""What fitting leaves: everything that is stored, and nothing that runs."""
+"""What a fitted model stores: the method's settings, its learned state, and its tuned values."""
 
 import json
 import math

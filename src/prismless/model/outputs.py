@@ -12,7 +12,7 @@ Rows = NDArray[np.intp]
 
 
 class Outputs:
-    """Room for `count` results like `example`. Every row must be stored, failed or darkened once."""
+    """Room for `count` results like `example`. Every row must be filled by one of the three methods."""
 
     def __init__(self, example: Estimate, count: int) -> None:
         # Left empty, so that each thread pays for the memory that it fills.
@@ -22,6 +22,7 @@ class Outputs:
         }
 
     def store(self, rows: Rows, estimate: Estimate, size: Floats, gain: float) -> None:
+        """Store an estimate, undoing the division of each reading by `size` and of the matrix by `gain`."""
         factors = {"readings": size, "spectrum": size / gain}
         for name, output in _named(estimate).items():
             values = output.values
@@ -30,10 +31,11 @@ class Outputs:
             self.named[name].values[rows] = values
 
     def fail(self, rows: Rows) -> None:
+        """Mark readings that cannot be used: NaN, not converged, and a misfit."""
         for name, output in self.named.items():
             output.values[rows] = np.nan if output.values.dtype.kind == "f" else name == "misfit"
 
-    def darken(self, rows: Rows) -> None:
+    def store_dark(self, rows: Rows) -> None:
         """No light is a spectrum of zeros, with nothing else to report."""
         for name, output in self.named.items():
             unknown = output.values.dtype.kind == "f" and not output.scales_with

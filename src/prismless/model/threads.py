@@ -22,6 +22,7 @@ def thread_count() -> int:
 
 @contextmanager
 def thread_pool(libraries: ThreadpoolController) -> Iterator[ThreadPoolExecutor]:
+    """A pool of threads. While it is open, BLAS and torch are limited to one thread each."""
     blas = libraries.select(user_api="blas")
     # A BLAS built on OpenMP has a limit for each thread.
     pool = ThreadPoolExecutor(thread_count(), initializer=lambda: blas.limit(limits=1))

@@ -15,14 +15,16 @@ from prismless.methods.contract import Progress, Trial, no_progress
 from prismless.methods.noise_evidence import at_typical_noise
 from prismless.model.examples import Examples
 from prismless.model.fitted import Fitted, Level
-from prismless.model.noise_level import NoiseEstimator
+from prismless.model.views import NoiseEstimator
 
-# Unknown noise is never taken to be none: readings saved in single precision have some.
+# If the noise is unknown, settings are tuned for each of these levels. The cleanest is not infinite, because
+# even readings that were only saved in single precision have some noise.
 _SNR_LADDER_DB = (115.0, 90.0, 70.0, 60.0, 50.0, 40.0, 30.0, 20.0, 10.0)
-# One tuning for all levels is made mostly at those of real sensors.
+# A method that estimates the noise itself is tuned once, on a mixture of the levels that real sensors have.
 _USUAL_SNR_DB = (70.0, 60.0, 50.0, 45.0, 40.0, 35.0, 30.0)
-# Enough to tell errors that differ by a few percent. The rungs of the ladder are many, so each gets fewer.
+# Validation pairs for one level: enough to tell errors that differ by a few percent.
 PAIRS = 192
+# The ladder has many levels, so each gets fewer.
 _PAIRS_A_RUNG = 48
 
 
@@ -34,7 +36,11 @@ def stand_ins(examples: Examples, seed: int) -> Floats:
 
 
 class Tuner:
-    """pairs: the most validation pairs for one level. reference: what an SNR is measured against."""
+    """Tunes a model that has learned, for known or unknown noise.
+
+    pairs: the most validation pairs for one level.
+    reference: what an SNR is measured against.
+    """
 
     def __init__(
         self,
@@ -50,13 +56,13 @@ class Tuner:
         self._unseen = examples.held | (not model.learned_from_spectra)
 
     def levels(self, snr_db: float | None) -> tuple[Level, ...]:
-        """One level for the noise of the real pairs or for `snr_db`; or those that serve unknown noise."""
+        """Tune for the noise of the real pairs, or else for `snr_db`, or else for unknown noise."""
         examples, model = self._examples, self._model
         real = examples.readings if model.method.learns_from_readings else examples.held_out_readings
         if examples.spectra is not None and real is not None and self._unseen.any():
             pairs = examples.spectra[self._unseen], real[self._unseen]
             level = self._level(self._trial(*pairs, self._pairs))
-            # Every pair's error is one of a held-out group, and a few pairs alone would misjudge the noise.
+            # The validation pairs are too few to judge the noise, so it is measured on all pairs.
             every = self._trial(examples.spectra, real, len(real)).batch
             return (replace(level, noise=float(every.noise[0]), spread=every.noise_spread),)
         if snr_db is not None:
@@ -68,7 +74,7 @@ class Tuner:
         return (self._level(replace(trial, batch=replace(trial.batch, noise=noise, noise_spread=np.inf))),)
 
     def spare_levels(self, first: Level) -> tuple[Level, ...]:
-        """A coarse ladder beside a known noise level. Only readings that come with `noise_std` reach it."""
+        """Further levels beside a known one, for readings that come with a `noise_std` of their own."""
         method, paired = self._model.method, self._examples.readings is not None
         if method.estimates_noise or (method.learns_from_readings and paired) or np.isinf(first.spread):
             return ()
@@ -76,6 +82,7 @@ class Tuner:
         return self._ladder(tuple(rung for rung in _SNR_LADDER_DB[::2] if abs(rung - known_db) > 10))
 
     def _ladder(self, rungs: tuple[float, ...]) -> tuple[Level, ...]:
+        """Tune for each SNR, from the noisiest on, so that each search can start from the one before."""
         levels: list[Level] = []
         for rung in reversed(rungs):
             trial = self._simulated([rung], min(self._pairs, _PAIRS_A_RUNG))
@@ -85,6 +92,7 @@ class Tuner:
         return tuple(levels)
 
     def _level(self, trial: Trial) -> Level:
+        """Let the method tune itself on a trial, and decide `clip` for it."""
         method, state = self._model.method, self._model.state
         free = not method.decides_sign and "clip" not in method.model_fields_set
         # Where no true value is negative, clipping cannot add to any band's error.
@@ -100,6 +108,7 @@ class Tuner:
         return trial.error(np.maximum(spectrum, 0)) < trial.error(spectrum)
 
     def _simulated(self, snr_db: list[float], pairs: int) -> Trial:
+        """A trial of simulated readings, which take their noise from `snr_db` in turn."""
         examples, seed = self._examples, self._model.seed
         own = examples.spectra is not None and examples.validation is None and self._unseen.any()
         spectra = np.asarray(examples.spectra)[self._unseen] if own else stand_ins(examples, seed)
@@ -112,6 +121,7 @@ class Tuner:
         )
 
     def _trial(self, spectra: Floats, measurements: Floats, pairs: int) -> Trial:
+        """At most `pairs` of these pairs, whitened and scaled as a method sees them."""
         sensing = self._model.sensing
         readings = (measurements - sensing.instrument.background) @ sensing.projection.T
         usable = np.flatnonzero(readings.any(axis=1) & spectra.any(axis=1))

@@ -7,13 +7,17 @@ median channel's, or 0 if that is not stated. Readings with equal patterns share
 import numpy as np
 
 from prismless.arrays.types import Flags, Floats
+from prismless.methods.contract import NOISE_FLOOR, Batch
+from prismless.methods.noise_evidence import NoiseEvidence
 from prismless.model.fitted import Fitted
-from prismless.model.noise_level import NoiseEstimator
 
 # Half precision, so that noise levels in the same proportions give the same pattern in spite of rounding.
 _PATTERN = np.float16
 # A channel said to be exact would drown the others. One at the upper end has no weight left.
 _QUIETEST, _NOISIEST = 1e-2, 5e4
+# Noise is estimated under two priors, which add these shares of a spectrum with independent bands to the
+# typical one. The second keeps sharp lines from being taken for noise.
+_ROUGHNESSES = (0.0, 0.1)
 
 
 def plain_pattern(channels: int) -> bytes:
@@ -35,7 +39,10 @@ def noise_patterns(noise_std: Floats | None, mask: Flags | None) -> tuple[Floats
 
 
 class View:
-    """noise_gain: the white noise on a row of `sensing`, when the median channel's noise is 1."""
+    """The Sensing for readings with one pattern, and their noise estimator.
+
+    noise_gain: the white noise on a row of `sensing`, when the median channel's noise is 1.
+    """
 
     def __init__(self, model: Fitted, pattern: bytes) -> None:
         relative = np.frombuffer(pattern, _PATTERN).astype(float)
@@ -53,3 +60,21 @@ class View:
 
     def _restrict(self, rows: Floats) -> None:
         self.sensing, self._moment = self.sensing.restricted(rows), rows @ self._moment @ rows.T
+
+
+class NoiseEstimator:
+    """Estimates each reading's noise, for the methods that have no estimate of their own.
+
+    moment: the second moment of typical readings of size 1.
+    """
+
+    def __init__(self, matrix: Floats, moment: Floats) -> None:
+        variances, vectors = np.linalg.eigh(moment)
+        typical = (vectors * np.sqrt(np.maximum(variances, 0))).T
+        rough = matrix.T * np.sqrt(len(matrix) / (np.sum(matrix**2) or 1))
+        self._evidence = NoiseEvidence(np.vstack([typical, share**0.5 * rough]) for share in _ROUGHNESSES)
+
+    def __call__(self, readings: Floats) -> Floats:
+        return np.clip(
+            self._evidence(Batch(readings, np.ones(len(readings)), np.inf)).noise, NOISE_FLOOR, 1.0
+        )

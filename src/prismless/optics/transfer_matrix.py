@@ -35,10 +35,25 @@ def stack_power(
     gradient: bool = False,
     from_air: bool = False,
 ) -> Power:
-    """Coherent stacks that share their materials and differ in their thicknesses (..., layer).
+    """Reflectance and transmittance of coherent stacks that share their materials, by transfer matrices.
 
-    indices: (layer + 2, band) or (layer + 2,) values of n + ik, from the lossless entrance to the exit.
-    angle_deg: from the normal, in the entrance medium, or in air if `from_air`.
+    Parameters
+    ----------
+    indices : (layer + 2, band) or (layer + 2,) array
+        Refractive indices n + ik, from the lossless entrance medium to the exit medium.
+    thickness_nm : (..., layer) array
+        Each leading index is one stack.
+    wavelength_nm : (band,) array
+    angle_deg : float
+        From the normal, in the entrance medium, or in air if `from_air`.
+    polarisation : {"unpolarised", "TE", "TM"}
+    gradient : bool
+        Whether to give the transmittance's derivative with respect to each thickness.
+    from_air : bool
+
+    Returns
+    -------
+    Power
     """
     thickness, wavelength = finite_array(thickness_nm, "thickness"), finite_array(wavelength_nm, "wavelength")
     index = _checked_indices(indices, thickness, wavelength)

@@ -10,20 +10,25 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
+from prismless.arrays.kernels import helper, kernel
 from prismless.arrays.types import Floats
 from prismless.solvers.cholesky import append, backward, forward, remove
-from prismless.solvers.jit import helper, kernel
 
 # A guessed support keeps only columns that are clearly independent.
 _SMALLEST_GUESSED_PIVOT = 1e-10
+# The relative rounding error of a gradient, below which a variable counts as optimal.
 _ROUNDING = 1e-15
+# A limit that only ends cycling.
 _STEPS_A_VARIABLE = 30
-_STAGE = 0.3
-# A pass over all variables is the costly step. So runners-up join too, while they gain this share as much.
-_NEARLY = 0.25
+# In a staged solve the penalty falls by this factor, until it is below _LAST_STAGE of its start.
+_STAGE_FACTOR, _LAST_STAGE = 0.3, 1e-12
+# Scanning all variables is the costly step, so one scan admits several: the best, and then runners-up
+# that violate optimality by at least this share as much.
+_RUNNER_UP_SHARE = 0.25
+# Rows are padded to a multiple of this many values, so that their loops vectorise.
 _VECTOR = 32
+# The low bits of a float that `_largest_positive` overwrites with its index.
 _PLACE_BITS = 2**20 - 1
-_LAST_STAGE = 1e-12
 
 
 class Quadratic:
@@ -62,7 +67,7 @@ class Quadratic:
         x = np.zeros(linear.shape)
         if guess is not None:
             np.divide(guess, self._scale, out=x, where=self._scale > 0)
-        start = _STAGE * np.abs(linear).max(axis=1) if staged else np.zeros(len(x))
+        start = _STAGE_FACTOR * np.abs(linear).max(axis=1) if staged else np.zeros(len(x))
         scaled = np.ascontiguousarray(linear * self._scale, dtype=np.float64)
         zeros = np.zeros(len(x))
         _minimise(
@@ -73,7 +78,7 @@ class Quadratic:
 
 
 @helper
-def _descent(gram: Any, linear: Any, size: int, support: Any, values: Any, out: Any) -> None:
+def _negative_gradient(gram: Any, linear: Any, size: int, support: Any, values: Any, out: Any) -> None:
     """The negative gradient of the quadratic. Four rows a pass save loads and stores."""
     for j in range(uint64(len(linear))):
         out[j] = linear[j]
@@ -87,10 +92,13 @@ def _descent(gram: Any, linear: Any, size: int, support: Any, values: Any, out: 
 
 
 @helper
-def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, pull: Any, step: Any) -> int:
-    """Walk to the minimum on the support, dropping what reaches zero. Returns the support's new size."""
+def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, rhs: Any, step: Any) -> int:
+    """Step to the minimum on the support, dropping variables that reach zero. Returns the new size.
+
+    rhs: the negative gradient on the support after the forward solve, from which the step follows.
+    """
     while True:
-        backward(factor, size, pull, step)
+        backward(factor, size, rhs, step)
         length, leaving = 1.0, np.int64(-1)
         for i in range(uint64(size)):
             # After a tie, a value can be past zero by rounding and yet be moving the right way.
@@ -98,10 +106,10 @@ def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, pull
                 length, leaving = max(-values[i] / step[i], 0.0), np.int64(i)
         for i in range(uint64(size)):
             values[i] += length * step[i]
-            pull[i] *= 1 - length
+            rhs[i] *= 1 - length
         if leaving < 0:
             return size
-        remove(factor, size, leaving, pull)
+        remove(factor, size, leaving, rhs)
         size -= 1
         for i in range(uint64(leaving), uint64(size)):
             after = i + uint64(1)
@@ -110,7 +118,11 @@ def _descend(factor: Any, size: int, support: Any, values: Any, signs: Any, pull
 
 @helper
 def _largest_positive(bits: Any) -> int:
-    """Its place among floats given as their bits, or 0. With the place in the last bits, this vectorises."""
+    """The index of the largest positive float, or 0, given the floats' bits as integers.
+
+    Positive floats sort as their bits do. With the index in the low bits this is a plain maximum, which
+    vectorises where an argmax does not.
+    """
     most = 0
     for j in range(len(bits)):
         most = max(most, bits[uint64(j)] & ~_PLACE_BITS | j)
@@ -119,7 +131,7 @@ def _largest_positive(bits: Any) -> int:
 
 @helper
 def _shortlist(excess: Any, new: int, others: Any) -> int:
-    """Fill `others` with the best of each stretch of variables, apart from `new`, and return their number."""
+    """Put in `others` the worst violator of each block of variables, apart from `new`. Returns how many."""
     bits, found = excess.view(np.int64), 0
     for at in range(0, len(bits), _VECTOR):
         other = at + _largest_positive(bits[at : at + _VECTOR])
@@ -132,10 +144,16 @@ def _shortlist(excess: Any, new: int, others: Any) -> int:
 def _minimise(
     gram: Any, linear: Any, weight: Any, penalty: Any, ridge: Any, start: Any, signed: bool, rank: int, x: Any
 ) -> None:
+    """Solve each row of `linear` into `x`, which holds any guess on entry. `gram` has a unit diagonal.
+
+    weight: the factor by which each variable was scaled, and so its share of the penalty.
+    start: the penalty of the first stage. Inside, `level` is that of the present stage, and `excess` says by
+        how much each variable outside the support violates optimality.
+    """
     count = len(gram)
     factor = np.empty((count, count + 1))
     support = np.empty(count + 4, np.uint64)
-    values, signs, pull = np.empty(count + 4), np.empty(count), np.empty(count)
+    values, signs, rhs = np.empty(count + 4), np.empty(count), np.empty(count)
     work, descent, excess = np.empty(count), np.zeros(gram.shape[1]), np.empty(count)
     others = np.zeros(count, np.int64)
     mirror = -1.0 if signed else 1.0
@@ -154,7 +172,7 @@ def _minimise(
             x[row, j] = 0
         level, guessed, refined = max(penalty[row], start[row]), size > 0, False
         for _ in range(_STEPS_A_VARIABLE * count + 100):
-            _descent(gram, linear[row], size, support, values, descent)
+            _negative_gradient(gram, linear[row], size, support, values, descent)
             for j in range(uint64(count)):
                 excess[j] = max(descent[j], mirror * descent[j]) - level * weight[j]
             rounding = _ROUNDING * largest
@@ -167,29 +185,29 @@ def _minimise(
             optimal = not excess[new] > rounding or (size >= rank and level == 0 and ridge[row] == 0)
             lowered = optimal and level > penalty[row]
             if lowered:
-                level = max(penalty[row], level * _STAGE if level > _LAST_STAGE * start[row] else 0.0)
-            # Between stages this is the pull of the new penalty; otherwise it is rounding error.
-            drift = 0.0
+                level = max(penalty[row], level * _STAGE_FACTOR if level > _LAST_STAGE * start[row] else 0.0)
+            # The gradient on the support. Just after the penalty fell it is real; otherwise it is rounding.
+            violation = 0.0
             for i in range(uint64(size)):
                 own = weight[support[i]]
-                pull[i] = descent[support[i]] - own * (level * signs[i] + ridge[row] * own * values[i])
-                drift = max(drift, abs(pull[i]))
-            if optimal and not lowered and (refined or drift <= rounding):
+                rhs[i] = descent[support[i]] - own * (level * signs[i] + ridge[row] * own * values[i])
+                violation = max(violation, abs(rhs[i]))
+            if optimal and not lowered and (refined or violation <= rounding):
                 break
-            if guessed or optimal or (drift > 0.1 * excess[new] and not refined):
-                forward(factor, size, pull)
+            if guessed or optimal or (violation > 0.1 * excess[new] and not refined):
+                forward(factor, size, rhs)
                 guessed, refined = False, not (guessed or lowered)
-                size = _descend(factor, size, support, values, signs, pull, work)
+                size = _descend(factor, size, support, values, signs, rhs, work)
                 continue
             waiting = _shortlist(excess, new, others)
-            slope, least = descent[new], max(_NEARLY * excess[new], 100 * max(drift, rounding))
+            slope, least = descent[new], max(_RUNNER_UP_SHARE * excess[new], 100 * max(violation, rounding))
             while slope:
                 append(factor, size, gram, support, new, work, ridge[row] * weight[new] ** 2)
                 for i in range(uint64(size)):
-                    pull[i] = 0
+                    rhs[i] = 0
                 values[size], signs[size] = 0, 1.0 if slope > 0 else -1.0
-                pull[size] = (slope - signs[size] * level * weight[new]) * factor[size, size]
-                size, refined = _descend(factor, size + 1, support, values, signs, pull, work), False
+                rhs[size] = (slope - signs[size] * level * weight[new]) * factor[size, size]
+                size, refined = _descend(factor, size + 1, support, values, signs, rhs, work), False
                 slope, most, best = 0.0, least, 0
                 for k in range(waiting):
                     other = uint64(others[k])

@@ -11,8 +11,8 @@ import numpy as np
 from numba import uint64
 from numpy.typing import ArrayLike
 
+from prismless.arrays.kernels import helper, kernel
 from prismless.arrays.types import Floats
-from prismless.solvers.jit import helper, kernel
 from prismless.solvers.problem import (
     EXACT_FIT,
     TOLERANCE,
@@ -26,11 +26,13 @@ from prismless.solvers.problem import (
 from prismless.solvers.woodbury import PANEL, factorise, solve
 
 _MOST_STEPS = 60
+# A step stops at this share of the way to the nearest bound.
 _TO_BOUNDARY = 0.995
-# The start that takes the fewest steps on real filter arrays, from 10 to 115 dB. Rises and falls are a share
-# of x. Its multipliers are a share of the variation penalty or, without one, make a share of |y|² in gap.
+# The starting point, chosen to take the fewest steps on real filter arrays from 10 to 115 dB. p and q start
+# at _FIRST_RISE times x. The multipliers of `x >= 0` start at _FIRST_BOUND times the variation penalty or,
+# if there is none, where the duality gap is _FIRST_GAP times |y|².
 _FIRST_RISE, _FIRST_BOUND, _FIRST_GAP = 0.1, 0.03, 1e-4
-# Relative to the diagonal of B. It is allowed for in the gradient, and keeps the factor positive.
+# This share is added to the diagonal of B to keep its factor positive, and is forgiven in the gradient.
 _ROUNDING = 1e-15
 # The active-set method's time grows with the cube of the columns. Up to here it is quicker at being exact.
 _MOST_FOR_ACTIVE_SET = 700
@@ -39,7 +41,22 @@ _MOST_FOR_ACTIVE_SET = 700
 def total_variation(
     A: ArrayLike, Y: ArrayLike, penalty: ArrayLike, ridge: ArrayLike = 0.0, tolerance: float = TOLERANCE
 ) -> Solution:
-    """Minimise `1/2 |A x - y|² + penalty |D x|_1 + ridge/2 |x|²` over `x >= 0`. D takes first differences."""
+    """Minimise `1/2 |A x - y|² + penalty |D x|_1 + ridge/2 |x|²` over `x >= 0`. D takes first differences.
+
+    Parameters
+    ----------
+    A : (row, column) array
+    Y : (sample, row) or (row,) array
+    penalty, ridge : float or (sample,) array
+        One value, or one for each row of `Y`.
+    tolerance : float
+        The relative duality gap at which to stop.
+
+    Returns
+    -------
+    Solution
+        `x` has a row for each row of `Y`, with `converged` and `criterion`.
+    """
     matrix = checked_matrix(A, "A")
     targets = checked_targets(Y, matrix)
     penalties, ridges = checked_penalties(penalty, targets), checked_penalties(ridge, targets, "ridge")
@@ -48,7 +65,7 @@ def total_variation(
 
 
 def beats_active_set(matrix: Floats, tolerance: float) -> bool:
-    """Whether `Banded` is the quicker solver. Rough solutions are wanted a few at a time, for tuning."""
+    """Whether `Banded` is the quicker solver: on wide matrices that are large or are solved roughly."""
     rows, count = matrix.shape
     return count > 3 * rows and (tolerance > TOLERANCE or count > _MOST_FOR_ACTIVE_SET)
 
@@ -104,8 +121,9 @@ class Banded:
         return x, criterion
 
 
-# `primal` is (x, p, q), and `dual` holds the multipliers of their bounds. Only the first `links` of p and q
-# are in use, and the others stay zero. `pull` is the multiplier of the readings, and becomes the residual.
+# In the kernels, `primal` is (x, p, q), and `dual` holds the multipliers of their bounds. Only the first
+# `links` of p and q are in use, and the others stay zero. `row_dual` is the multiplier of the readings, which
+# converges to the residual. `target` is what a Newton step aims `primal * dual` at.
 
 
 @kernel
@@ -116,8 +134,8 @@ def _minimise(
     rows, count = matrix.shape
     links = count - 1 if variation else 0
     primal, dual = _start(matrix, y, bands, l1, variation, links)
-    x, pull, least, work = primal[0], np.zeros(rows), np.inf, np.zeros((14, count))
-    aim, move, turn, chain, diagonal, stiffness = (
+    x, row_dual, least, work = primal[0], np.zeros(rows), np.inf, np.zeros((14, count))
+    target, primal_step, dual_step, band_factor, diagonal, stiffness = (
         work[:3],
         work[3:6],
         work[6:9],
@@ -127,16 +145,16 @@ def _minimise(
     )
     whitened, factor = np.empty((rows, count)), np.empty((rows, rows))
     for _ in range(_MOST_STEPS):
-        misfit, slope = matrix @ x, pull @ matrix
-        objective, gap = _add_penalties(bands, l1, variation, x, dual, slope), 0.0
+        misfit, gradient = matrix @ x, row_dual @ matrix
+        objective, gap = _add_penalties(bands, l1, variation, x, dual, gradient), 0.0
         for i in range(rows):
             objective += ((misfit[i] - y[i]) ** 2 + exact_fit * y[i] ** 2) / 2
-            misfit[i] -= y[i] + pull[i]
+            misfit[i] -= y[i] + row_dual[i]
             gap += misfit[i] ** 2 / 2
         for j in range(uint64(count)):
-            gap += x[j] * max(abs(slope[j] - dual[0, j]) - _ROUNDING * bands[0, j] * x[j], 0.0)
+            gap += x[j] * max(abs(gradient[j] - dual[0, j]) - _ROUNDING * bands[0, j] * x[j], 0.0)
             diagonal[j] = bands[0, j] * (1 + _ROUNDING) + dual[0, j] / x[j]
-        products = _products(primal, dual, move, turn, 0.0, 0.0)
+        products = _products(primal, dual, primal_step, dual_step, 0.0, 0.0)
         criterion = (gap + products) / objective
         if criterion < least:
             least = criterion
@@ -146,27 +164,27 @@ def _minimise(
             break
         for j in range(uint64(links)):
             stiffness[j] = 1 / (primal[1, j] / dual[1, j] + primal[2, j] / dual[2, j])
-        factorise(matrix, diagonal, bands, stiffness, chain, whitened, factor)
-        aim.fill(0)
+        factorise(matrix, diagonal, bands, stiffness, band_factor, whitened, factor)
+        target.fill(0)
         for correcting in range(2):
-            _right_side(slope, links, primal, dual, aim, stiffness, move)
-            change = solve(chain, whitened, factor, misfit, move[0])
-            _complete_step(links, primal, dual, aim, stiffness, move, turn)
-            length, dual_length = _longest(primal, move), _longest(dual, turn)
+            _right_side(gradient, links, primal, dual, target, stiffness, primal_step)
+            change = solve(band_factor, whitened, factor, misfit, primal_step[0])
+            _complete_step(links, primal, dual, target, stiffness, primal_step, dual_step)
+            length, dual_length = _longest(primal, primal_step), _longest(dual, dual_step)
             if not correcting:
-                reached = _products(primal, dual, move, turn, length, dual_length) / products
+                reached = _products(primal, dual, primal_step, dual_step, length, dual_length) / products
                 centre = reached**2 * products / (count + 2 * links)
                 # The second-order term is that of a whole step, so it counts for less after a short one.
-                trust = (length * dual_length) ** 0.25
+                damping = (length * dual_length) ** 0.25
                 for part in range(3):
                     for j in range(uint64(links if part else count)):
-                        aim[part, j] = centre - trust * move[part, j] * turn[part, j]
+                        target[part, j] = centre - damping * primal_step[part, j] * dual_step[part, j]
         for part in range(3):
             for j in range(uint64(count)):
-                primal[part, j] += length * move[part, j]
-                dual[part, j] += dual_length * turn[part, j]
+                primal[part, j] += length * primal_step[part, j]
+                dual[part, j] += dual_length * dual_step[part, j]
         for i in range(rows):
-            pull[i] += dual_length * change[i]
+            row_dual[i] += dual_length * change[i]
     return least
 
 
@@ -185,65 +203,75 @@ def _start(matrix: Any, y: Any, bands: Any, l1: float, variation: float, links: 
 
 
 @helper
-def _add_penalties(bands: Any, l1: float, variation: float, x: Any, dual: Any, slope: Any) -> float:
-    """Add their gradient to `slope`, and return their value."""
+def _add_penalties(bands: Any, l1: float, variation: float, x: Any, dual: Any, gradient: Any) -> float:
+    """Add the penalties' gradient to `gradient`, and return their value."""
     total, count, one = 0.0, uint64(len(x)), uint64(1)
     for j in range(count):
-        slope[j] += bands[0, j] * x[j] + l1 - (dual[2, j] - dual[1, j]) / 2
+        gradient[j] += bands[0, j] * x[j] + l1 - (dual[2, j] - dual[1, j]) / 2
         total += x[j] * (bands[0, j] * x[j] / 2 + l1)
     for j in range(one, count):
-        slope[j] += (dual[2, j - one] - dual[1, j - one]) / 2
+        gradient[j] += (dual[2, j - one] - dual[1, j - one]) / 2
         total += variation * abs(x[j] - x[j - one])
     for k in (one, one + one):
         for j in range(k, count):
-            slope[j] += bands[k, j - k] * x[j - k]
+            gradient[j] += bands[k, j - k] * x[j - k]
             total += x[j] * bands[k, j - k] * x[j - k]
         for j in range(k, count):
-            slope[j - k] += bands[k, j - k] * x[j]
+            gradient[j - k] += bands[k, j - k] * x[j]
     return total
 
 
 @helper
-def _right_side(slope: Any, links: int, primal: Any, dual: Any, aim: Any, stiffness: Any, move: Any) -> None:
-    """Put that of the system towards `primal * dual = aim` in `move[0]`, and a part of it in `move[1]`."""
+def _right_side(
+    gradient: Any, links: int, primal: Any, dual: Any, target: Any, stiffness: Any, primal_step: Any
+) -> None:
+    """Write the Newton system's right side to `primal_step[0]`, and its links' part to `primal_step[1]`."""
     for j in range(uint64(links)):
-        move[1, j] = aim[1, j] / dual[1, j] - primal[1, j] - aim[2, j] / dual[2, j] + primal[2, j]
-    for j in range(uint64(len(slope))):
-        move[0, j] = aim[0, j] / primal[0, j] - slope[j] - stiffness[j] * move[1, j]
+        primal_step[1, j] = (
+            target[1, j] / dual[1, j] - primal[1, j] - target[2, j] / dual[2, j] + primal[2, j]
+        )
+    for j in range(uint64(len(gradient))):
+        primal_step[0, j] = target[0, j] / primal[0, j] - gradient[j] - stiffness[j] * primal_step[1, j]
     for j in range(uint64(links)):
-        move[0, j + uint64(1)] += stiffness[j] * move[1, j]
+        primal_step[0, j + uint64(1)] += stiffness[j] * primal_step[1, j]
 
 
 @helper
 def _complete_step(
-    links: int, primal: Any, dual: Any, aim: Any, stiffness: Any, move: Any, turn: Any
+    links: int, primal: Any, dual: Any, target: Any, stiffness: Any, primal_step: Any, dual_step: Any
 ) -> None:
-    """Fill in the rest of `move`, and `turn` for the multipliers, from the step of x."""
+    """Fill in the rest of `primal_step`, and `dual_step` for the multipliers, from the step of x."""
     for j in range(uint64(primal.shape[1])):
-        turn[0, j] = (aim[0, j] - dual[0, j] * move[0, j]) / primal[0, j] - dual[0, j]
+        dual_step[0, j] = (target[0, j] - dual[0, j] * primal_step[0, j]) / primal[0, j] - dual[0, j]
     for j in range(uint64(links)):
-        turn[2, j] = stiffness[j] * (move[0, j + uint64(1)] - move[0, j] - move[1, j])
-        turn[1, j] = -turn[2, j]
+        dual_step[2, j] = stiffness[j] * (
+            primal_step[0, j + uint64(1)] - primal_step[0, j] - primal_step[1, j]
+        )
+        dual_step[1, j] = -dual_step[2, j]
     for part in range(1, 3):
         for j in range(uint64(links)):
-            move[part, j] = (aim[part, j] - primal[part, j] * turn[part, j]) / dual[part, j] - primal[part, j]
+            primal_step[part, j] = (target[part, j] - primal[part, j] * dual_step[part, j]) / dual[
+                part, j
+            ] - primal[part, j]
 
 
 @helper
-def _products(primal: Any, dual: Any, move: Any, turn: Any, length: float, dual_length: float) -> float:
+def _products(
+    primal: Any, dual: Any, primal_step: Any, dual_step: Any, length: float, dual_length: float
+) -> float:
     """The sum of `primal * dual` after these shares of a step."""
     total = 0.0
     for part in range(3):
         for j in range(uint64(primal.shape[1])):
-            total += (primal[part, j] + length * move[part, j]) * (
-                dual[part, j] + dual_length * turn[part, j]
+            total += (primal[part, j] + length * primal_step[part, j]) * (
+                dual[part, j] + dual_length * dual_step[part, j]
             )
     return total
 
 
 @helper
 def _longest(values: Any, step: Any) -> float:
-    """The share of a step that keeps `values` positive. Comparing floats as bits vectorises."""
+    """The largest share of a step that keeps `values` positive. Floats are compared as bits, to vectorise."""
     steepest = np.float64(_TO_BOUNDARY).view(np.int64)
     for part in range(3):
         for j in range(uint64(values.shape[1])):

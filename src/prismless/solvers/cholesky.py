@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from prismless.solvers.jit import helper
+from prismless.arrays.kernels import helper
 
 # A column that depends on the support gets this pivot. The step is then so long that it ends in a swap.
 _SMALLEST_PIVOT = 1e-15
@@ -16,6 +16,7 @@ _SMALLEST_PIVOT = 1e-15
 
 @helper
 def forward(factor: Any, size: int, values: Any) -> None:
+    """Solve `factor.T @ z = values` in place, for the first `size` rows."""
     one, end = uint64(1), uint64(size)
     for first in range(0, size - 3, 4):
         a, b, c, d = uint64(first), uint64(first + 1), uint64(first + 2), uint64(first + 3)
@@ -34,6 +35,7 @@ def forward(factor: Any, size: int, values: Any) -> None:
 
 @helper
 def backward(factor: Any, size: int, values: Any, out: Any) -> None:
+    """Solve `factor @ out = values`, for the first `size` rows."""
     one, end = uint64(1), uint64(size)
     for last in range(size - 1, 2, -4):
         a, b, c, d = uint64(last), uint64(last - 1), uint64(last - 2), uint64(last - 3)
@@ -70,8 +72,8 @@ def append(factor: Any, size: int, gram: Any, support: Any, new: int, work: Any,
 
 
 @helper
-def remove(factor: Any, size: int, place: Any, pull: Any) -> None:
-    """Delete a column and restore the triangle by Givens rotations, which also turn `pull`."""
+def remove(factor: Any, size: int, place: Any, rhs: Any) -> None:
+    """Delete a column and restore the triangle by Givens rotations, which rotate `rhs` too."""
     one = uint64(1)
     for i in range(uint64(place)):
         for j in range(uint64(place), uint64(size - 1)):
@@ -85,4 +87,4 @@ def remove(factor: Any, size: int, place: Any, pull: Any) -> None:
             upper, lower = factor[i, j + one], factor[below, j + one]
             factor[i, j] = cos * upper + sin * lower
             factor[below, j + one] = cos * lower - sin * upper
-        pull[i], pull[below] = cos * pull[i] + sin * pull[below], cos * pull[below] - sin * pull[i]
+        rhs[i], rhs[below] = cos * rhs[i] + sin * rhs[below], cos * rhs[below] - sin * rhs[i]

@@ -11,12 +11,12 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from prismless.arrays.kernels import kernel
 from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, unknown_name
 from prismless.solvers.active_set import Quadratic
-from prismless.solvers.jit import kernel
 from prismless.solvers.problem import checked_matrix, checked_weight
 
 Algorithm = Literal["mod", "ksvd", "odl", "nmf"]
@@ -24,8 +24,11 @@ Algorithm = Literal["mod", "ksvd", "odl", "nmf"]
 _BATCH = 256
 # Statistics of batch t weigh t to this power, since early codes come from a poor dictionary.
 _FORGETTING = 4
+# Learning has converged when a pass lowers the objective by less than this share.
 _SETTLED = 1e-3
+# Atoms are moved in blocks of this many, so that most of the work is one matrix product.
 _BLOCK = 24
+# The narrowest window through which a first atom is cut from a spectrum, as a share of the range.
 _NARROWEST = 0.03
 
 
@@ -51,10 +54,28 @@ def learn_dictionary(
     seed: int = 0,
     progress: Callable[[float], None] | None = None,
 ) -> Learned:
-    """Learn from the rows of `X`, starting from pieces of randomly chosen ones.
+    """Learn atoms D of unit norm that minimise the mean of `1/2 |x - D s|² + penalty |s|_1`.
 
-    algorithm: "mod" (all atoms by least squares), "ksvd" (each atom with its coefficients), "odl" (online,
-        in small batches), or "nmf" (online, with atoms and coefficients that are never negative).
+    Parameters
+    ----------
+    X : (sample, band) array
+        The spectra x. The atoms start as pieces of randomly chosen ones.
+    atoms : int
+        How many to learn.
+    penalty : float
+    algorithm : {"odl", "mod", "ksvd", "nmf"}
+        "odl" learns online, in small batches. "mod" moves all atoms at once by least squares. "ksvd" moves
+        each atom with its coefficients. "nmf" is "odl" with atoms and coefficients that are never negative.
+    passes : int
+        How often to go through the spectra.
+    seed : int
+    progress : callable, optional
+        Called with the fraction that is done.
+
+    Returns
+    -------
+    Learned
+        `x` is the dictionary (band, atom).
     """
     spectra, penalty = checked_matrix(X, "X"), checked_weight(penalty, "penalty")
     if algorithm not in get_args(Algorithm):
@@ -104,6 +125,7 @@ class _Learner:
         self._batches = 0
 
     def alternate(self) -> float:
+        """One pass of MOD or K-SVD: code all spectra, then move the atoms."""
         codes, objective = self._encode(np.arange(len(self._spectra)))
         residual = self._spectra - codes @ self.dictionary
         if self._algorithm == "mod":
@@ -113,6 +135,7 @@ class _Learner:
         return objective
 
     def stream(self, rng: np.random.Generator) -> float:
+        """One pass of online learning: move the atoms after coding each small batch."""
         total, count = 0.0, len(self._spectra)
         for rows in np.array_split(rng.permutation(count), -(-count // _BATCH)):
             codes, objective = self._encode(rows)
@@ -123,8 +146,8 @@ class _Learner:
                 sums += codes.T @ new
             for at in range(0, len(self.dictionary), _BLOCK):
                 block = slice(at, at + _BLOCK)
-                pull = self._overlap[block] - self._usage[block] @ self.dictionary
-                _move_in_turn(self.dictionary[block], self._usage[block, block].copy(), pull, self._signed)
+                descent = self._overlap[block] - self._usage[block] @ self.dictionary
+                _move_in_turn(self.dictionary[block], self._usage[block, block].copy(), descent, self._signed)
         return total
 
     def _encode(self, rows: NDArray[np.intp]) -> tuple[Floats, float]:
@@ -156,14 +179,17 @@ def _rank_one_fits(dictionary: Floats, codes: Floats, residual: Floats, penalty:
 
 
 @kernel
-def _move_in_turn(atoms: Any, usage: Any, pull: Any, signed: bool) -> None:
-    """Move each atom to its best place, and correct the pull on those that follow."""
+def _move_in_turn(atoms: Any, usage: Any, descent: Any, signed: bool) -> None:
+    """Block coordinate descent (Mairal et al. 2010): move each atom to its optimum given the others.
+
+    descent: the negative gradient for each atom, which is updated as earlier atoms move.
+    """
     count, bands = atoms.shape
     moved = np.empty(bands)
     for atom in range(count):
         norm = 0.0
         for band in range(bands):
-            value = pull[atom, band] + usage[atom, atom] * atoms[atom, band]
+            value = descent[atom, band] + usage[atom, atom] * atoms[atom, band]
             moved[band] = value if signed or value > 0 else 0.0
             norm += moved[band] * moved[band]
         if norm > 0:
@@ -174,4 +200,4 @@ def _move_in_turn(atoms: Any, usage: Any, pull: Any, signed: bool) -> None:
             for later in range(atom + 1, count):
                 weight = usage[later, atom]
                 for band in range(bands):
-                    pull[later, band] -= weight * moved[band]
+                    descent[later, band] -= weight * moved[band]

@@ -25,14 +25,29 @@ def clip(coefficients: Floats) -> Floats:
 
 
 def compound_projection(W: ArrayLike, coupling: float) -> Projection:
-    """Lines 3 to 7 of the post's scheme for `W H >= 0`. It is a penalty, so `W H` can stay below zero."""
+    """The step of Larsen's compound scheme (its lines 3 to 7), which pushes `W h` towards `W h >= 0`.
+
+    It is a penalty and not an exact projection, so `W h` can stay below zero.
+
+    Parameters
+    ----------
+    W : (band, atom) array
+        The dictionary.
+    coupling : float
+        The penalty's weight, which the scheme calls λ.
+
+    Returns
+    -------
+    callable
+        For the argument `project` of `projected_gradient`.
+    """
     atoms, weight = checked_matrix(W, "W"), checked_weight(coupling, "coupling")
     inverse = np.linalg.inv(np.eye(atoms.shape[1]) + weight * atoms.T @ atoms)
-    pull = weight * atoms @ inverse
+    coupled = weight * atoms @ inverse
 
     def project(stepped: Floats) -> Floats:
         # The first pass of its inner loop starts from U = W H and returns H, so only the second acts.
-        return stepped @ inverse + clip(stepped @ atoms.T) @ pull
+        return stepped @ inverse + clip(stepped @ atoms.T) @ coupled
 
     return project
 
@@ -47,8 +62,22 @@ def projected_gradient(
 ) -> Solution:
     """Descend `1/2 |A x - y|² + smoothness/2 |M x|²` in steps of `1 / (|A'A|_F + smoothness |M'M|_F)`.
 
-    project: None for no constraint.
-    M: by default the post's, as in `nnls`.
+    Parameters
+    ----------
+    A : (row, column) array
+    Y : (sample, row) or (row,) array
+    steps : int
+        All of them are taken, starting from zero.
+    smoothness : float
+    project : callable or None
+        Applied to the rows of x after each step. By default it cuts them at zero.
+    M : (any, column) array, optional
+        By default square, with 2 on its diagonal and -1 beside it.
+
+    Returns
+    -------
+    Solution
+        `x` has a row for each row of `Y`, with `converged` and `criterion`.
     """
     matrix = checked_matrix(A, "A")
     targets = checked_targets(Y, matrix)
@@ -59,15 +88,15 @@ def projected_gradient(
         raise InputError(f"steps must be a whole number, at least 1; it is {steps}")
     gram, penalty = matrix.T @ matrix, checked_weight(smoothness, "smoothness") * roughness.T @ roughness
     length = 1 / (np.linalg.norm(gram) + np.linalg.norm(penalty) or 1)
-    keep = np.eye(len(gram)) - length * (gram + penalty)
+    transition = np.eye(len(gram)) - length * (gram + penalty)
 
     def solve(targets: Floats) -> tuple[Floats, Floats]:
-        push = length * targets @ matrix
-        x = np.zeros(push.shape)
+        offset = length * targets @ matrix
+        x = np.zeros(offset.shape)
         for _ in range(steps):
-            before, x = x, x @ keep + push
+            before, x = x, x @ transition + offset
             x = project(x) if project else x
-        return x, rms(x - before) / np.where(push.any(axis=1), rms(push), 1)
+        return x, rms(x - before) / np.where(offset.any(axis=1), rms(offset), 1)
 
     return in_chunks(solve, targets)
 

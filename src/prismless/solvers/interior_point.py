@@ -23,8 +23,11 @@ from prismless.solvers.problem import (
     relative_gap,
 )
 
+# As EXACT_FIT in `problem`.
 _EXACT_FIT = 1e-10
+# The factor by which t rises after a long step.
 _GROWTH = 6.0
+# The backtracking line search: its Armijo constant, its margin from the bounds, and its most halvings.
 _SUFFICIENT_DECREASE = 0.01
 _TO_BOUNDARY = 0.95
 _HALVINGS = 40
@@ -33,7 +36,24 @@ _HALVINGS = 40
 def l1_ls(
     D: ArrayLike, Y: ArrayLike, penalty: ArrayLike, tolerance: float = 1e-3, max_steps: int = 150
 ) -> Solution:
-    """Minimise `1/2 |D s - y|² + penalty |s|_1` for each row y of `Y`, to a relative duality gap."""
+    """Minimise `1/2 |D s - y|² + penalty |s|_1` for each row y of `Y`, by an interior-point method.
+
+    Parameters
+    ----------
+    D : (row, column) array
+    Y : (sample, row) or (row,) array
+    penalty : float or (sample,) array
+        One value, or one for each row of `Y`. It must be above zero.
+    tolerance : float
+        The relative duality gap at which to stop.
+    max_steps : int
+        The most Newton steps.
+
+    Returns
+    -------
+    Solution
+        `x` has a row for each row of `Y`, with `converged` and `criterion`.
+    """
     matrix = checked_matrix(D, "D")
     targets = checked_targets(Y, matrix)
     penalties = checked_penalties(penalty, targets)

@@ -27,11 +27,12 @@ from prismless.solvers.problem import (
     relative_gap,
 )
 
+# Beyond this condition number, the Hessian's inverse is mostly rounding error.
 _WORST_CONDITION = 1e14
-# With more than this share of the bounds broken at first, a rough solution pays for itself.
-_MANY = 0.2
-# With more than this share active in the rough solution, the free set is the quicker one to work on.
-_MOST = 0.45
+# If the unconstrained solution violates more than this share of the bounds, a warm start pays for itself.
+_VIOLATED_FOR_WARM_START = 0.2
+# If more than this share of the bounds is active in the warm start, the free set is the quicker to work on.
+_ACTIVE_FOR_PRIMAL = 0.45
 _ADMM_STEPS = 30
 _ADMM_RELAXATION = 1.7
 
@@ -39,7 +40,17 @@ _ADMM_RELAXATION = 1.7
 def nnls(A: ArrayLike, Y: ArrayLike, smoothness: float = 0.0) -> Solution:
     """Minimise `1/2 |A x - y|² + smoothness/2 |M x|²` over `x >= 0`, for each row y of `Y`.
 
-    M is square, with 2 on its diagonal and -1 beside it.
+    Parameters
+    ----------
+    A : (row, column) array
+    Y : (sample, row) or (row,) array
+    smoothness : float
+        The weight of the penalty. M is square, with 2 on its diagonal and -1 beside it.
+
+    Returns
+    -------
+    Solution
+        `x` has a row for each row of `Y`, with `converged` and `criterion`.
     """
     matrix = checked_matrix(A, "A")
     targets = checked_targets(Y, matrix)
@@ -49,7 +60,22 @@ def nnls(A: ArrayLike, Y: ArrayLike, smoothness: float = 0.0) -> Solution:
 
 
 def compound(A: ArrayLike, W: ArrayLike, Y: ArrayLike, ridge: float) -> Solution:
-    """Minimise `1/2 |A W h - y|² + ridge/2 |h|²` subject to `W h >= 0`, for each row y of `Y`."""
+    """Minimise `1/2 |A W h - y|² + ridge/2 |h|²` subject to `W h >= 0`, for each row y of `Y`.
+
+    Parameters
+    ----------
+    A : (row, band) array
+    W : (band, atom) array
+        The dictionary.
+    Y : (sample, row) or (row,) array
+    ridge : float
+        It must be large enough to make the solution unique.
+
+    Returns
+    -------
+    Solution
+        `x` holds the coefficients h for each row of `Y`.
+    """
     matrix, atoms = checked_matrix(A, "A"), checked_matrix(W, "W")
     if len(atoms) != matrix.shape[1]:
         raise InputError(f"W has {len(atoms)} rows, but A has {matrix.shape[1]} columns")
@@ -83,7 +109,7 @@ class NonNegative:
             if not len(rows):
                 break
             if last_resort:
-                other = np.array([_by_reflections(self._matrix, target) for target in targets[rows]])
+                other = np.array([_scipy_nnls(self._matrix, target) for target in targets[rows]])
             else:
                 other = self._primal.minimise(linear[rows], guess=x[rows])
             other_gap, other_objective = self._gap(other, targets[rows])
@@ -93,12 +119,13 @@ class NonNegative:
         return x, relative_gap(gap, objective, targets)
 
     def _by_smaller_set(self, linear: Floats, root: Floats) -> Floats:
+        """Solve each row for its free variables (the primal problem) or its active bounds (the dual)."""
         x = linear @ root @ root.T
         broken = (x < 0).mean(axis=1)
         rough = np.zeros(x.shape)
-        if (many := broken > _MANY).any():
-            rough[many] = self._rough(linear[many])
-        primal = (rough < 0).mean(axis=1) > _MOST
+        if (many := broken > _VIOLATED_FOR_WARM_START).any():
+            rough[many] = self._warm_start(linear[many])
+        primal = (rough < 0).mean(axis=1) > _ACTIVE_FOR_PRIMAL
         x[primal] = self._primal.minimise(linear[primal], guess=np.maximum(rough[primal], 0))
         if (dual := (broken > 0) & ~primal).any():
             multipliers = self._dual.minimise(-x[dual], guess=np.maximum(-rough[dual], 0))
@@ -112,11 +139,12 @@ class NonNegative:
 
     @cached_property
     def _splitting(self) -> tuple[float, Floats]:
+        """ADMM's penalty parameter, and the inverse that each of its steps applies."""
         values = np.abs(np.linalg.eigvalsh(self._hessian))
         weight = 4 * np.sqrt(values[0] * np.median(values)) + 1e-10 * values[-1]
         return weight, np.linalg.inv(self._hessian / weight + np.eye(len(values)))
 
-    def _rough(self, linear: Floats) -> Floats:
+    def _warm_start(self, linear: Floats) -> Floats:
         """A few ADMM steps in single precision: x where positive, and minus the multiplier elsewhere."""
         weight, inverse = self._splitting
         constant = linear @ inverse / weight
@@ -129,6 +157,7 @@ class NonNegative:
         return state * size * np.where(state > 0, 1, weight)
 
     def _gap(self, x: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """A bound on how far each row's objective is above the optimum, and that objective."""
         residual = x @ self._matrix.T - targets
         objective = dots(residual, residual) / 2
         slope = _within_bounds(residual @ self._matrix, x)
@@ -206,7 +235,7 @@ def _inverse_root(hessian: Floats) -> Floats | None:
     return None
 
 
-def _by_reflections(matrix: Floats, target: Floats) -> Floats:
+def _scipy_nnls(matrix: Floats, target: Floats) -> Floats:
     """The last resort. SciPy never forms the Hessian, so it resolves twice as many digits."""
     from scipy import optimize
 

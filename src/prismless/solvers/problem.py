@@ -10,18 +10,24 @@ from prismless.arrays.rows import dots
 from prismless.arrays.types import Flags, Floats, finite_array
 from prismless.errors import InputError
 
+# The relative duality gap that counts as converged.
 TOLERANCE = 1e-6
-# An objective below this share of its value at zero has no relative error.
+# An exact fit has an objective of zero, so gaps are taken relative to at least this share of `|y|² / 2`.
 EXACT_FIT = 1e-7
+# Rows are solved in chunks of about this many values, which stay in the processor's cache.
 VALUES_FITTING_CACHE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """One solution for each row of `Y`, or a single one if `Y` is a vector.
+    """What a solver returns: one solution for each row of `Y`, or a single one if `Y` is a vector.
 
-    criterion: what `converged` was judged by. For the exact solvers and `l1_ls` it is the duality gap,
-        relative to the objective.
+    Attributes
+    ----------
+    x : (sample, column) array
+    converged : (sample,) boolean array
+    criterion : (sample,) array
+        What `converged` was judged by. Except in `projected_gradient`, it is the relative duality gap.
     """
 
     x: Floats
@@ -81,13 +87,14 @@ def relative_gap(gap: Floats, objective: Floats, targets: Floats, exact_fit: flo
 
 
 def lasso_gap(
-    targets: Floats, penalties: Floats, residual: Floats, size: Floats, pull: Floats
+    targets: Floats, penalties: Floats, residual: Floats, size: Floats, correlation: Floats
 ) -> tuple[Floats, Floats]:
     """The lasso's duality gap and objective. The dual point is the residual, shrunk until it is feasible.
 
-    size: the L1 norm of x. pull: the largest product of the residual with a column, in an allowed sign.
+    size: the L1 norm of x.
+    correlation: the largest product of the residual with a column, among the signs that x may take.
     """
     misfit = dots(residual, residual) / 2
-    shrink = np.divide(penalties, pull, out=np.ones(len(pull)), where=pull > penalties)
+    shrink = np.divide(penalties, correlation, out=np.ones(len(correlation)), where=correlation > penalties)
     objective = misfit + penalties * size
     return objective - shrink * (dots(residual, targets) - shrink * misfit), objective

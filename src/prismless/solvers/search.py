@@ -26,12 +26,12 @@ def climb(
     start: Mapping[str, Any],
     plateau: float = float("inf"),
 ) -> dict[str, Any]:
-    """Walk along one knob after another from `start` until none of them lowers the error.
+    """Minimise `error` by a local search: step along one knob after another until none of them lowers it.
 
     Two knobs that trade off make a slanted valley, where either alone leads uphill. So before it stops, the
     search also tries a step along each two at once.
 
-    plateau: the search turns round at once where the error is higher by more than this share.
+    plateau: the search turns round at once where the error is higher than the best by more than this share.
     """
     if not knobs:
         return {}
@@ -42,13 +42,13 @@ def climb(
     error_at = cache(lambda place: error(settings(place)))
 
     def walk(best: Place, direction: Place, patience: int) -> Place:
-        place, misses = best, 0
-        while misses < patience:
-            place, misses = tuple(map(add, place, direction)), misses + 1
+        place, failures = best, 0
+        while failures < patience:
+            place, failures = tuple(map(add, place, direction)), failures + 1
             if not all(0 <= index < len(values) for index, values in zip(place, knobs.values(), strict=True)):
                 break
             if error_at(place) < error_at(best) * (1 - 1e-4):
-                best, misses = place, 0
+                best, failures = place, 0
             elif error_at(place) > error_at(best) * (1 + plateau):
                 break
         return best

@@ -6,9 +6,9 @@ import numpy as np
 from numba import uint64
 from numpy.typing import ArrayLike
 
+from prismless.arrays.kernels import kernel
 from prismless.arrays.types import Floats
 from prismless.solvers.active_set import Quadratic
-from prismless.solvers.jit import kernel
 from prismless.solvers.problem import (
     Solution,
     checked_matrix,
@@ -21,7 +21,20 @@ from prismless.solvers.problem import (
 
 
 def lasso(D: ArrayLike, Y: ArrayLike, penalty: ArrayLike) -> Solution:
-    """Minimise `1/2 |D s - y|² + penalty |s|_1` for each row y of `Y`. Each row may have its own penalty."""
+    """Minimise `1/2 |D s - y|² + penalty |s|_1` exactly, for each row y of `Y`.
+
+    Parameters
+    ----------
+    D : (row, column) array
+    Y : (sample, row) or (row,) array
+    penalty : float or (sample,) array
+        One value, or one for each row of `Y`.
+
+    Returns
+    -------
+    Solution
+        `x` has a row for each row of `Y`, with `converged` and `criterion`.
+    """
     matrix = checked_matrix(D, "D")
     targets = checked_targets(Y, matrix)
     return Lasso(matrix)(targets, checked_penalties(penalty, targets))
@@ -42,8 +55,8 @@ class Lasso:
         x = self._quadratic.minimise(targets @ matrix, penalties, signed=self._signed, staged=True)
         residual, size = np.array(targets, dtype=np.float64, order="C"), np.zeros(len(x))
         _subtract_atoms(self._columns, x, residual, size)
-        pull = residual @ matrix
-        largest = (np.abs(pull, out=pull) if self._signed else pull).max(axis=1)
+        correlation = residual @ matrix
+        largest = (np.abs(correlation, out=correlation) if self._signed else correlation).max(axis=1)
         criterion = relative_gap(*lasso_gap(targets, penalties, residual, size, largest), targets)
         # Without a penalty this is least squares, which has no duality gap to speak of.
         if self._signed and (plain := penalties == 0).any():

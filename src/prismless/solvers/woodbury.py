@@ -1,8 +1,11 @@
-"""Systems `T + A'A` with a banded T and a wide A, solved in the space of A's rows inside compiled kernels.
+"""Systems `T + A'A` with a banded T and a wide A, solved by the Woodbury identity inside compiled kernels.
 
-T is `L diag(scale)^-2 L'`, where L has ones on its diagonal and `-near` and `-far` on the two below it.
-`chain` holds near, far and scale. `whitened` is `A L'^-1 diag(scale)`, and `factor` is the Cholesky factor of
-`I + whitened whitened'`.
+T is factored as `L diag(scale)^-2 L'`, where L has ones on its diagonal, and `-near` and `-far` on the two
+diagonals below it. The kernels pass around:
+
+- `band_factor`, whose rows are near, far and scale;
+- `whitened`, which is `A L'^-1 diag(scale)`;
+- `factor`, the Cholesky factor of the small matrix `I + whitened whitened'`.
 """
 
 from typing import Any
@@ -10,8 +13,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
+from prismless.arrays.kernels import helper, helper_in_order
 from prismless.solvers.cholesky import append, backward, forward
-from prismless.solvers.jit import helper, helper_in_order
 
 # The rows of A come in whole panels of this many, which is what a processor's registers hold.
 PANEL = 4
@@ -19,11 +22,14 @@ PANEL = 4
 
 @helper
 def factorise(
-    matrix: Any, diagonal: Any, bands: Any, stiffness: Any, chain: Any, whitened: Any, factor: Any
+    matrix: Any, diagonal: Any, bands: Any, stiffness: Any, band_factor: Any, whitened: Any, factor: Any
 ) -> None:
-    """T has `diagonal` and `bands[1:]` beside it, plus `D' diag(stiffness) D` for first differences D."""
+    """Fill `band_factor`, `whitened` and `factor`.
+
+    T has `diagonal`, with `bands[1:]` beside it, plus `D' diag(stiffness) D` for first differences D.
+    """
     rows, count = matrix.shape
-    near, far, scale = chain[0], chain[1], chain[2]
+    near, far, scale = band_factor[0], band_factor[1], band_factor[2]
     # What elimination has added to this diagonal entry, to the next, and between the two.
     here, later, between = 0.0, 0.0, 0.0
     for j in range(uint64(count)):
@@ -35,7 +41,7 @@ def factorise(
         later, between = far[j] * bands[2, j], near[j] * bands[2, j]
     system, order, work = np.empty((rows, rows)), np.empty(rows, np.uint64), np.empty(rows)
     for i in range(0, rows, PANEL):
-        _whiten_panel(matrix, i, chain, whitened)
+        _whiten_panel(matrix, i, band_factor, whitened)
         for k in range(0, i + PANEL, PANEL):
             _multiply_panels(whitened, i, k, system)
     for i in range(rows):
@@ -43,10 +49,10 @@ def factorise(
 
 
 @helper_in_order
-def solve(chain: Any, whitened: Any, factor: Any, misfit: Any, x: Any) -> Any:
+def solve(band_factor: Any, whitened: Any, factor: Any, misfit: Any, x: Any) -> Any:
     """Turn `x` from b into the solution of `T x + A' r = b`, and return `r = A x + misfit`."""
     rows, count = whitened.shape
-    near, far, scale = chain[0], chain[1], chain[2]
+    near, far, scale = band_factor[0], band_factor[1], band_factor[2]
     last = before = from_last = from_before = waiting = 0.0
     for j in range(uint64(count)):
         last, before = x[j] + from_before * before + from_last * last, last
@@ -57,16 +63,16 @@ def solve(chain: Any, whitened: Any, factor: Any, misfit: Any, x: Any) -> Any:
         residual[i] += misfit[i]
     forward(factor, rows, residual)
     backward(factor, rows, residual, residual)
-    pulled, last, before = residual @ whitened, 0.0, 0.0
+    correction, last, before = residual @ whitened, 0.0, 0.0
     for place in range(count - 1, -1, -1):
         k = uint64(place)
-        last, before = (x[k] - pulled[k]) * scale[k] + far[k] * before + near[k] * last, last
+        last, before = (x[k] - correction[k]) * scale[k] + far[k] * before + near[k] * last, last
         x[k] = last
     return residual
 
 
 @helper_in_order
-def _whiten_panel(matrix: Any, i: int, chain: Any, whitened: Any) -> None:
+def _whiten_panel(matrix: Any, i: int, band_factor: Any, whitened: Any) -> None:
     """The first sweep of `solve`, on rows i to i + 3 side by side."""
     a = b = c = d = p = q = r = s = near = far = waiting = 0.0
     for j in range(uint64(matrix.shape[1])):
@@ -74,7 +80,7 @@ def _whiten_panel(matrix: Any, i: int, chain: Any, whitened: Any) -> None:
         b, q = matrix[i + 1, j] + far * q + near * b, b
         c, r = matrix[i + 2, j] + far * r + near * c, c
         d, s = matrix[i + 3, j] + far * s + near * d, d
-        near, far, waiting, scale = chain[0, j], waiting, chain[1, j], chain[2, j]
+        near, far, waiting, scale = band_factor[0, j], waiting, band_factor[1, j], band_factor[2, j]
         whitened[i, j], whitened[i + 1, j] = a * scale, b * scale
         whitened[i + 2, j], whitened[i + 3, j] = c * scale, d * scale
 

@@ -16,11 +16,12 @@ from prismless.solvers.search import powers_of_ten, scan
 
 # Scaling the unpenalised directions up by this leaves them all but free.
 _FREE = 1e4
+# Closed forms give nearly the same score on every machine, so `compare` can be strict.
 _ROUNDING = 0.001
 
 
 class PseudoInverse(LinearMethod):
-    """cutoff: singular values below this fraction of the largest are dropped."""
+    """`x = pinv(A) y`, without the singular values below `cutoff` times the largest."""
 
     score_tolerance: ClassVar[float] = _ROUNDING
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"cutoff": powers_of_ten(-6, 0, 4)[:-1]}
@@ -36,7 +37,7 @@ class PseudoInverse(LinearMethod):
         return lambda batch: Estimate(batch.readings @ operator)
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        """The error is flat between singular values, which would stop a local search."""
+        """Try every cutoff: the error is flat between singular values, which would stop a local search."""
 
         def error(settings: dict[str, Any]) -> float:
             operator = self.model_copy(update=settings).operator(state, trial.sensing, 0.0)
@@ -97,7 +98,7 @@ class Tikhonov(Damped):
 
 
 class Wiener(Damped):
-    """The examples' second moment is the prior. noise_factor multiplies the stated noise."""
+    """`x = C A' (A C A' + (noise_factor noise)² I)^-1 y`, where C is the examples' second moment."""
 
     needs_spectra: ClassVar[bool] = True
     damping: ClassVar[str] = "noise_factor"

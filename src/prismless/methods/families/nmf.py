@@ -1,4 +1,7 @@
-"""The post's methods: a spectrum is W h, for a dictionary W, a constraint and a penalty on h."""
+"""The methods of M. N. Larsen's "Summary of NMF-based reconstructions", which is "the post" below.
+
+A spectrum is `W h` for a dictionary W. Each method minimises `|A W h - y|²` with a constraint and a penalty.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -40,14 +43,15 @@ _LEAST_RIDGE = 1e-11
 
 
 class Nmf(DictionaryMethod):
-    """dictionary: "blackbody" is the Gaussians with Planck curves added.
+    """A spectrum as a sum of fixed atoms.
 
+    dictionary: the atoms. "tmm" is the channels' transmissions, "blackbody" Gaussians and Planck curves.
     constraint: h >= 0 ("coefficients"), W h >= 0 ("spectrum"), or none.
     penalty: `strength/2 |M h|²` ("smooth") or `strength/2 |h|²` ("ridge"), where A W has Frobenius norm 1.
     ends: "zero" is the post's M; "free" leaves out its first and last rows, which pull the ends to zero.
-    width: of the Gaussians, in units of the instrument's resolution.
-    algorithm: "optimum" solves to a gap of 1e-6, and "rough" to 1%;
-        "post" takes `steps` of the post's update rule.
+    width: that of the Gaussians, in units of the instrument's resolution.
+    algorithm: "optimum" solves to a duality gap of 1e-6, and "rough" to 1%. "post" takes `steps` of the
+        post's update rule.
     steps: with neither constraint nor penalty, stopping early is the only regulariser, so this is tuned.
     coupling: the λ of the post's compound scheme.
     """
@@ -103,7 +107,8 @@ class Nmf(DictionaryMethod):
         return {name: values for name, values in super().free_knobs.items() if relevant.get(name, True)}
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
-        # The search starts on the smooth side: on the other, the constraint makes the error a plateau.
+        # Start with a strong penalty. Where it is weak, the constraint does the regularising, and the error
+        # is too flat for a local search.
         smooth = 10 if self.dictionary == "tmm" else 1e4 * trial.fineness**4
         factor = 0.3 if self.penalty == "ridge" else smooth
         rough = self.model_copy(update={"algorithm": "rough"})

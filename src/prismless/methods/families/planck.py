@@ -9,7 +9,7 @@ from prismless.methods.contract import Batch, Estimate, Extra, Method, Preset, S
 from prismless.methods.sensing import Sensing
 
 # Even in 1 / T, on which the curve's shape depends smoothly.
-_COLDNESS = np.linspace(1 / 100, 1 / 6000, 2000)
+_INVERSE_KELVIN = np.linspace(1 / 100, 1 / 6000, 2000)
 _TINY = np.finfo(float).tiny
 
 
@@ -21,14 +21,15 @@ class Planck(Method):
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
         axis = sensing.instrument.axis
-        templates = unit_columns(sensing.matrix @ black_bodies(axis, 1 / _COLDNESS))
+        templates = unit_columns(sensing.matrix @ black_bodies(axis, 1 / _INVERSE_KELVIN))
 
         def solve(batch: Batch) -> Estimate:
             match = batch.readings @ templates
-            best = np.clip(match.argmax(axis=1), 1, len(_COLDNESS) - 2)
+            best = np.clip(match.argmax(axis=1), 1, len(_INVERSE_KELVIN) - 2)
             before, at, after = (match[np.arange(len(batch)), best + step] for step in (-1, 0, 1))
+            # The vertex of the parabola through the best match and its neighbours refines the temperature.
             vertex = np.clip((after - before) / np.maximum(2 * (2 * at - before - after), 1e-12), -1, 1)
-            kelvin = 1 / np.interp(best + vertex, np.arange(len(_COLDNESS)), _COLDNESS)
+            kelvin = 1 / np.interp(best + vertex, np.arange(len(_INVERSE_KELVIN)), _INVERSE_KELVIN)
             curves = black_bodies(axis, kelvin).T
             readings = curves @ sensing.matrix.T
             size = np.maximum(dots(readings, batch.readings), 0) / (dots(readings, readings) + _TINY)

@@ -1,6 +1,6 @@
 """Regression from readings to spectra, linear or with a Gaussian kernel, on real pairs or simulated ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar
 
@@ -9,7 +9,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from prismless.arrays.groups import deal
 from prismless.arrays.rows import evenly, rms
+from prismless.arrays.types import Floats
 from prismless.methods.contract import (
+    Batch,
     Estimate,
     Guess,
     Method,
@@ -20,22 +22,25 @@ from prismless.methods.contract import (
     Training,
     Trial,
 )
-from prismless.methods.pairs import at_known_sizes, size_range
 from prismless.methods.sensing import Sensing
-from prismless.solvers.kernel_ridge import CrossValidation, Kernel, KernelRidge
+from prismless.solvers.ridge import CrossValidation, Kernel, KernelRidge
 from prismless.solvers.search import climb, powers_of_ten
 
-# The time grows with the cube of the pairs, so the kernel is chosen on fewer than its ridge.
+# Cross-validation takes the cube of the pairs. The kernel's shape is searched on this many of them, and the
+# ridge for the best shape is then validated on more.
 _MOST_SEARCHED, _MOST_VALIDATED = 400, 1000
 _MOST_DIRECTIONS = 64
 _MOST_FOLDS = 10
 
 
 class Regression(Method):
-    """With real pairs, settings are chosen by cross-validation over groups.
+    """Ridge regression from readings to spectra.
 
-    Without, the pairs are the examples and their exact readings, and the ridge stands in for the noise.
-    pairs: the most that are learned from.
+    With real pairs, settings are chosen by cross-validation over groups. Without them, the pairs are the
+    examples and their exact readings, and the ridge stands in for the noise.
+
+    whitening, intercept: as in `solvers.ridge.Kernel`.
+    pairs: the most pairs to learn from.
     """
 
     needs_spectra: ClassVar[bool] = True
@@ -114,7 +119,7 @@ class Regression(Method):
 
 
 class KernelRegression(Regression):
-    """length: of the Gaussian kernel, in standard deviations of the readings."""
+    """Regression with a Gaussian kernel, whose `length` is in standard deviations of the readings."""
 
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
         **Regression.knobs,
@@ -122,6 +127,21 @@ class KernelRegression(Regression):
     }
     length: PositiveFloat = 8.0
     pairs: PositiveInt = 1000
+
+
+def size_range(readings: Floats) -> Floats:
+    """The root mean squares between which a map that was learned from these readings is trusted."""
+    sizes = rms(readings)
+    return np.array([sizes.min() / 1.5, sizes.max() * 1.5])
+
+
+def at_known_sizes(predict: Callable[[Floats], Floats], batch: Batch, sizes: Floats) -> Floats:
+    """Apply a map that was learned from real readings, which needs each reading at its real size.
+
+    A reading outside the range `sizes` is scaled into it, and its spectrum is scaled back.
+    """
+    size = np.clip(np.ones(len(batch)) if batch.size is None else batch.size, *sizes)[:, None]
+    return predict(batch.readings * size) / size
 
 
 PRESETS = {

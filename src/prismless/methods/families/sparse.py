@@ -1,4 +1,4 @@
-"""The paper's sparse recovery: the lasso on a basis of Gaussians or on a learned dictionary."""
+"""Sparse recovery as in Kim, Park and Lee (2020): the lasso on Gaussians or on a learned dictionary."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -25,12 +25,14 @@ from prismless.solvers.search import powers_of_ten
 
 # No dictionary fits readings more closely than this, so the penalty stops falling with the noise here.
 _MODEL_ERROR = 1e-5
+# The number of directions kept is rounded up to a multiple of this, so that readings share a prepared lasso.
 _ROW_STEP = 8
 
 
 class SparseRecovery(DictionaryMethod):
-    """penalty: in units of the noise times the typical norm of an atom's readings.
+    """Minimises `1/2 |A Φ s - y|² + τ |s|_1` for a dictionary Φ, and returns `Φ s`.
 
+    penalty: τ, in units of the noise times the typical norm of an atom's readings.
     algorithm: "exact", or "l1_ls", the paper's slower interior-point method for the same problem.
     tolerance: the relative duality gap that counts as converged, and at which "l1_ls" stops.
     cutoff: directions whose gain, relative to the largest, is below this share of the noise are left out.
@@ -79,20 +81,21 @@ class SparseRecovery(DictionaryMethod):
 
 
 class GaussianBasis(SparseRecovery):
-    """widths: full widths at half maximum, in 350ths of the instrument's range."""
+    """The dictionary is Gaussians of several full `widths` at half maximum, in 350ths of the range."""
 
     widths: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (6, 11, 17, 25, 36, 50, 120)
 
     def atoms_for(self, state: State, instrument: Instrument) -> Floats:
-        """Tuning passes them in `state`, which spares making them for each trial."""
+        """Tuning puts the atoms in `state`, so that they are not built again for each penalty."""
         return state["atoms"] if "atoms" in state else line_shapes(instrument.axis, self.widths)
 
 
 class LearnedBasis(SparseRecovery):
-    """atoms: by default as many as there are bands.
+    """The dictionary is learned from the examples.
 
+    atoms: how many to learn. By default there are as many as bands.
     sparsity: the L1 penalty while learning, on examples of unit norm.
-    passes: through the examples. The time to learn is in proportion.
+    passes: how often learning goes through the examples. Its time is in proportion.
     """
 
     needs_spectra: ClassVar[bool] = True

@@ -1,4 +1,4 @@
-"""The paper's networks: CNN, and ResCNN, which adds its input to its output."""
+"""The networks of Kim, Park and Lee (2020): CNN, and ResCNN, which adds its input to its output."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar
@@ -8,8 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from prismless.arrays.rows import second_moment
 from prismless.arrays.seeds import named_rng
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training
-from prismless.methods.families.networks.completion import Completion
-from prismless.methods.families.networks.schedule import TrainedMethod
+from prismless.methods.families.networks.base import Completion, TrainedMethod
 from prismless.methods.sensing import Sensing, unit_readings
 from prismless.solvers.ridge import Ridge
 from prismless.solvers.search import powers_of_ten

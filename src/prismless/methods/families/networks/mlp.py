@@ -20,17 +20,17 @@ from prismless.methods.contract import (
     Training,
     Trial,
 )
-from prismless.methods.families.networks.completion import Completion
-from prismless.methods.families.networks.schedule import NOISE_FACTORS, TrainedMethod
-from prismless.methods.families.regression import Regression
-from prismless.methods.pairs import at_known_sizes, size_range
+from prismless.methods.families.networks.base import NOISE_FACTORS, Completion, TrainedMethod
+from prismless.methods.families.regression import Regression, at_known_sizes, size_range
 from prismless.methods.sensing import Sensing
 
 
 class Mlp(TrainedMethod):
-    """units: the widths of the hidden layers. noise_factor multiplies the noise.
+    """A multilayer perceptron that corrects the best linear estimate.
 
+    units: the widths of the hidden layers.
     matrix_error: the relative error of each entry of the matrix in simulated readings.
+    noise_factor: the network is told this multiple of the noise.
     """
 
     learns_from_readings: ClassVar[bool] = True

@@ -11,8 +11,7 @@ from torch.nn.functional import linear, silu
 from prismless.arrays.rows import rms, second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
-from prismless.methods.families.networks.network import layer, row_rms
-from prismless.methods.families.networks.noisy import LEAST_NOISE, NoisyNetwork
+from prismless.methods.families.networks.network import LEAST_NOISE, NoisyNetwork, layer, row_rms
 from prismless.solvers.ridge import Ridge
 
 # An output of 1 stands for this share of a typical band.

@@ -1,16 +1,17 @@
-"""The one training loop."""
+"""The training loop of all networks, with its augmentation, optimiser steps and learning curves."""
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from torch import Tensor
 
 from prismless.arrays.rows import evenly
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State, Training
-from prismless.methods.families.networks.augmentation import Augmenter
+from prismless.methods.families.networks.base import TrainedMethod
 from prismless.methods.families.networks.network import Network
-from prismless.methods.families.networks.schedule import TrainedMethod
 from prismless.solvers.soap import Soap
 
 _CHECKS = 25
@@ -108,3 +109,24 @@ class _History:
         recovered = self._network.eval().recover(spectra, named_rng("the same noise at every check"))
         score = float(self._network.score(recovered - spectra[:, : self._bands]))
         return score / self._peak, recovered[0].cpu().numpy() / self._peak
+
+
+class Augmenter:
+    """Shifts spectra by up to `shift` bands, and adds a part of another to the fraction `mixing` of them."""
+
+    def __init__(self, spectra: Floats, shift: int, mixing: float, rng: np.random.Generator) -> None:
+        padded = np.pad(spectra.astype(np.float32), ((0, 0), (shift, shift)), mode="edge")
+        self._shifted = sliding_window_view(padded, spectra.shape[1], axis=1)
+        self._peaks = np.abs(spectra).max(axis=1, keepdims=True)
+        self._mixing, self._rng = mixing, rng
+
+    def __call__(self, chosen: NDArray[np.intp]) -> Floats:
+        """A variation of each chosen spectrum, on that spectrum's scale."""
+        rng, (count, shifts, _) = self._rng, self._shifted.shape
+        spectra = self._shifted[chosen, rng.integers(shifts, size=len(chosen))]
+        mixed = np.flatnonzero(rng.random(len(chosen)) < self._mixing)
+        others, peaks = rng.integers(count, size=len(mixed)), self._peaks[chosen[mixed]]
+        parts = rng.random((len(mixed), 1)) * peaks / self._peaks[others]
+        sums = spectra[mixed] + parts * self._shifted[others, rng.integers(shifts, size=len(mixed))]
+        spectra[mixed] = sums * peaks / np.maximum(np.abs(sums).max(axis=1, keepdims=True), peaks)
+        return spectra

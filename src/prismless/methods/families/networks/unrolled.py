@@ -8,8 +8,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from prismless.arrays.seeds import named_rng
 from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training
-from prismless.methods.families.networks.completion import Completion
-from prismless.methods.families.networks.schedule import NOISE_FACTORS, TrainedMethod
+from prismless.methods.families.networks.base import NOISE_FACTORS, Completion, TrainedMethod
 from prismless.methods.sensing import Sensing
 
 # The variance given to the masked part of a reading, which makes the data-consistency steps ignore it.
@@ -17,7 +16,12 @@ _MASKED_VARIANCE = 100.0
 
 
 class Unrolled(TrainedMethod):
-    """stages: pairs of steps. width: hidden features at each place. noise_factor multiplies the noise."""
+    """A network whose learned steps choose a prior, and whose exact steps condition it on the reading.
+
+    stages: how many pairs of such steps there are.
+    width: the number of hidden features at each place along the spectrum.
+    noise_factor: the network is told this multiple of the noise.
+    """
 
     epochs_for_large_library: ClassVar[int] = 17
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"noise_factor": NOISE_FACTORS}
@@ -48,7 +52,7 @@ class Unrolled(TrainedMethod):
         known = state["directions"] if sensing.kept is None else sensing.kept @ state["directions"]
         complete = Completion(np.diag(state["variances"]), known)
         if sensing.kept is not None:
-            network.distrust(_MASKED_VARIANCE * complete.unknown)
+            network.add_noise_covariance(_MASKED_VARIANCE * complete.unknown)
 
         def solve(batch: Batch) -> Estimate:
             noise = network.tensor(self.noise_factor * batch.noise[:, None])

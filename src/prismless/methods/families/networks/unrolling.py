@@ -15,8 +15,7 @@ from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
-from prismless.methods.families.networks.network import convolve, layer, row_rms
-from prismless.methods.families.networks.noisy import LEAST_NOISE, NoisyNetwork
+from prismless.methods.families.networks.network import LEAST_NOISE, NoisyNetwork, convolve, layer, row_rms
 from prismless.methods.sensing import unit_readings
 
 _MOST_CELLS = 44
@@ -96,7 +95,7 @@ class _Prior(NamedTuple):
 class _Posterior(NamedTuple):
     spectrum: Tensor  # (sample, band)
     heights: Tensor  # (sample, bump)
-    pull: Tensor  # (sample, bump): the gradient of the reading's log likelihood in each bump's mean
+    mean_gradient: Tensor  # (sample, bump): the gradient of the reading's log likelihood in each bump's mean
 
 
 class UnrolledNetwork(NoisyNetwork):
@@ -107,11 +106,11 @@ class UnrolledNetwork(NoisyNetwork):
         self._variances = self.arrays["variances"][:_MOST_ROWS]
         self._seen = self._bumps @ self.arrays["matrix"][:_MOST_ROWS].T
         self._outer = (self._seen[:, :, None] * self._seen[:, None]).flatten(1)
-        self._doubt = torch.zeros_like(self._outer[0])
+        self._extra_covariance = torch.zeros_like(self._outer[0])
 
-    def distrust(self, covariance: Floats) -> None:
+    def add_noise_covariance(self, covariance: Floats) -> None:
         """Allow for further noise, with this covariance along the principal directions."""
-        self._doubt = self.tensor(covariance[:_MOST_ROWS, :_MOST_ROWS].ravel())
+        self._extra_covariance = self.tensor(covariance[:_MOST_ROWS, :_MOST_ROWS].ravel())
 
     def forward(self, readings: Tensor, noise: Tensor) -> Tensor:
         size = row_rms(readings)
@@ -150,12 +149,12 @@ class UnrolledNetwork(NoisyNetwork):
         """(sample, cell, feature), each of the order of 1."""
         bands = posterior.spectrum.shape[1]
         cells, size = _cells(bands)
-        usual_square_pull = (1 / (self._variances + noise.square() + 1e-9)) @ self._seen.square().T + 1e-12
+        gradient_variance = (1 / (self._variances + noise.square() + 1e-9)) @ self._seen.square().T + 1e-12
         features = (
             _compress(3 / self.arrays["band_size"] * pad(posterior.spectrum, (0, cells * size - bands))),
             _compress(3 * posterior.heights),
-            _compress(3 * posterior.pull * (prior.log_variance / 2).exp()),
-            _compress(posterior.pull * usual_square_pull.rsqrt()),
+            _compress(3 * posterior.mean_gradient * (prior.log_variance / 2).exp()),
+            _compress(posterior.mean_gradient * gradient_variance.rsqrt()),
             prior.log_variance / 4 + 1,
         )
         return torch.cat([each.unflatten(1, (cells, -1)) for each in features], dim=2)
@@ -169,7 +168,7 @@ class UnrolledNetwork(NoisyNetwork):
         diagonal = diagonal + _JITTER * (variance @ seen.square())
         misfit = readings[:, :rows] - mean @ seen
         with torch.no_grad():
-            covariance = torch.addmm(self._doubt, variance, self._outer).unflatten(1, (rows, rows))
+            covariance = torch.addmm(self._extra_covariance, variance, self._outer).unflatten(1, (rows, rows))
             covariance.diagonal(dim1=1, dim2=2).add_(diagonal)
             factor = torch.linalg.cholesky_ex(covariance.mT)[0]
             dual = _solve(factor, misfit)
@@ -177,10 +176,10 @@ class UnrolledNetwork(NoisyNetwork):
             # A step of refinement has the gradient of the solve, without a costly one through the factor.
             left = misfit - (variance * (dual @ seen.T)) @ seen - diagonal * dual
             dual = dual + _solve(factor, left - left.detach())
-        pull = dual @ seen.T
-        heights = mean + variance * pull
+        mean_gradient = dual @ seen.T
+        heights = mean + variance * mean_gradient
         spectrum = heights @ self._bumps + (gains[:, :1] * dual) @ self.arrays["cross"][:rows]
-        return _Posterior(spectrum, heights, pull)
+        return _Posterior(spectrum, heights, mean_gradient)
 
 
 def _compress(values: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The non-negative elastic net with a penalty on first differences."""
+"""Non-negative least squares with penalties on neighbouring bands: the elastic net, and total variation."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar
@@ -73,7 +73,37 @@ class ElasticD1(Method):
 
 
 class _Rough(ElasticD1):
+    """The same method, solved only as exactly as tuning needs."""
+
     gap: ClassVar[float] = TUNING_TOLERANCE
 
 
-PRESETS = {"elastic_d1": Preset(ElasticD1, "Non-negative, with L1, L2 and first-difference penalties")}
+class TotalVariation(Method):
+    """Minimises `1/2 |A x - y|² + noise² (penalty |D x|_1 + ridge/2 |x|²)` over `x >= 0`.
+
+    gap: the relative duality gap at which the solver stops.
+    """
+
+    knobs: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "penalty": powers_of_ten(-3, 6),
+        "ridge": powers_of_ten(-4, 6, 1),
+    }
+    penalty: PositiveFloat = 10.0
+    ridge: NonNegativeFloat = 0.1
+    gap: PositiveFloat = TUNING_TOLERANCE
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        from prismless.solvers.banded import total_variation
+
+        def solve(batch: Batch) -> Estimate:
+            penalties = self.penalty * batch.noise**2, self.ridge * batch.noise**2
+            found = total_variation(sensing.matrix, batch.readings, *penalties, self.gap)
+            return Estimate(found.x, found.converged)
+
+        return solve
+
+
+PRESETS = {
+    "elastic_d1": Preset(ElasticD1, "Non-negative, with L1, L2 and first-difference penalties"),
+    "tv": Preset(TotalVariation, "Non-negative, with penalties on total variation and on size"),
+}
