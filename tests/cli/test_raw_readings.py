@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 from prismless.files import cubes, read_measurements, writers
+from prismless.files.results import read_result
 
 NM = np.linspace(420, 680, 14)
 NAMES = [f"F{number}" for number in range(1, 21)]
@@ -207,3 +208,12 @@ def test_colours_that_a_faint_reference_leaves_open_are_explained(command):
     printed = command(f"reconstruct y.csv {PINV} --reference white.csv --colour -o out.csv").err
     assert "cie_X, cie_Z" in printed and "only over 440-700 nm" in printed
     assert pd.read_csv("out.colour.csv")["cie_Y"][0] == pytest.approx(50, rel=0.01)
+
+
+def test_a_result_has_only_units_and_coordinates_that_cf_allows(command):
+    cube = xr.DataArray(WHITE * np.ones((2, 3, 1)), {"y": [0.1, 0.2]}, ("y", "x", "channel"), "measurement")
+    cube.to_netcdf("y.nc")
+    command(f"reconstruct y.nc {PINV} --spectrum-units absorbance -o out.nc")
+    with netCDF4.Dataset("out.nc") as file:
+        assert file["spectrum"].units == "1" and "_FillValue" not in file["y"].ncattrs()
+    assert read_result(Path("out.nc"))["spectrum"].attrs["units"] == "absorbance"

@@ -23,6 +23,8 @@ FORMAT_VERSION = 3
 # Another program that edits or copies the data drops the seal.
 _MARK, _DIGEST_BYTES = b"prismless seal", 32
 _SEAL = _MARK + bytes(4096) + _MARK
+# The CF conventions know no unit `absorbance`. A result states the unit 1, and names it in this attribute.
+RATIO_UNITS = "ratio_units"
 
 
 def stamped(dataset: xr.Dataset, **provenance: str | int | float) -> xr.Dataset:
@@ -46,12 +48,16 @@ def write_netcdf(
         for name, array in dataset.items()
         if array.chunks
     }
+    # The CF conventions allow no missing value in a dimension's own coordinate.
+    encoding = lazy | {
+        name: {"_FillValue": None} for name in dataset.indexes if dataset[name].dtype.kind == "f"
+    }
     with replacing(path) as partial:
         # h5py crashes once a write has failed, so it writes to memory what is in memory.
         engine, buffer = engine_for(partial), io.BytesIO()
         try:
             tree.to_netcdf(
-                partial if lazy or engine == "netcdf4" else buffer, engine=engine, encoding={"/": lazy}
+                partial if lazy or engine == "netcdf4" else buffer, engine=engine, encoding={"/": encoding}
             )
         except RuntimeError:
             # The library says only "HDF error". If writing is at fault, another write names the cause.
@@ -110,6 +116,9 @@ def open_netcdf(path: PathLike) -> xr.Dataset:
     if found > FORMAT_VERSION:
         dataset.close()
         raise InputError(f"{path}: format {found} is newer than this release reads; upgrade prismless")
+    for variable in dataset.variables.values():
+        if RATIO_UNITS in variable.attrs:
+            variable.attrs["units"] = variable.attrs.pop(RATIO_UNITS)
     return dataset
 
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from prismless.arrays.atomic import PathLike, replacing
 from prismless.arrays.axis import axis_of
-from prismless.arrays.netcdf import write_netcdf
+from prismless.arrays.netcdf import RATIO_UNITS, write_netcdf
+from prismless.arrays.units import ABSORBANCES
 from prismless.errors import InputError
 from prismless.files.file_checks import MAX_TABLE_CELLS
 
@@ -93,6 +94,8 @@ def _described(result: xr.Dataset) -> xr.Dataset:
         variable.attrs = {
             "long_name": _LONG_NAMES.get(str(name), str(name).replace("_", " "))
         } | variable.attrs
+        if (units := variable.attrs.get("units")) in ABSORBANCES:
+            variable.attrs |= {"units": "1", RATIO_UNITS: units}
     history = f"Reconstructed by prismless with {result.attrs.get('method')}"
     return result.assign_attrs(
         {"title": "Reconstructed spectra", "history": history} | result.attrs, Conventions="CF-1.11"
