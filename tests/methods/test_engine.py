@@ -130,3 +130,19 @@ def test_clipping_and_bad_channels_on_every_path():
     marked = CUBE.assign_coords(bad=("channel", np.arange(8) == 2)).where(lambda cube: ~cube.bad)
     for mask in (None, np.arange(8) == 5):
         np.testing.assert_allclose(model.reconstruct(marked, mask=mask).spectrum, truth)
+
+
+def test_a_linear_model_runs_its_solver_only_on_masked_readings(monkeypatch):
+    model = pl.fit("pinv", INSTRUMENT, cutoff=1e-6, clip=False)
+    readings, mask = INSTRUMENT.measure(SPECTRA[0]), np.zeros((5, 8), bool)
+    readings[1, 3], mask[1, 3] = np.inf, True
+    solved, solve = [], model.engine._solve
+
+    def counting(pattern, signal, *others):
+        solved.append(len(signal))
+        solve(pattern, signal, *others)
+
+    monkeypatch.setattr(model.engine, "_solve", counting)
+    result = model.reconstruct(readings, mask=mask)
+    np.testing.assert_allclose(result.spectrum, SPECTRA[0], atol=1e-9)
+    assert result.converged.all() and solved == [1]

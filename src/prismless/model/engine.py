@@ -60,8 +60,19 @@ class Engine:
         noise_std: (sample,) or (sample, channel).
         """
         self.check_draws(draws, len(signal))
-        if noise_std is None and mask is None and not draws and self.operator is not None:
-            return _apply(self.operator, self.floor, signal)
+        if noise_std is not None or draws or self.operator is None:
+            return self._run_solvers(signal, noise_std, mask, progress, draws)
+        outputs = _apply(self.operator, self.floor, signal)
+        # The one matrix serves every reading but those with masked channels, which are seldom many.
+        if mask is not None and (masked := mask.any(axis=1)).any():
+            solved = self._run_solvers(signal[masked], None, mask[masked], progress, 0)
+            for name, output in outputs.items():
+                output.values[masked] = solved[name].values
+        return outputs
+
+    def _run_solvers(
+        self, signal: Floats, noise_std: Floats | None, mask: Flags | None, progress: Progress, draws: int
+    ) -> dict[str, Extra]:
         outputs, done = Outputs(self._example(draws), len(signal)), 0
         patterns, noise_std = noise_patterns(noise_std, mask)
         most = max(self.model.method.rows_at_once // (1 + draws // _DRAWS_A_ROW), 1)
@@ -187,7 +198,7 @@ class Engine:
 
 
 def _apply(operator: Floats, floor: float, signal: Floats) -> dict[str, Extra]:
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         spectrum = signal @ operator.astype(signal.dtype)
     # A NaN or an infinity in any channel reaches every band, so one band tells.
     finite = np.isfinite(spectrum[:, 0])
