@@ -228,7 +228,7 @@ def test_a_message_that_changes_the_gain_is_not_passed_over(file, row):
     first, second = frames(row)[:3], frames(row)[3:]
     np.testing.assert_array_equal(read_measurements(file("Gain: 16", *first, "Gain: 16", *second), 4), COUNTS)
     path = file("Gain: 16", *first, "Gain: 64", *second)
-    with pytest.raises(InputError, match="line 5 sets Gain to 64"):
+    with pytest.raises(InputError, match=r"Gain varies \(16, 64\)"):
         read_measurements(path, 4)
     np.testing.assert_array_equal(read_measurements(path, 4, Options(exposure="none")), COUNTS)
 

@@ -112,7 +112,7 @@ def _from_scan(inputs: "Inputs", device: Response, scan: Scan) -> "pl.Instrument
             raise InputError(f"{described(scan.power)} has several columns: give --column power=NAME")
     dark = inputs.dark(device, None)
     with naming(described(scan.scan)):
-        steps = scan_steps(readings, scan.scan, inputs.options("scan"))
+        steps = scan_steps(readings, inputs.options("scan"))
         result = pl.instruments.from_scan(
             readings, **steps, power=power, dark=dark, linewidth=scan.linewidth, saturation=device.saturation
         )

@@ -20,10 +20,9 @@ from prismless.errors import InputError, listening, unknown_name, validating, wa
 from prismless.files.file_checks import naming
 from prismless.files.instrument import read_responses
 from prismless.files.library import cut_to, holds_pairs, read_library, with_readings
-from prismless.files.measurements import read_raw
+from prismless.files.measurements import in_order_of, read_raw, without_channel_labels
 from prismless.files.options import Options
 from prismless.files.sources import Source, described, files_in, listed
-from prismless.files.stacking import in_order_of, without_channel_labels
 from prismless.instruments.exposure import kind
 from prismless.instruments.instrument import BUILT_IN, Instrument
 from prismless.instruments.raw import Raw, with_sensor_settings

@@ -78,9 +78,9 @@ class Reading:
     axis: Annotated[
         Each, option("Bands for a file that lacks them: 1550:1570nm, a file or a variable.", metavar="BANDS")
     ] = None
-    unit: Annotated[Each, option("For an axis that states none: nm, um, cm-1 or um-1.", metavar="UNIT")] = (
-        None
-    )
+    unit: Annotated[
+        Each, option("For an axis that states none: nm, um, m, cm-1 or um-1.", metavar="UNIT")
+    ] = None
     quantity: Annotated[
         Each, option("density or ratio, to convert spectra between nm and cm-1.", metavar="KIND")
     ] = None
@@ -97,13 +97,16 @@ class Reading:
         None
     )
     sheet: Annotated[Each, option("The sheet of a workbook, by name or number.", metavar="NAME")] = None
-    variable: Annotated[Each, option("The array in a netCDF, .npz or .mat file.", metavar="NAME")] = None
+    variable: Annotated[Each, option("The array in a netCDF, HDF5, .npz or .mat file.", metavar="NAME")] = (
+        None
+    )
     layout: Annotated[
         Each, option("rows or columns: where each reading, spectrum or filter is.", metavar="WAY")
     ] = None
     header: Annotated[Each, option("Whether the first row of numbers is labels.", metavar="yes|no")] = None
     labels: Annotated[Each, option("Whether the first column of numbers is labels.", metavar="yes|no")] = None
     skip: Annotated[Each, option("Lines to ignore at the top.", metavar="LINES")] = None
+    missing: Annotated[Each, option("The value of empty cells in a response or spectra.", metavar="0")] = None
     decimal: Annotated[Each, option("point or comma, where a file leaves it open.", metavar="MARK")] = None
     encoding: Annotated[Each, option("Of text in a code page such as cp932 or cp1251.", metavar="NAME")] = (
         None

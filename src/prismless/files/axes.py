@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,14 +10,21 @@ from prismless.arrays.axis import SpectralAxis, parse_unit
 from prismless.arrays.types import Floats
 from prismless.errors import InputError, brief, warn
 from prismless.files.options import Options
-from prismless.files.tables.names import meaning, names_axis, other_unit_in, unit_in
+from prismless.files.tables.names import axis_unit, meaning, names_axis, other_unit_in, unit_in
 
-_UNITS = {"nm": "wavelength", "um": "wavelength", "cm-1": "wavenumber", "um-1": "wavenumber"}
-_IN_NM = {"å": 0.1, "angstrom": 0.1, "mm": 1e6, "m": 1e9, "meter": 1e9, "metre": 1e9}
+_UNITS = {
+    "nm": "wavelength",
+    "um": "wavelength",
+    "m": "wavelength",
+    "cm-1": "wavenumber",
+    "um-1": "wavenumber",
+}
 # Where a wavelength or a wavenumber has only one usual unit. From 3000 up, a wavelength may be in Å.
-_USUAL_RANGES = {"nm": (100, 3000), "um": (0.1, 30), "cm-1": (100, 1e5)}
+_USUAL_RANGES = {"nm": (100, 3000), "um": (0.1, 30), "m": (1e-7, 3e-5), "cm-1": (100, 1e5)}
 # What silicon detectors see. Infrared spectra in cm-1 reach further.
 _SILICON_NM = (150, 1200)
+# Coarse bands round off a spectrum's lines, but leave most of it within this share of its mean.
+_SAME_SPECTRUM = 0.25
 # A second detector is seldom this many times finer than the first.
 _MOST_IN_A_STEP = 4
 
@@ -71,11 +79,11 @@ def in_units(values: Floats, title: str, options: Options, grid: SpectralAxis | 
         )
     own, kind = title if parse_unit(title) else unit_in(title), meaning(title) if names_axis(title) else None
     if own is None and (other := other_unit_in(title)):
-        if (other := other.removesuffix("s")) not in _IN_NM:
+        if axis_unit(other) is None:
             raise InputError(f"its axis, {title!r}, is not a wavelength or a wavenumber: convert it to one")
-        values, own = values * _IN_NM[other], "nm"
-    told, parsed = options.unit, parse_unit(options.unit or "")
-    if parsed and (parse_unit(own) != parsed if own else kind not in (None, parsed[0])):
+        own = other
+    told, parsed = options.unit, axis_unit(options.unit or "")
+    if parsed and (axis_unit(own) != parsed if own else kind not in (None, parsed[0])):
         if not options.unit_is_shared:
             raise InputError(f"its axis is {title!r}, which contradicts --unit {told}: drop the option")
         told = None
@@ -86,8 +94,15 @@ def in_units(values: Floats, title: str, options: Options, grid: SpectralAxis | 
     if unit is None:
         raise InputError(
             f"the axis, {values[0]:g} to {values[-1]:g}, states no unit: give {options.flag('unit', 'nm')} "
-            f"(or um, cm-1, um-1){'' if title or options.axis else ', or --axis if those numbers are data'}"
+            f"(or um, m, cm-1){'' if title or options.axis else ', or --axis if those numbers are data'}"
         )
+    return _axis(values, unit)
+
+
+def _axis(values: Floats, unit: str) -> SpectralAxis:
+    if parse_unit(unit) is None and (length := axis_unit(unit)):
+        # Rounding undoes the error of the product, so that 4e-7 m is exactly 400 nm.
+        return SpectralAxis(np.round(values * length[1], 9))
     return SpectralAxis.in_units(values, unit)
 
 
@@ -95,7 +110,7 @@ def only_unit(values: Floats, kind: str | None, grid: SpectralAxis | None) -> st
     """The one unit in which the axis reaches the middle of `grid`, or else lies in a usual range."""
     units, ends = [unit for unit in _UNITS if kind in (None, _UNITS[unit])], [values.min(), values.max()]
     if grid is not None and 0 < ends[0] < ends[1]:
-        spans = {unit: SpectralAxis.in_units(ends, unit).nm for unit in units}
+        spans = {unit: _axis(np.array(ends), unit).nm for unit in units}
         reaching = [unit for unit, nm in spans.items() if nm.min() < np.median(grid.nm) < nm.max()]
         if len(reaching) == 1:
             return reaching[0]
@@ -111,6 +126,8 @@ def in_order(axis: Floats, values: Floats, places: list[str]) -> tuple[Floats, F
     reached = np.maximum.accumulate(rising)
     if (new := np.diff(reached, prepend=-np.inf) > 0).all():
         return axis, values
+    if (finest := _finest_block(axis, rising, values, places)) is not None:
+        return axis[finest], values[:, finest]
     band = np.searchsorted(rising[new], rising)
     # A mistyped band jumps ahead, and many then seem to overlap its one step.
     jumped = np.bincount(band, rising[new][band] != rising).max() > _MOST_IN_A_STEP
@@ -127,3 +144,18 @@ def in_order(axis: Floats, values: Floats, places: list[str]) -> tuple[Floats, F
         if which.any():
             warn(f"{what} at {brief(np.array(places)[which], 4)}")
     return axis[new], sums.T / np.bincount(band[same])
+
+
+def _finest_block(axis: Floats, rising: Floats, values: Floats, places: list[str]) -> Any:
+    """The finer of two blocks that give the same spectra at two resolutions, as light meters write them."""
+    blocks = sorted(np.split(np.arange(len(axis)), np.flatnonzero(np.diff(rising) <= 0) + 1), key=len)
+    if len(blocks) != 2 or len(blocks[0]) < 3 or len(blocks[1]) < 1.5 * len(blocks[0]):
+        return None
+    coarse, fine = blocks
+    if np.abs(rising[coarse[[0, -1]]] - rising[fine[[0, -1]]]).max() > np.diff(rising[coarse]).max():
+        return None
+    expected = np.array([np.interp(rising[coarse], rising[fine], row[fine]) for row in values])
+    if np.abs(expected - values[:, coarse]).mean() > _SAME_SPECTRUM * np.abs(expected).mean():
+        return None
+    warn(f"left out {places[coarse[0]]} to {places[coarse[-1]]} (the same spectrum in coarser steps)")
+    return fine

@@ -1,6 +1,7 @@
 """Reading rows of numbers over a spectral axis, which responses and spectra have in common."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,13 @@ from prismless.files.file_checks import check_loadable, reading
 from prismless.files.formats.netcdf import valid
 from prismless.files.formats.opening import axis_variables, has_dimensions, open_file, pick
 from prismless.files.options import DEFAULTS, Options
-from prismless.files.quantities import stated_quantity
 from prismless.files.tables.bands import band_layouts, own_axis
 from prismless.files.tables.columns import as_power
 from prismless.files.tables.layout import LONG_RUN, Layout
-from prismless.files.tables.names import names_axis, unit_in
+from prismless.files.tables.names import names_axis, stated_quantity, unit_in
 from prismless.files.tables.table import Table
 
-_RANGE = re.compile(r"(\d*\.?\d+(?:e-?\d+)?):(\d*\.?\d+(?:e-?\d+)?)(?::(\d{1,7}))? ?(nm|[uµ]m|[cuµ]m-1)?")
+_RANGE = re.compile(r"(\d*\.?\d+(?:e-?\d+)?):(\d*\.?\d+(?:e-?\d+)?)(?::(\d{1,7}))? ?(nm|[uµ]?m|[cuµ]m-1)?")
 _LEAST_DBM = -300
 
 
@@ -43,11 +43,14 @@ def over_bands(
         array = arrays[0]
         if has_dimensions(array) and _band_dimension(content, array):
             return [_from_labelled(content, valid(each), given, options, grid) for each in arrays]
-        if array.ndim > 2:
-            raise InputError(f"{array.name} has shape {array.shape}, but must have one or two dimensions")
         own = [name for name in axis_variables(content) if name != array.name]
         if len(own) == 1 and (options.axis is None or _RANGE.fullmatch(options.axis)):
             given = _own_variable(_variable_axis(content, own[0]), given, options)
+        if array.ndim > 2:
+            if kind == "response":
+                raise InputError(f"{array.name} has shape {array.shape}, but a response has two dimensions")
+            cube = array.rename({_cube_bands(array, given, options, grid): "band"})
+            return [_from_labelled(cube.to_dataset(), valid(cube), given, options, grid)]
         content, attrs = Table.of_array(valid(array).values), array.attrs
     layouts = list(band_layouts(content, kind, given, options, grid, channels))
     if remarks := dict.fromkeys(remark for layout in layouts for remark in layout.table.remarks):
@@ -55,12 +58,31 @@ def over_bands(
     return [_from_table(layout, kind, given, options, grid).assign_attrs(attrs) for layout in layouts]
 
 
+def _cube_bands(cube: xr.DataArray, given: AxisOption, options: Options, grid: SpectralAxis | None) -> Any:
+    """The dimension of a cube that is as long as the axis."""
+    if "channel" in cube.dims or options.layout:
+        return "channel" if "channel" in cube.dims else cube.dims[-1 if options.layout == "rows" else 0]
+    axis = grid if given.values is None else given.values
+    length = None if axis is None or isinstance(axis, slice) else len(axis)
+    fitting = [name for name in cube.dims if cube.sizes[name] == length]
+    if len(fitting) != 1 and axis is not None:
+        raise InputError(
+            f"it is not clear which dimension of {cube.shape} holds the bands: give "
+            f"{options.flag('layout', 'rows')} for the last, "
+            f"or {options.flag('layout', 'columns')} for the first"
+        )
+    return (fitting or cube.dims)[-1]
+
+
 def _from_table(
     layout: Layout, kind: str, given: AxisOption, options: Options, grid: SpectralAxis | None
 ) -> xr.DataArray:
     table, values, bands = layout.table, layout.table.values, layout.table.columns
-    if gap := table.first_gap():
-        raise InputError(gap)
+    if options.missing is not None:
+        values = np.where(np.isnan(values), options.missing, values)
+    if gap := replace(table, values=values).first_gap():
+        hint = f"; if the curve is zero there, give {options.flag('missing', '0')}"
+        raise InputError(gap + hint * ("empty" in gap))
     # Analysers that state no unit write dBm, and no light is far below zero in nearly every band.
     negative = values.min() > _LEAST_DBM and (np.quantile(values, 0.9, axis=1) < -3).all()
     if kind == "spectrum" and layout.width >= LONG_RUN and negative:
@@ -103,7 +125,11 @@ def _from_labelled(
         for name, source in sources.items()
         if source in array.coords and array[source].dims == array.dims[:1]
     }
-    values = finite_array(array.values, str(array.name)).reshape(-1, array.shape[-1])
+    values = array.values.reshape(-1, array.shape[-1])
+    if array.ndim > 2 and 0 < (missing := np.isnan(values).any(axis=1)).sum() < len(values):
+        warn(f"left out {missing.sum():,} of {len(values):,} pixels, which have missing values")
+        values = values[~missing]
+    values = finite_array(values, str(array.name))
     units = str(array.attrs.get("units", ""))
     powers = as_power(values, units)
     rows = _on_axis(powers, own, title, [f"band {place}" for place in places], options, grid)

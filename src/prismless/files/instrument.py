@@ -12,9 +12,9 @@ from prismless.errors import InputError
 from prismless.files.bands import over_bands
 from prismless.files.file_checks import check_loadable, naming
 from prismless.files.formats.opening import open_file
-from prismless.files.joining import joined
 from prismless.files.options import DEFAULTS, Options
 from prismless.files.sources import Source, described, read_each
+from prismless.files.spectra import joined
 from prismless.instruments.instrument import Instrument
 
 # Below this spread of band widths, leaving them out tilts a spectrum less than a matrix's usual error.
@@ -22,9 +22,20 @@ _EVEN = 1.02
 
 
 def read_instrument(path: Source, options: Options = DEFAULTS) -> Instrument:
-    """The instrument in a file, on a rising axis. One that prismless saved is returned as it was.
+    """Read an instrument's response matrix.
 
-    Several files are its channels if each holds one curve, and otherwise repeated calibrations.
+    Parameters
+    ----------
+    path
+        A file, several files, a folder or a pattern. Several files are the instrument's channels if each
+        holds one curve, and otherwise repeated calibrations, which are averaged.
+    options
+        What the file does not say itself.
+
+    Returns
+    -------
+    Instrument
+        On a rising axis. One that prismless saved is returned as it was.
     """
     return read_response(path, options)[0]
 

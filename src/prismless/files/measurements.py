@@ -7,20 +7,19 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from prismless.arrays.labels import as_labels
+from prismless.arrays.labels import as_labels, matching
 from prismless.arrays.types import real_array
 from prismless.errors import InputError, warn
 from prismless.files import cubes
 from prismless.files.file_checks import MAX_TABLE_CELLS, naming
 from prismless.files.formats.netcdf import valid
-from prismless.files.formats.opening import has_dimensions, open_file, pick
+from prismless.files.formats.opening import array_settings, has_dimensions, open_file, pick
 from prismless.files.options import DEFAULTS, Options
-from prismless.files.sources import Source, described, read_each
-from prismless.files.stacking import stacked, without_channel_labels
-from prismless.files.tables.channels import channel_table
-from prismless.files.tables.names import meaning
+from prismless.files.sources import Source, described, files_in, read_bands, read_each, row_names
+from prismless.files.tables.bands import axis_title
+from prismless.files.tables.channels import channel_table, respelled
 from prismless.files.tables.table import Table
-from prismless.instruments.exposure import SETTING, Exposure, divided, with_exposure
+from prismless.instruments.exposure import SETTING, Exposure, divided, in_common_units, with_exposure
 from prismless.instruments.readings import channel_dimensions
 
 
@@ -68,26 +67,37 @@ def read_raw(
 ) -> xr.DataArray:
     """The counts as they are, with coordinates for their settings and, among several, their `file`."""
     known = None if options.ignore_labels else labels
-    files = read_each(path, options, lambda file, options: _read(file, channels, options, known))
+    paths = files_in(path)
+    # The images of a scan are its steps.
+    cube = None if channels == 1 or options.role == "scan" else read_bands(paths, options)
+    if cube is None:
+        files = read_each(paths, options, lambda file, options: _read(file, channels, options, known))
+    else:
+        if "channel" in cube.coords and known is not None:
+            cube = cube.assign_coords(channel=respelled(cube["channel"].values, known))
+        with naming(described(path)):
+            files = {"": _from_arrays(cube.to_dataset(), channels, options, known)}
     if options.ignore_labels:
         files = {stem: without_channel_labels(readings) for stem, readings in files.items()}
     with naming(described(path)):
-        readings = stacked(files) if len(files) > 1 else files.popitem()[1]
+        readings = _stacked(files) if len(files) > 1 else files.popitem()[1]
         # A dark is not divided, and need not state its exposure.
         is_dark = options.role in ("dark", "background") and options.exposure != "none"
         return readings if is_dark else with_exposure(readings, options.exposure)
 
 
 def _read(file: Path, channels: int | None, options: Options, labels: NDArray[Any] | None) -> xr.DataArray:
-    content = open_file(file, options)
+    content = open_file(file, options, readings=True, channels=channels)
     if isinstance(content, Table):
         return _from_table(content, channels, options, labels)
+    return _from_arrays(content, channels, options, labels)
+
+
+def _from_arrays(
+    content: xr.Dataset, channels: int | None, options: Options, labels: NDArray[Any] | None
+) -> xr.DataArray:
     array = pick(content, "measurement", options)
-    settings = {
-        str(name): each
-        for name, each in content.variables.items()
-        if each.dtype.kind in "fiu" and (meaning(str(name)) == "exposure" or name in options.exposure_names)
-    }
+    settings = array_settings(content, array, options)
     if not has_dimensions(array):
         large = array.size > MAX_TABLE_CELLS or (
             channels in array.shape
@@ -99,16 +109,16 @@ def _read(file: Path, channels: int | None, options: Options, labels: NDArray[An
         else:
             array = _with_usual_dimensions(array, channels, options)
         settings = {
-            name: xr.Variable("sample", each.values.ravel())
+            name: xr.Variable("sample", each.values.ravel()) if each.ndim else each
             for name, each in settings.items()
-            if each.size == array.sizes.get("sample")
+            if each.size in (1, array.sizes.get("sample"))
         }
     channel = _channel_dimension(array, channels, options)
     array = array.rename({channel: "channel"}) if channel != "channel" else array
     readings = valid(cubes.in_blocks(array)).transpose(..., "channel")
     for name, each in settings.items():
         if set(each.dims) <= set(readings.dims[:-1]):
-            readings = readings.assign_coords({SETTING + name: each.compute()})
+            readings = readings.assign_coords({SETTING + name: each})
     # Single precision holds camera counts exactly, and halves a cube's memory and file.
     return readings.astype(np.float32) if array.dtype.itemsize <= 2 else readings
 
@@ -116,12 +126,14 @@ def _read(file: Path, channels: int | None, options: Options, labels: NDArray[An
 def _from_table(
     table: Table, channels: int | None, options: Options, known: NDArray[Any] | None
 ) -> xr.DataArray:
-    table, settings = channel_table(table, channels, options, known)
+    table = channel_table(table, channels, options, known)
     for remark in table.remarks:
         warn(remark)
     sides = {"sample": table.rows.labels, "channel": table.columns.labels}
     coords: dict[str, Any] = {name: as_labels(labels) for name, labels in sides.items() if labels is not None}
-    coords |= {SETTING + name: ("sample", values) for name, values in settings.items()}
+    if options.role == "scan" and "sample" in coords:
+        coords["sample"] = ("sample", coords["sample"], {"long_name": axis_title(table.flipped)})
+    coords |= {SETTING + name: ("sample", values) for name, values in table.rows.settings.items()}
     return xr.DataArray(np.array(table.values, dtype=float), coords, ("sample", "channel"))
 
 
@@ -147,3 +159,47 @@ def _channel_dimension(array: xr.DataArray, channels: int | None, options: Optio
             f"or {options.flag('layout', 'columns')} for the first"
         )
     return fitting[0]
+
+
+def _stacked(files: dict[str, xr.DataArray]) -> xr.DataArray:
+    """Tables one after another, or images along `file`, with their channels in the order of the first."""
+    files = dict(zip(files, in_common_units(list(files.values())), strict=True))
+    (first_stem, first), parts = next(iter(files.items())), []
+    for stem, part in files.items():
+        if part.shape[-1] != first.shape[-1] or (
+            max(part.ndim, first.ndim) > 2 and part.sizes != first.sizes
+        ):
+            raise InputError(f"{stem} has shape {part.shape}, but {first_stem} has {first.shape}")
+        with naming(stem):
+            part = in_order_of(part, first)
+        if odd := {name for name in {*part.coords} ^ {*first.coords} if str(name).startswith(SETTING)}:
+            raise InputError(f"only one of {first_stem} and {stem} has the {odd.pop()}")
+        part = without_channel_labels(part)
+        if part.ndim <= 2:
+            part = part.expand_dims("sample") if part.ndim == 1 else part.rename({part.dims[0]: "sample"})
+            labels = part["sample"].values.tolist() if "sample" in part.coords else None
+            part = part.assign_coords(
+                sample=row_names(stem, labels, len(part)), file=("sample", [stem] * len(part))
+            )
+        parts.append(part if part.ndim <= 2 else part.expand_dims(file=[stem]))
+    shared = set.intersection(*({*part.coords} for part in parts))
+    parts = [part.drop_vars({*part.coords} - shared) for part in parts]
+    readings = xr.concat(parts, parts[0].dims[0], coords="different", compat="equals", join="override")
+    return readings.assign_coords(channel=first["channel"].values) if "channel" in first.coords else readings
+
+
+def in_order_of(readings: xr.DataArray, first: xr.DataArray) -> xr.DataArray:
+    """The readings with their channels in the order of an earlier file's, if both label them."""
+    if "channel" not in readings.coords or "channel" not in first.coords:
+        return readings
+    complaint = (
+        "its channels are not named as those of the first readings; --ignore-labels matches them by position"
+    )
+    order = matching(readings["channel"].values, first["channel"].values, complaint)
+    return readings if (np.diff(order) > 0).all() else readings.isel(channel=order)
+
+
+def without_channel_labels(readings: xr.DataArray) -> xr.DataArray:
+    return readings.drop_vars(
+        [name for name in readings.coords if "channel" in readings[name].dims and name != "bad"]
+    )

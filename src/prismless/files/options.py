@@ -3,7 +3,7 @@
 import codecs
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, field_validator
 
 _ROLE_WORDS = {
     "dark": ("dark",),
@@ -15,20 +15,38 @@ _ROLE_WORDS = {
 class Options(BaseModel):
     """How to read one file. Each field is the command-line option of the same name.
 
-    axis: the bands, as START:STOP, START:STOP:COUNT, a file or a variable, for a file that has none.
-    unit: nm, um, cm-1 or um-1, for an axis that states none.
-    quantity: whether spectra take the Jacobian between nm and cm-1 (density) or not (ratio).
-    band_widths: whether a response on an uneven grid has them included, or is to be multiplied by them.
-    exposure: the columns that readings are divided by, separated by commas; or `none`.
-    column: names, numbers from 1 or ranges such as 2-37, separated by commas.
-    sheet: a workbook's sheet, by name or by number from 1.
-    variable: the array in a netCDF, .npz or .mat file.
-    layout: whether each spectrum, reading or channel's response is a row or a column.
-    header, labels: whether the first row, or the first column, of numbers is labels rather than data.
-    skip: lines to ignore at the top.
-    ignore_labels: match the channels of readings by position, whatever their labels.
-    role: what the command line calls this file, so that messages can spell out the option.
-    unit_is_shared: `unit` was given for several files, so one that states its own does not contradict it.
+    Attributes
+    ----------
+    axis
+        The bands of a file that has none: START:STOP, START:STOP:COUNT, a file or a variable.
+    unit
+        nm, um, m, cm-1 or um-1, for an axis that states none.
+    quantity
+        Whether spectra take the Jacobian between nm and cm-1 (density) or not (ratio).
+    band_widths
+        Whether a response on an uneven grid has them included, or is to be multiplied by them.
+    exposure
+        The settings that readings are divided by, separated by commas; or `none`.
+    column
+        Names, numbers from 1 or ranges such as 2-37, separated by commas.
+    sheet
+        A workbook's sheet, by name or by number from 1.
+    variable
+        The array in a netCDF, HDF5, .npz or .mat file, or the table in a JSON file.
+    layout
+        Whether each spectrum, reading or channel's response is a row or a column.
+    header, labels
+        Whether the first row, or the first column, of numbers is labels rather than data.
+    skip
+        Lines to ignore at the top.
+    missing
+        The value of the missing cells in a table of spectra or responses.
+    decimal
+        The decimal mark, where a number such as 1,234 leaves it open.
+    encoding
+        A code page such as cp932.
+    ignore_labels
+        Match the channels of readings by position, whatever their labels.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
@@ -45,11 +63,15 @@ class Options(BaseModel):
     header: bool | None = None
     labels: bool | None = None
     skip: NonNegativeInt = 0
+    missing: FiniteFloat | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
     ignore_labels: bool = False
+    # What the command line calls this file, so that messages can spell out the option.
     role: str | None = Field(default=None, exclude=True)
+    # `unit` was given for several files, so one that states its own does not contradict it.
     unit_is_shared: bool = Field(default=False, exclude=True)
+    is_one_of_several: bool = Field(default=False, exclude=True)
 
     @field_validator("encoding")
     @classmethod
@@ -61,11 +83,9 @@ class Options(BaseModel):
 
     @property
     def exposure_names(self) -> list[str]:
-        return (
-            []
-            if self.exposure in (None, "none")
-            else [name.strip() for name in str(self.exposure).split(",") if "=" not in name]
-        )
+        """The settings that the user asks to divide by, without those whose value the option gives."""
+        parts = [] if self.exposure in (None, "none") else str(self.exposure).split(",")
+        return [name.strip() for name in parts if "=" not in name]
 
     def is_role(self, name: str) -> bool:
         """Whether an array or a sheet is named for this file's role, as `dark_frames` is for `--dark`."""

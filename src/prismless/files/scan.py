@@ -6,21 +6,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Floats, finite_array
 from prismless.errors import InputError
 from prismless.files.axes import in_units
 from prismless.files.bands import axis_option
-from prismless.files.formats.opening import open_file
 from prismless.files.options import Options
-from prismless.files.sources import Source, files_in
-from prismless.files.tables.names import names_axis
-from prismless.files.tables.table import Table
 
 # In a file's name the decimal mark is often a letter, as in 532p5nm.
-_NUMBER = re.compile(r"(\d+(?:[.,p]\d+)?)[ _-]?(nm|[uµμ]m|cm-1)?(?![\d])", re.I)
+_NUMBER = re.compile(r"(\d+(?:[.,p]\d+)?(?:e-\d\d?)?)[ _-]?(nm|[uµμ]m|cm-1)?(?![\d])", re.I)
 
 
-def scan_steps(readings: xr.DataArray, source: Source, options: Options) -> dict[str, Any]:
+def scan_steps(readings: xr.DataArray, options: Options) -> dict[str, Any]:
     """The `wavelength` or `wavenumber` of each step, as `from_scan` takes it."""
     if "file" in readings.coords:  # A file is one step, however many frames it holds.
         stems = list(dict.fromkeys(readings["file"].values.tolist()))
@@ -32,11 +28,16 @@ def scan_steps(readings: xr.DataArray, source: Source, options: Options) -> dict
     elif readings.coords.keys() & {"wavelength", "wavenumber"}:
         return {}
     elif "sample" in readings.coords:
-        values, title = _in_names([str(name) for name in readings["sample"].values])
-        title = title or _axis_heading(source, options)
+        labels = readings["sample"].values
+        values, title = (
+            (labels.astype(float), "")
+            if labels.dtype.kind in "fiu"
+            else _in_names(labels.astype(str).tolist())
+        )
+        title = title or readings["sample"].attrs.get("long_name", "")
     else:
         raise InputError("nothing gives the wavelength of each reading: give --axis, such as 400:700nm")
-    distinct, step = np.unique(values, return_inverse=True)
+    distinct, step = np.unique(finite_array(values, "the wavelengths"), return_inverse=True)
     if not title and distinct[0] <= 1 and np.all(np.diff(distinct) == 1):
         raise InputError("the steps are counted, and have no wavelengths: give --axis, such as 400:700nm")
     axis = in_units(distinct, title, options, None)
@@ -61,11 +62,3 @@ def _in_names(names: list[str]) -> tuple[Floats, str]:
     if np.sum(variety > variety.max() / 2) > 1:
         raise InputError(f"several numbers in names such as {names[0]} may be the wavelength: give --axis")
     return values[:, variety.argmax()], units.pop()
-
-
-def _axis_heading(source: Source, options: Options) -> str:
-    first, *others = files_in(source)
-    table = None if others else open_file(first, options)
-    if not isinstance(table, Table):
-        return ""
-    return next(filter(names_axis, (table.rows.title, table.columns.title, *table.columns.headings)), "")

@@ -8,17 +8,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+import xarray as xr
+
 from prismless.arrays.atomic import PathLike
 from prismless.errors import InputError, brief, listening, warn
-from prismless.files.file_checks import reading
+from prismless.files.file_checks import naming, reading
 from prismless.files.formats.envi import envi_header
+from prismless.files.formats.images import IMAGES, as_channels, is_single_band, open_image
 from prismless.files.options import Options
 
 Source = PathLike | Sequence[PathLike]
 Content = TypeVar("Content")
 _HIDDEN = re.compile(r"\.|~\$|thumbs\.db$|desktop\.ini$", re.I)
 _NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|notes)(\.\w+)?|.*\.(png|jpe?g|tiff?|bmp|svg|pdf|md|docx?|zip|py|m|ini|flags\.csv)",
+    r"(readme|licen[cs]e|notes)(\.\w+)?|.*\.(jpe?g|bmp|svg|pdf|md|docx?|zip|py|m|ini|flags\.csv)",
     re.I,
 )
 
@@ -56,7 +59,11 @@ def read_each(
 ) -> dict[str, Content]:
     """What `read` gives for each file, by its stem. Files with the same remarks share one warning."""
     paths, contents = files_in(source), []
-    options = options.model_copy(update={"unit_is_shared": True}) if len(paths) > 1 else options
+    options = (
+        options.model_copy(update={"unit_is_shared": True, "is_one_of_several": True})
+        if len(paths) > 1
+        else options
+    )
     remarks: dict[str, list[Path]] = {}
     for path in paths:
         heard: list[str] = []
@@ -71,6 +78,18 @@ def read_each(
     return dict(zip(names, contents, strict=True))
 
 
+def read_bands(paths: list[Path], options: Options) -> xr.DataArray | None:
+    """The cube (y, x, channel) that several grey images make. None for any other files."""
+    if len(paths) < 2 or any(path.suffix.lower() not in IMAGES for path in paths):
+        return None
+    with reading(paths[0]) as first:
+        if not is_single_band(open_image(first)["image"]):
+            return None
+    images = read_each(paths, options, lambda file, _: open_image(file)["image"])
+    with naming(described(paths)):
+        return as_channels(images)
+
+
 def row_names(stem: str, labels: Sequence[object] | None, count: int) -> list[str]:
     """A file's stem names its only row, and comes before the name or number of each of several."""
     return [stem] if count == 1 else [f"{stem} {label}" for label in (labels or range(1, count + 1))]
@@ -83,6 +102,9 @@ def _among(paths: list[Path], source: Path, complaint: str) -> list[Path]:
 
     shown = sorted((path for path in paths if not _HIDDEN.match(path.name)), key=in_counting_order)
     others = [path for path in shown if not path.is_file() or _NOT_DATA.fullmatch(path.name)]
+    # Beside other data, an image is a plot or a photograph.
+    images = [path for path in shown if path.suffix.lower() in IMAGES and path not in others]
+    others += images if len(others) + len(images) < len(shown) else []
     if len(others) == len(shown):
         raise InputError(f"{source}: {complaint}")
     if others:

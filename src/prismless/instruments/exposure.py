@@ -57,7 +57,9 @@ class Exposure:
             stated = exposure._heeded(readings)
             known = counterparts(stated, exposure.nominal)
             # A later unit says what the numbers of a setting without one have meant.
-            names = {own: name for name, own in known.items() if _seconds(name) and not _seconds(own)}
+            names = {
+                own: name for name, own in known.items() if unit_in_seconds(name) and not unit_in_seconds(own)
+            }
             nominal = {names.get(own, own): value for own, value in exposure.nominal.items()}
             first = {name: _first(stated[name], readings) for name in stated if name not in known}
             nominal |= {name: value for name, value in first.items() if np.isfinite(value)}
@@ -126,7 +128,9 @@ def in_common_units(arrays: list[xr.DataArray]) -> list[xr.DataArray]:
     for stated in map(settings_of, arrays):
         known = counterparts(stated, common)
         for name in stated:
-            if name not in known or (_seconds(name) or np.inf) < (_seconds(known[name]) or np.inf):
+            if name not in known or (unit_in_seconds(name) or np.inf) < (
+                unit_in_seconds(known[name]) or np.inf
+            ):
                 common = {own: None for own in common if own != known.get(name)} | {name: None}
     unified = []
     for readings in arrays:
@@ -209,7 +213,7 @@ def _first(values: xr.Variable, readings: xr.DataArray) -> float:
 
 def counterparts(names: Collection[str], others: Collection[str]) -> dict[str, str]:
     """Which of `others` each name means: the one spelled alike, or else the only other time or gain."""
-    found = {name: other for name in names for other in others if _stem(name) == _stem(other)}
+    found = {name: other for name in names for other in others if stem(name) == stem(other)}
     found |= {name: name for name in names if name in others}
     for wanted in ("time", "gain"):
         ours = [name for name in names if kind(name) == wanted and name not in found]
@@ -221,12 +225,12 @@ def counterparts(names: Collection[str], others: Collection[str]) -> dict[str, s
 
 def kind(name: str) -> str | None:
     """Whether a setting is a `time`, a `gain`, or a `register` of a sensor chip, if its name shows that."""
-    return next((each for each, pattern in _KINDS.items() if re.search(pattern, _stem(name))), None)
+    return next((each for each, pattern in _KINDS.items() if re.search(pattern, stem(name))), None)
 
 
 def converted(values: Any, name: str, other: str) -> Any:
     """The values of the setting `name` in the unit of `other`, if both names state one."""
-    ours, theirs = _seconds(name), _seconds(other)
+    ours, theirs = unit_in_seconds(name), unit_in_seconds(other)
     return values * (ours / theirs) if ours and theirs else values
 
 
@@ -245,12 +249,14 @@ def variation(name: str, values: Any, settings: Collection[str]) -> InputError:
     )
 
 
-def _seconds(name: str) -> float | None:
+def unit_in_seconds(name: str) -> float | None:
+    """The unit of time that ends a setting's name, if any does."""
     unit = _UNIT.search(name.lower())
     return _SECONDS[unit[1]] if unit else None
 
 
-def _stem(name: str) -> str:
+def stem(name: str) -> str:
+    """A setting's name without its unit, case and punctuation."""
     return re.sub(r"[\W_]", "", _UNIT.sub("", name.lower()))
 
 

@@ -14,9 +14,13 @@ from prismless.files.cubes import OnDisk, in_blocks
 from prismless.files.file_checks import parsing
 from prismless.files.formats.text import text_of
 from prismless.files.options import Options
+from prismless.files.tables.settings import TIME_UNIT, Settings
 
 _DIMS = {"bsq": ("channel", "y", "x"), "bil": ("y", "channel", "x"), "bip": ("y", "x", "channel")}
-_DATA = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".sli", ".cube", ".float", ".hyspex")
+_DATA = (
+    "",
+    *[".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".sli", ".cube", ".float", ".hyspex", ".spec"],
+)
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 Fields = dict[str, list[str]]
 
@@ -25,21 +29,33 @@ def envi_header(path: Path) -> Path | None:
     """The header of an ENVI cube, given either of its two files."""
     if path.suffix.lower() == ".hdr":
         return path
-    stems = (path.with_suffix(""), path) if path.suffix.lower() in _DATA else ()
+    stems = (path.with_suffix(""), path) if path.suffix.lower() in _DATA else (path,)
     return _existing(stems, (".hdr",))
 
 
 def open_envi(header: Path, data: Path | None, options: Options) -> xr.Dataset:
-    fields = _fields(text_of(header, options))
+    text = text_of(header, options)
+    fields = _fields(text)
     data = data or _existing((header.with_suffix(""),), _DATA)
     if data is None:
         raise InputError(f"its data file is missing: none is called {header.stem} with {brief(_DATA[1:])}")
     with parsing("ENVI", ValueError, OverflowError, ZeroDivisionError):
-        cube = _decoded(_stored(fields, data), fields)
+        cube = _decoded(_stored(fields, data), fields, options)
     kept = {name.replace(" ", "_"): fields.get(name) for name in ("map info", "coordinate system string")}
-    return cube.assign_attrs({name: ",".join(parts) for name, parts in kept.items() if parts}).to_dataset(
-        name="cube"
-    )
+    cube = cube.assign_attrs({name: ",".join(parts) for name, parts in kept.items() if parts})
+    return cube.to_dataset(name="cube").assign_attrs(_settings(text, fields, options))
+
+
+def _settings(text: str, fields: Fields, options: Options) -> dict[str, float]:
+    """The exposure time and gain, which cameras write as fields, as comments or in the description."""
+    settings = Settings(options.exposure_names)
+    for line in (*re.findall(r"(?m)^[ \t]*;(.*)", text), *fields.get("description", ())):
+        settings.hear(line)
+    for name, entries in fields.items():
+        if settings.is_setting(name) and len(set(entries)) == 1:
+            unit = "".join(fields.get(f"{name} units", ()))
+            settings.state(name, f"{entries[0]} {unit if re.fullmatch(TIME_UNIT, unit, re.I) else ''}")
+    return settings.current
 
 
 def _existing(stems: tuple[Path, ...], endings: tuple[str, ...]) -> Path | None:
@@ -52,14 +68,15 @@ def _existing(stems: tuple[Path, ...], endings: tuple[str, ...]) -> Path | None:
 def _fields(text: str) -> Fields:
     """Each field as a list. A list in braces may run over several lines."""
     if not text.lstrip().startswith("ENVI"):
-        raise InputError("not an ENVI header, which begins with ENVI")
+        raise InputError("not an ENVI header, which begins with ENVI: convert the image to ENVI or TIFF")
     fields, text = {}, re.sub(r"(?m)^[ \t]*;.*", "", "\n".join(text.splitlines()))
     for name, value in re.findall(r"(?m)^([^=\n]*)=(\s*\{[^}]*\}?|.*)", text):
         if value.lstrip().startswith("{") and not value.endswith("}"):
             raise InputError(f"the list `{name.strip()}` is not closed: the header may be truncated")
         if entries := " ".join(value.split()).strip("{}, "):
             fields[" ".join(name.lower().split())] = [entry.strip() for entry in entries.split(",")]
-    return fields
+    # Some programs write `wavelengths`.
+    return {"wavelength" if name == "wavelengths" else name: entries for name, entries in fields.items()}
 
 
 def _stored(fields: Fields, data: Path) -> xr.DataArray:
@@ -80,12 +97,7 @@ def _stored(fields: Fields, data: Path) -> xr.DataArray:
     if "byte order" not in fields and kind != "u1":
         warn("the header has no `byte order`, so that of a PC was taken")
     shape = tuple(sizes[dim] for dim in dims)
-    needed, found = offset + math.prod(shape) * np.dtype(kind).itemsize, data.stat().st_size
-    if found != needed:
-        raise InputError(
-            f"the header describes {needed:,} bytes, but {data.name} has {found:,}: "
-            "the data are truncated, or the header is not theirs"
-        )
+    _check_length(data, offset, shape, np.dtype(kind).itemsize)
     coords = _map(fields, sizes)
     if "library" in field("file type", "") and sizes["channel"] == 1:
         dims, shape, coords = ("sample", "channel"), (sizes["y"], sizes["x"]), {}  # type: ignore[assignment]
@@ -96,7 +108,20 @@ def _stored(fields: Fields, data: Path) -> xr.DataArray:
     return in_blocks(xr.Dataset({"cube": (dims, values)}, coords)["cube"])
 
 
-def _decoded(cube: xr.DataArray, fields: Fields) -> xr.DataArray:
+def _check_length(data: Path, offset: int, shape: tuple[int, ...], item: int) -> None:
+    """Spare bytes at the end are harmless, unless wider rows or larger numbers would explain them."""
+    needed, found = math.prod(shape) * item, data.stat().st_size - offset
+    sizes = f"the header describes {offset + needed:,} bytes, but {data.name} has {offset + found:,}"
+    if found < needed:
+        raise InputError(f"{sizes}: the data are truncated, or the header is not theirs")
+    if found > needed:
+        rows, inner = needed // shape[0], [needed // size for size in shape[1:]]
+        if found % needed == 0 or (found % rows and any(found % size == 0 for size in inner)):
+            raise InputError(f"{sizes}, which is more: check its `samples`, `lines`, `bands` and `data type`")
+        warn(f"{sizes}: the rest was left out")
+
+
+def _decoded(cube: xr.DataArray, fields: Fields, options: Options) -> xr.DataArray:
     """Scaled as the header says, with NaN for ignored values and for bad bands."""
     stored, precision = cube, np.result_type(cube.dtype, np.float32)
 
@@ -105,10 +130,19 @@ def _decoded(cube: xr.DataArray, fields: Fields) -> xr.DataArray:
             raise InputError(f"`{name}` has {len(fields[name])} entries for {cube.sizes['channel']} bands")
         return xr.Variable("channel", np.array(fields[name], float).astype(dtype))
 
-    if "data gain values" in fields:
-        cube = cube * each_band("data gain values")
-    if "data offset values" in fields:
-        cube = cube + each_band("data offset values")
+    # One pair of gains and offsets gives radiance, and another reflectance.
+    pairs = [
+        kind
+        for kind in ("data", "data reflectance")
+        if fields.keys() & {f"{kind} gain values", f"{kind} offset values"}
+    ]
+    kind = "data" if not pairs else pairs[-1] if options.quantity == "ratio" else pairs[0]
+    if len(pairs) > 1 and options.quantity is None:
+        warn(f"took the header's gains for radiance; {options.flag('quantity', 'ratio')} takes reflectance")
+    if f"{kind} gain values" in fields:
+        cube = cube * each_band(f"{kind} gain values")
+    if f"{kind} offset values" in fields:
+        cube = cube + each_band(f"{kind} offset values")
     if "reflectance scale factor" in fields:
         cube = cube.astype(precision) * precision.type(1 / float(fields["reflectance scale factor"][0]))
     if "data ignore value" in fields:
@@ -123,10 +157,7 @@ def _decoded(cube: xr.DataArray, fields: Fields) -> xr.DataArray:
     if "wavelength" in fields:
         units = re.sub("unknown|index", "", fields.get("wavelength units", [""])[0].lower())
         # Without a unit, the field may as well hold wavenumbers.
-        attrs = {
-            "units": units.replace("wavenumber", "cm-1").replace("millimeters", "mm"),
-            "long_name": "centre",
-        }
+        attrs = {"units": units.replace("wavenumber", "cm-1"), "long_name": "centre"}
         cube = cube.assign_coords(wavelength=("channel", each_band("wavelength", float).data, attrs))
     return cube
 

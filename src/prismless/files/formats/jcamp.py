@@ -1,7 +1,10 @@
 """JCAMP-DX spectra, in plain numbers or in the format's compressed forms (SQZ, DIF and DUP)."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -83,19 +86,11 @@ def _points(block: Block) -> tuple[Floats, Floats]:
     count = int(_number(block, "NPOINTS"))
     if any("?" in line for line in lines):
         raise InputError("a value is missing: the data hold a `?`")
-    # Some programs write decimal commas, and only the count of points tells those from separators.
-    for text in (lines, [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in lines]):
-        if "++" in form:
-            starts, y = _ordinates(text, count)
-        else:
-            flat = [_float(token) for line in text for token in _PLAIN.findall(line)]
-            x, y = np.array(flat[::2]), flat[1::2]
-        if len(y) == count > 1 and ("++" in form or len(x) == count):
-            break
+    starts: dict[int, float] = {}
+    if "++" in form:
+        starts, y = _first_that_fits(_ordinate_readings(lines, count), count)
     else:
-        raise InputError(
-            f"it has {len(y):,} points, but ##NPOINTS is {count:,}: it may be truncated or edited"
-        )
+        x, y = _first_that_fits(_point_readings(form, lines), count)
     x_factor = _number(block, "XFACTOR", 1)
     with np.errstate(all="ignore"):
         if "++" not in form:
@@ -110,9 +105,57 @@ def _points(block: Block) -> tuple[Floats, Floats]:
         return x, np.array(y) * _number(block, "YFACTOR", 1)
 
 
-def _ordinates(lines: list[str], count: int) -> tuple[dict[int, float], list[float]]:
+def _first_that_fits(attempts: Iterable[Callable[[], tuple[Any, Any]]], count: int) -> tuple[Any, Any]:
+    """Only the count of points tells decimal commas from separators, and an exponent from the SQZ digit E."""
+    errors = []
+    for attempt in attempts:
+        try:
+            x, y = attempt()
+        except InputError as error:
+            errors.append(error)
+            continue
+        if len(y) == count > 1:
+            return x, y
+        cause = f"it has {len(y):,} points, but ##NPOINTS is {count:,}: it may be truncated or edited"
+        errors.append(InputError(cause))
+    raise errors[0]
+
+
+def _spellings(lines: list[str]) -> Iterator[list[str]]:
+    """The lines as they are, and with decimal commas as points unless that gives a number two points."""
+    yield lines
+    if not any(re.search(r"\.\d*,\d|,\d+[.,]\d", line) for line in lines):
+        yield [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in lines]
+
+
+def _point_readings(form: str, lines: list[str]) -> Iterator[Callable[[], tuple[Floats, Floats]]]:
+    """A point may have a third number, such as its width, whether or not the form `(XYW..XYW)` says so."""
+
+    def points(text: list[str], size: int) -> tuple[Floats, Floats]:
+        flat = np.array([_float(token) for line in text for token in _PLAIN.findall(line)])
+        if len(flat) % size:
+            raise InputError(f"its {len(flat):,} numbers are not whole points: it may be truncated or edited")
+        return flat[::size], flat[1::size]
+
+    stated = max(len(re.findall("[A-Z]", form.upper().partition("..")[0])), 2)
+    groups = [group for line in lines for group in re.split(r";|(?<!,)\s+(?![\s,])", line) if group]
+    triples = all(group.count(",") == 2 for group in groups)
+    for text in _spellings(lines):
+        yield partial(points, text, 3 if triples else stated)
+
+
+def _ordinate_readings(lines: list[str], count: int) -> Iterator[Callable[[], tuple[Any, Any]]]:
+    text = "\n".join(lines)
+    if re.search("[@%A-DF-Za-df-s]", text):
+        syntaxes = [_PACKED]
+    else:
+        syntaxes = [_PLAIN, _PACKED] if re.search(r"[eE][-+]\d", text) else [_PACKED, _PLAIN]
+    for spelled, tokens in product(_spellings(lines), syntaxes):
+        yield partial(_ordinates, spelled, count, tokens)
+
+
+def _ordinates(lines: list[str], count: int, tokens: re.Pattern[str]) -> tuple[dict[int, float], list[float]]:
     """The x that each line states, by the index of its first point; and all the y."""
-    tokens = _PACKED if any(re.search("[@%A-DF-Za-df-s]", line) for line in lines) else _PLAIN
     starts: dict[int, float] = {}
     y: list[float] = []
     difference = None

@@ -1,4 +1,4 @@
-"""Other programs' netCDF files, and the marks for missing values that xarray leaves in them."""
+"""Other programs' netCDF and HDF5 files, and the marks for missing values that xarray leaves in them."""
 
 import warnings
 from pathlib import Path
@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from prismless.arrays.netcdf import open_netcdf
+from prismless.arrays.netcdf import engine_for, open_netcdf, own_dimensions
 from prismless.files.file_checks import parsing
+
+HDF5 = (".h5", ".hdf5", ".he5", ".hdf", ".nxs")
 
 
 def open_checked(path: Path) -> xr.Dataset:
+    """The variables of a netCDF file. Those in a group are called `group.name`."""
     with path.open("rb") as file:
         classic = file.read(4) in (b"CDF\x01", b"CDF\x02")
     if classic:
@@ -19,7 +22,37 @@ def open_checked(path: Path) -> xr.Dataset:
         # The netCDF library reads zeros from the missing part of a classic file; scipy notices.
         with parsing("netCDF"), warnings.catch_warnings(action="ignore"):
             netcdf_file(path).close()
-    return open_netcdf(path)
+    root = open_netcdf(path)
+    if classic or "prismless_format" in root.attrs:
+        return root
+    root.close()
+    with parsing("netCDF"):
+        return _flattened(xr.open_groups(path, engine=engine_for(path), decode_timedelta=False))
+
+
+def open_hdf5(path: Path) -> xr.Dataset:
+    with parsing("HDF5"):
+        return _flattened(
+            xr.open_groups(path, engine="h5netcdf", phony_dims="access", decode_timedelta=False)
+        )
+
+
+def _flattened(groups: dict[str, xr.Dataset]) -> xr.Dataset:
+    """All groups as one dataset. An array whose dimensions have no names gets its own."""
+    whole = xr.Dataset()
+    for path, group in groups.items():
+        prefix = f"{path.strip('/')}.".replace("/", ".").lstrip(".")
+        # A dimension or a coordinate keeps its plain name unless another group has taken that.
+        taken = [name for name, size in group.sizes.items() if whole.sizes.get(name, size) != size]
+        taken += [name for name in group.coords if name in whole.variables]
+        group = group.rename({name: f"{prefix}{name}" for name in (*taken, *group.data_vars) if prefix})
+        for name, variable in group.variables.items():
+            if any("phony_dim" in str(dimension) for dimension in variable.dims):
+                variable = variable.to_base_variable().copy(deep=False)
+                variable.dims = own_dimensions(str(name), variable)
+            (whole.coords if name in group.coords else whole)[name] = variable
+        whole.attrs = group.attrs | whole.attrs
+    return whole
 
 
 def valid(array: xr.DataArray) -> xr.DataArray:

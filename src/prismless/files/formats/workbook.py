@@ -8,7 +8,7 @@ from typing import Any
 from prismless.errors import InputError, unknown_name
 from prismless.files.file_checks import MAX_TEXT_BYTES, check_size, parsing
 from prismless.files.options import Options
-from prismless.files.tables.cells import Cells, cells_of, is_number
+from prismless.files.tables.cells import Cells, Row, cells_of, is_number
 
 
 def sheet_cells(path: Path, options: Options) -> Cells:
@@ -24,7 +24,7 @@ def sheet_cells(path: Path, options: Options) -> Cells:
             ["" if value is None else str(value) for value in row]
             for row in sheets[_sheet_name(sheets, options)].iter_rows(options.skip + 1, values_only=True)
         ]
-    cells = cells_of(lambda: rows, options.skip + 1, options)
+    cells = cells_of(lambda: (Row(line, "", row) for line, row in enumerate(rows, options.skip + 1)), options)
     # A workbook does not store a row's last empty cells, so a short row is not a cut one.
     cells.length[:] = cells.text.shape[1]
     return cells

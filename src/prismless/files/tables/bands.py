@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prismless.arrays.axis import SpectralAxis, parse_unit
+from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Floats
 from prismless.errors import InputError
@@ -14,7 +14,7 @@ from prismless.files.axes import AxisOption, agrees, only_unit
 from prismless.files.options import Options
 from prismless.files.tables.columns import linear, only_spectra, selected, without_summaries
 from prismless.files.tables.layout import LONG_RUN, Layout, layouts, only_layout, preferring
-from prismless.files.tables.names import band_in, meaning, names_axis, unit_in
+from prismless.files.tables.names import axis_unit, band_in, meaning, names_axis, unit_in
 from prismless.files.tables.table import Table, monotonic, whole
 
 _EACH = {"response": "channel", "spectrum": "spectrum"}
@@ -34,6 +34,7 @@ def band_layouts(
     """For each axis in the table, its data as (row, band)."""
     if "cut" in table.stated:
         raise InputError(f"{table.stated['cut']}: the file may be truncated")
+    table = _without_zero_row(table)
     for part in [selected(table, options.column)] if options.column else _by_axis(table):
         layout = only_layout(_fitting(part, given, options, grid, channels), _EACH[kind], options)
         data = without_summaries(_within_axis(layout.table)).flipped
@@ -44,15 +45,32 @@ def band_layouts(
 
 def own_axis(table: Table) -> tuple[Floats | None, str]:
     """The labels of the columns as bands, with their title. Column numbers are no bands."""
-    side, stated = table.columns, table.stated.get("x", "")
+    side = table.columns
     if side.positions is None or len(known := np.flatnonzero(np.isfinite(side.positions))) < 2:
         return None, ""
     if side.numbers is None:
         return side.positions, unit_in(side.headings[known[0]]) or ""
+    return (None, "") if counts(side.numbers[known]) else (side.numbers, axis_title(table))
+
+
+def axis_title(table: Table) -> str:
+    """What heads the numbers that label the columns, or else the unit that the file's header gives them."""
+    side = table.columns
     # A corner such as `time (s)` heads the rows' labels.
     own = "" if side.word == "column" and meaning(side.title) == "sample" else side.title
-    title = own if unit_in(own) else stated or own
-    return (None, "") if counts(side.numbers[known]) else (side.numbers, title)
+    return own if unit_in(own) else table.stated.get("x") or own
+
+
+def _without_zero_row(table: Table) -> Table:
+    """Some programs put a total or a setting in a row whose wavelength is 0, far from the other bands."""
+    line = table.values[:, 0]
+    if len(line) <= LONG_RUN or line[0] != 0 or table.rows.word != "line" or not _in_order(line[1:]):
+        return table
+    if table.rows.names is not None or line[1] < max(LONG_RUN * abs(line[2] - line[1]), _SHORTEST_NM):
+        return table
+    if table.columns.names is not None and not names_axis(table.columns.headings[0]):
+        return table
+    return table.flipped.without(np.arange(len(line)) == 0, "its wavelength is 0").flipped
 
 
 def _by_axis(table: Table) -> list[Table]:
@@ -128,7 +146,7 @@ def _fitting(
 
 
 def _could_be_bands(layout: Layout, line: Floats, options: Options) -> bool:
-    side, unit = layout.table.columns, parse_unit(options.unit or "")
+    side, unit = layout.table.columns, axis_unit(options.unit or "")
     # The unit may be meant for another file, and a rising curve from 0 to 1 is no axis in nm.
     tiny = unit and unit[0] == "wavelength" and not side.title and line.max() * unit[1] < _SHORTEST_NM
     return side.numbers is not None and _in_order(line) and not band_in(side.title) and not tiny
@@ -158,7 +176,8 @@ def _for_grid(
         apart = line.max() > max(2 * np.fmax.reduce(each.table.values, axis=None), _SHORTEST_NM)
         if on_grid and each.width < min(LONG_RUN, len(grid)):
             continue
-        if apart or (unit and (options.unit or agrees(line * (1e3 if unit == "um" else 1), grid.values))):
+        factor = (axis_unit(unit or "") or (None, 1.0))[1]
+        if apart or (unit and (options.unit or agrees(line * factor, grid.values))):
             sure.append(each)
         elif unit or whole(line):
             doubtful.append(each)

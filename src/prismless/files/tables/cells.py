@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,12 @@ from prismless.files.options import Options
 # Instruments and libraries mark a missing value by one as large as -1.23e34 or 9.9e37.
 LARGEST = 1e30
 _MISSING = re.compile(
-    r"n/?a|null|none|over(flow|load| ?range)?|ovf|sat(urated)?|(?-i:ERR(OR)?|OL|FAIL)|> ?\d[\d.]*"
+    r"n/?a|null|none|unavailable|unknown|over(flow|load| ?range)?|ovf|sat(urated)?"
+    r"|(?-i:ERR(OR)?|OL|FAIL)|> ?\d[\d.]*"
     r"|-+|\?+|\*+|##+|#[a-z/0]+[!?]|#n/?[av]|-?1\.#[a-z]+\d*",
     re.I,
 )
+_MARKER = re.compile(r"-(9{3,}(\.\d+)?|3276[78]|10{5,}|1e\+\d+)")
 _THOUSANDS = {"point": ", '’\xa0\u202f", "comma": ". '’\xa0\u202f"}
 _WRITTEN = {
     decimal: re.compile(
@@ -29,6 +31,14 @@ _WRITTEN = {
     )
     for decimal, mark in (("point", r"\."), ("comma", ","))
 }
+
+
+class Row(NamedTuple):
+    """A row's line in the file, any time or tag that stood before it, and its cells as typed."""
+
+    line: int
+    stamp: str
+    cells: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +51,7 @@ class Cells:
     line: NDArray[np.intp]
     length: NDArray[np.intp]
     stamps: NDArray[Any] | None
+    decimal: str
 
 
 def number(cell: str, decimal: str = "point") -> float | None:
@@ -66,30 +77,38 @@ def is_number(cell: str) -> bool:
     return number(cell) is not None or number(cell, "comma") is not None
 
 
-def cells_of(
-    rows: Callable[[], Iterable[list[str]]], first_line: int, options: Options, stamps: Sequence[str] = ()
-) -> Cells:
-    def filled() -> Iterator[tuple[int, list[str]]]:
-        return ((index, row) for index, row in enumerate(rows()) if any(map(str.strip, row)))
+def cells_of(rows: Callable[[], Iterable[Row]], options: Options) -> Cells:
+    """`rows` is called twice, so that a large file's cells are never all held as Python strings."""
 
-    index, length = np.array([(at, len(row)) for at, row in filled()], dtype=np.intp).reshape(-1, 2).T
+    def filled() -> Iterator[Row]:
+        return (row for row in rows() if any(map(str.strip, row.cells)))
+
+    line, length = np.array([(row.line, len(row.cells)) for row in filled()], dtype=np.intp).reshape(-1, 2).T
     shape = (len(length), int(length.max(initial=0)))
     check_size(shape[0] * shape[1], MAX_TABLE_CELLS, "cells")
-    text = np.zeros(shape, dtype=np.dtypes.StringDType())
-    for at, (_, row) in enumerate(filled()):
-        text[at, : len(row)] = row
+    text, stamps = np.zeros(shape, dtype=np.dtypes.StringDType()), []
+    for at, row in enumerate(filled()):
+        text[at, : len(row.cells)] = row.cells
+        stamps.append(row.stamp)
     text = np.strings.strip(text)
     # A header line such as `Range: 400,700` lists numbers with commas between them.
     lists = (np.strings.endswith(text[:, :4], ":") | np.strings.endswith(text[:, :4], "=")).any(axis=1)
-    decimal = options.decimal or _decimal_mark(
+    decimal = options.decimal or decimal_mark(
         text[~lists] if 0 < 2 * lists.sum() < len(text) else text, options
     )
     numbers, numeric = np.full(shape, np.nan), np.zeros(shape, dtype=bool)
     for at in range(shape[1]):
         _parse(text[:, at], decimal, numbers[:, at], numeric[:, at])
-    return Cells(
-        text, numbers, numeric, index + first_line, length, np.array(stamps)[index] if any(stamps) else None
-    )
+    return Cells(text, numbers, numeric, line, length, np.array(stamps) if any(stamps) else None, decimal)
+
+
+def without_markers(values: Floats, stated: str = "") -> Floats:
+    """With NaN for the `stated` marker, for huge values, and for a lone low number such as -9999."""
+    low = np.unique(values[(values < -100) & (values > -LARGEST)])
+    stray = low[0] if len(low) == 1 and _MARKER.fullmatch(f"{low[0]:.10g}") else np.nan
+    huge = np.isfinite(values) & (np.abs(values) >= LARGEST)
+    values[(values == stray) | huge | (values == number(stated))] = np.nan
+    return values
 
 
 def _parse(cells: NDArray[Any], decimal: str, numbers: Floats, numeric: Flags) -> None:
@@ -110,7 +129,7 @@ def _parse(cells: NDArray[Any], decimal: str, numbers: Floats, numeric: Flags) -
         numbers[:], numeric[:] = parsed, [value is not None for value in parsed]
 
 
-def _decimal_mark(text: NDArray[Any], options: Options) -> str:
+def decimal_mark(text: NDArray[Any], options: Options) -> str:
     """The mark that the numbers with a comma need. `1,234` leaves it open, as does `1.234` beside `5,5`."""
 
     def marks(cells: NDArray[Any]) -> dict[tuple[str, ...], str]:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import permutations
+from itertools import pairwise, permutations
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Flags, Floats
 from prismless.errors import unknown_name
-from prismless.files.tables.names import meaning, names_axis, names_labels, word
+from prismless.files.tables.names import meaning, names_axis, names_labels, names_ratio, word
 from prismless.files.tables.table import Table, monotonic, whole
 
 _STATISTICS: dict[str, list[Callable[..., Any]]] = {
@@ -30,6 +30,7 @@ _STATISTICS: dict[str, list[Callable[..., Any]]] = {
 _ROUNDING = 0.01
 _DECIBELS = re.compile(r"(dBm|(?<![A-Za-z])(dBW?|dbm|DBM|(?<=[_(\[])db))(?![A-Za-z]|-\d)")
 _RAW = re.compile(r"(sample|scope|raw)(counts|data1?|signal|spectrum|intensity)?")
+_BEHIND_A_RATIO = re.compile(r"\((ref(erence)?|target)\.?\)|(?-i:\bDN\b)", re.I)
 
 
 def label_columns(table: Table) -> Flags:
@@ -54,11 +55,14 @@ def label_columns(table: Table) -> Flags:
 
 
 def with_labels_first(table: Table) -> Table:
-    """The table led by its axis, a wavelength before a wavenumber, or else by its first labels."""
+    """The table led by its axis, a wavelength before a wavenumber; else by a sweep or its first labels."""
     names, labels = table.columns.headings, np.flatnonzero(label_columns(table))
-    first = min(
-        labels, key=lambda at: (meaning(names[at]) != "wavelength", not names_axis(names[at])), default=0
-    )
+
+    def rank(at: int) -> tuple[bool, ...]:
+        swept = meaning(names[at]) == "sweep" and len(np.unique(table.values[:, at])) > 1
+        return meaning(names[at]) != "wavelength", not names_axis(names[at]), not swept
+
+    first = min(labels, key=rank, default=0)
     return table.take([first, *np.delete(np.arange(len(names)), first)]) if first else table
 
 
@@ -106,6 +110,10 @@ def without_meanings(table: Table, *meanings: str) -> Table:
         return table
     names = table.columns.headings
     spare = label_columns(table) | np.array([meaning(name) in (*meanings, "energy") for name in names])
+    # U is the symbol of an uncertainty if it has the unit of the value before it. After T it is a channel.
+    for at, (before, name) in enumerate(pairwise(names), 1):
+        unit = re.fullmatch(r"[uU]( ?[(\[].+)", name)
+        spare[at] |= bool(unit and before.endswith(unit[1]) and len(word(before)) > 1)
     return table if spare.all() else table.without(spare, "not data; --column keeps any column")
 
 
@@ -126,6 +134,9 @@ def only_spectra(table: Table, kind: str) -> Table:
     settings = np.array([meaning(name) == "exposure" for name in table.columns.headings])
     settings &= (table.values == table.values[:1]).all(axis=0)
     table = table if settings.all() else table.without(settings, "settings")
+    ratios = np.array([names_ratio(name) for name in table.columns.headings])
+    sources = np.array([bool(_BEHIND_A_RATIO.search(name)) for name in table.columns.headings]) & ~ratios
+    table = table.without(sources & ratios.any(), "the counts behind a ratio")
     counted = any(meaning(name) == "dark or reference" or word(name) == "processed" for name in names)
     raw = np.array([bool(_RAW.fullmatch(word(name))) for name in table.columns.headings])
     raw[-1] &= not raw.all()

@@ -1,6 +1,7 @@
 """Finding the table among a file's cells: its rows, its columns, its header and what the file states."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from prismless.arrays.axis import parse_unit
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Flags, Floats
-from prismless.errors import InputError, brief
+from prismless.errors import InputError
 from prismless.files.options import Options
-from prismless.files.tables.cells import LARGEST, Cells, number
-from prismless.files.tables.names import meaning, names_axis, names_labels, other_unit_in, unit_in
+from prismless.files.tables.cells import Cells, without_markers
+from prismless.files.tables.names import names_axis, names_labels, other_unit_in, unit_in
+from prismless.files.tables.settings import Settings, gathered
 from prismless.files.tables.table import Side, Table, monotonic
 
 Rows = NDArray[np.intp]
@@ -24,25 +26,30 @@ _STATEMENTS = {
     "missing": r"(?:no[ _]?data|missing|fill|ignore|bad)(?:[ _]?(?:data|values?|is|are))*[\s:=]+(\S+)$"
     r"|(\S+) ?= ?(?:no[ _]?data|missing)",
 }
-_SETTING = re.compile(
-    r"([^\d:=,;]{1,40}?)[\s:=]+(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?![.,]?\d) ?([mµu]?s\b)?", re.I
-)
-_MARKER = re.compile(r"-(9{3,}(\.\d+)?|3276[78]|10{5,}|1e\+\d+)")
+_LISTED_NAME = re.compile(r"[#%\s]*(?:label|col(?:umn)?)[ _.#]*(\d{1,4}) ?[:=] *(\S.*)", re.I)
 _FEW = 8
 
 
-def find_table(cells: Cells, options: Options) -> Table:
+def find_table(
+    cells: Cells, options: Options, readings: bool = False, messages: Mapping[int, str] = {}
+) -> Table:
+    """The table among the cells. `messages` are the lines of a log of `readings` that state settings."""
     if not np.isfinite(cells.numbers).any():
         raise InputError("there are no numbers in it")
+    _read_renamed_numbers(cells)
     typical = _typical_columns(cells)
     body, stated = _body(cells, typical)
+    body = _without_header_fields(cells, body, typical)
     heads = _header_rows(cells, body[0], typical)
     if not len(heads) and options.header is not False and _has_empty_corner(cells, body, typical):
         heads, body = body[:1], body[1:]
+    heads, body = _with_numeric_heading(cells, body, heads, typical)
     body, heads = _without_repeated_headers(cells, body, heads, typical, options)
-    names = _column_names(cells, heads, typical)
+    listed = _listed_names(cells, body[0], typical)
+    heads = heads[:0] if listed is not None else heads
+    names = _column_names(cells, heads, typical) if listed is None else listed
     stated |= _shared_heading(cells, heads, typical, names)
-    _read_settings(cells, body, names)
+    _read_setting_cells(cells, body, names, options)
     numbers = (~np.isnan(cells.numbers[body])).sum(axis=0)
     words = (~cells.numeric[body] & (cells.text[body] != "")).sum(axis=0)
     # Samples may be called 1, 2 and dark. Notes beside the table fill too few cells to name its rows.
@@ -55,7 +62,9 @@ def find_table(cells: Cells, options: Options) -> Table:
     data &= ((names != "") & joined) | filled | np.isin(np.arange(len(names)), typical)
     if not data.any():
         raise InputError("there are labels but no data")
-    rows = Side("line", cells.line[body])
+    notes = _notes(cells, body)
+    headless = {line: text for line, text in notes.items() if line not in cells.line[heads[:1]]}
+    rows = Side("line", cells.line[body], settings=_settings(cells, body, headless | dict(messages), options))
     if grouping.any():
         rows = replace(rows, groups=np.array(cells.text[body, np.argmax(grouping)].tolist()))
     if (naming := worded & filled & ~grouping).any():
@@ -64,15 +73,20 @@ def find_table(cells: Cells, options: Options) -> Table:
     elif cells.stamps is not None and any(cells.stamps[body]):
         rows = replace(rows, names=cells.stamps[body], title="time")
     corner = next(filter(names_axis, names[~data].tolist()), rows.title)
-    columns = Side("column", np.flatnonzero(data) + 1, names[data] if len(heads) else None, title=corner)
+    columns = Side(
+        "column",
+        np.flatnonzero(data) + 1,
+        np.array(names[data].tolist()) if len(heads) or listed is not None else None,
+        title=corner,
+    )
     if len(heads) and cells.numeric[heads[0], data][1:].sum() > data[1:].sum() / 2:
         if cells.numeric[heads[0], cells.length[body].max() :].any():
             raise InputError(f"line {cells.line[heads[0]]} has more fields than the lines below it")
         columns = replace(columns, numbers=cells.numbers[heads[0], data])
-    stated |= _stated(cells, body)
-    values = _without_markers(cells.numbers[np.ix_(body, data)], stated.pop("missing", ""))
+    stated |= _stated(notes.values())
+    values = without_markers(cells.numbers[np.ix_(body, data)], stated.get("missing", ""))
     table = Table(values, cells.text[np.ix_(body, data)], rows, columns, stated)
-    _blank_slipped(table, cells, body, unnamed=(names == "") & ~worded)
+    _blank_slipped(table, cells, body, (names == "") & ~worded, readings)
     return _accounted(table, cells, body, heads, (numbers > 0) & ~data & ~titled & ~grouping)
 
 
@@ -120,6 +134,45 @@ def _body(cells: Cells, typical: Rows) -> tuple[Rows, dict[str, str]]:
     rows = np.arange(first, last + 1 - is_cut)
     rows = rows[~(comment | (message & (2 * found < width) & ~numeric[:, 0]))[rows]]
     return rows, cut if is_cut else {}
+
+
+def _without_header_fields(cells: Cells, body: Rows, typical: Rows) -> Rows:
+    """A header may have a field with a number for each column, as LabVIEW's `Samples 12 12 12`.
+
+    Such rows stand above the line of names, and begin with a word where the data have none.
+    """
+    keyed = (cells.text[body, 0] != "") & ~cells.numeric[body, 0]
+    start = int(np.argmin(keyed))
+    if start < 2 or not keyed[:start].all() or cells.numeric[body[start - 1], typical].any():
+        return body
+    # The header may be repeated before each segment of the file.
+    keys = cells.text[: body[start - 1] + 1, 0]
+    return body[~(keyed & np.isin(cells.text[body, 0], keys))]
+
+
+def _with_numeric_heading(cells: Cells, body: Rows, heads: Rows, typical: Rows) -> tuple[Rows, Rows]:
+    """Under several rows of headings, a last one may give each column a number and leave the axis empty."""
+    if len(heads) and len(body) > 1 and names_axis(cells.text[heads[0], typical[0]]):
+        names = cells.text[heads[0], typical].tolist()
+        if not cells.text[body[0], typical[0]] and (len(heads) > 1 or len(set(names)) < len(names)):
+            return np.append(heads, body[0]), body[1:]
+    return heads, body
+
+
+def _listed_names(cells: Cells, first: int, typical: Rows) -> NDArray[Any] | None:
+    """The columns' names, if the header lists them one on each line: `Column 1: wavelength (nm)`."""
+    rows = (" ".join(filter(None, row[:4])) for row in cells.text[max(first - 1000, 0) : first].tolist())
+    listed = {int(found[1]) - 1: found[2] for row in rows if (found := _LISTED_NAME.match(row))}
+    if sorted(listed) != list(range(typical[-1] + 1)):
+        return None
+    return np.array([listed.get(at, "") for at in range(cells.text.shape[1])], np.dtypes.StringDType())
+
+
+def _read_renamed_numbers(cells: Cells) -> None:
+    """pandas renames a repeated heading such as 560.25 to 560.25.1."""
+    for row, at in np.argwhere(cells.numeric[:_FEW, :-1] & ~cells.numeric[:_FEW, 1:]):
+        if cells.text[row, at + 1] == f"{cells.text[row, at]}.1":
+            cells.numbers[row, at + 1], cells.numeric[row, at + 1] = cells.numbers[row, at], True
 
 
 def _header_rows(cells: Cells, first: int, typical: Rows) -> Rows:
@@ -179,7 +232,7 @@ def _column_names(cells: Cells, heads: Rows, typical: Rows) -> NDArray[Any]:
             unit = parse_unit(row[at].strip("()[]")) or (names_axis(names[at]) and other_unit_in(row[at]))
             if re.match(r"[(\[]?(%|dB)", row[at]) or (unit and not unit_in(names[at])):
                 names[at] += f" {row[at]}"
-    return np.array(names)
+    return np.array(names, dtype=np.dtypes.StringDType())
 
 
 def _shared_heading(cells: Cells, heads: Rows, typical: Rows, names: NDArray[Any]) -> dict[str, str]:
@@ -189,47 +242,44 @@ def _shared_heading(cells: Cells, heads: Rows, typical: Rows, names: NDArray[Any
     return {"y": replaced.pop()} if len(replaced) == 1 else {}
 
 
-def _read_settings(cells: Cells, body: Rows, names: NDArray[Any]) -> None:
-    """Exposure settings are often typed with their unit, as `16x` or `100 ms`."""
-    for at in np.flatnonzero([meaning(name) == "exposure" for name in names.tolist()]):
-        typed = [re.fullmatch(r"(\D*)(\d+\.?\d*)(\D*)", cell[:40]) for cell in cells.text[body, at].tolist()]
-        if not cells.numeric[body, at].any() and any(typed):
-            if len({found and (found[1], found[3]) for found in typed} - {None}) != 1:
-                raise InputError(f"{names[at]} has several units: write it as numbers in one")
-            cells.numbers[body, at] = [float(found[2]) if found else np.nan for found in typed]
-            cells.numeric[body, at] = True
+def _read_setting_cells(cells: Cells, body: Rows, names: NDArray[Any], options: Options) -> None:
+    """Settings are often typed with a unit, as `16x` or `100 ms`. The unit moves to the column's name."""
+    for at, name in enumerate(names.tolist()):
+        settings = Settings(options.exposure_names, cells.decimal)
+        if settings.is_setting(name) and not cells.numeric[body, at].all():
+            states = (settings.state(name, text) for text in cells.text[body, at].tolist())
+            for names[at], values in gathered(states).items():
+                cells.numbers[body, at], cells.numeric[body, at] = values, True
 
 
-def _stated(cells: Cells, body: Rows) -> dict[str, str]:
-    """The units, the marker for missing values and the exposure settings, in lines that are not data."""
-    stated: dict[str, str] = {}
-    for row in np.setdiff1d(np.arange(body[-1]), body):
-        line = " ".join(cells.text[row, :8].tolist())[:200].strip("#/_ ")
-        for key, pattern in _STATEMENTS.items():
-            if found := re.match(pattern, line, re.I):
-                stated[key] = found[found.lastindex or 0]
-        for found in _SETTING.finditer(line):
-            name = found[1].strip() + (f" ({found[3]})" if found[3] else "")
-            if meaning(name) == "exposure" and row < body[0]:
-                stated[name] = found[2]
-            elif meaning(name) == "exposure" and stated.get(name) != found[2]:
-                stated.setdefault("changed", f"line {cells.line[row]} sets {name} to {found[2]}")
-    return stated
+def _notes(cells: Cells, body: Rows) -> dict[int, str]:
+    """The text of the rows that are not data, down to the table's end, by their lines."""
+    return {
+        int(cells.line[row]): " ".join(filter(None, cells.text[row, :8].tolist()))[:200].strip("#/_ ")
+        for row in np.setdiff1d(np.arange(body[-1]), body)
+    }
 
 
-def _without_markers(values: Floats, marker: str) -> Floats:
-    """A number such as -9999 is a marker only where it stands far below all others."""
-    low = np.unique(values[(values < -100) & (values > -LARGEST)])
-    stray = low[0] if len(low) == 1 and _MARKER.fullmatch(f"{low[0]:.10g}") else np.nan
-    huge = np.isfinite(values) & (np.abs(values) >= LARGEST)
-    values[(values == stray) | huge | (values == number(marker))] = np.nan
-    return values
+def _stated(notes: Iterable[str]) -> dict[str, str]:
+    """The units of the axis (`x`) and of the values (`y`), and the marker for `missing` values."""
+    matches = ((key, re.match(pattern, note, re.I)) for note in notes for key, pattern in _STATEMENTS.items())
+    return {key: found[found.lastindex or 0] for key, found in matches if found}
 
 
-def _blank_slipped(table: Table, cells: Cells, body: Rows, unnamed: Flags) -> None:
+def _settings(cells: Cells, body: Rows, notes: dict[int, str], options: Options) -> dict[str, Floats]:
+    """For each row, the settings that the notes above it state."""
+    settings, lines = Settings(options.exposure_names, cells.decimal), sorted(notes)
+    states = gathered([{}, *(settings.hear(notes[line]) for line in lines)])
+    return {name: values[np.searchsorted(lines, cells.line[body])] for name, values in states.items()}
+
+
+def _blank_slipped(table: Table, cells: Cells, body: Rows, unnamed: Flags, readings: bool) -> None:
     """In a line with too few or too many fields, no number can be trusted to be in its column."""
     width = table.columns.places[-1]
-    slipped = (cells.length[body] < width) & (body < body[cells.length[body] >= width].max(initial=0))
+    slipped = cells.length[body] < width
+    if not readings:
+        # Of spectra that stand side by side, the last may end early.
+        slipped &= body < body[~slipped].max(initial=0)
     if width < len(unnamed):
         slipped |= unnamed[width] & cells.numeric[body, width]
     table.values[slipped], table.text[slipped] = np.nan, f"a line without {width} fields"
@@ -242,8 +292,4 @@ def _accounted(table: Table, cells: Cells, body: Rows, heads: Rows, beside: Flag
     near = np.isin(np.arange(len(found)), np.arange(body[0] - 1, body[-1] + 2))
     outside = (found > 1) | (cells.numeric.any(axis=1) & near)
     outside[body], outside[heads[:1]] = False, False
-    for side, places in (("line", cells.line[outside]), ("column", np.flatnonzero(beside) + 1)):
-        if len(places):
-            listed = f"{side}{'s' * (len(places) > 1)} {brief(places)}"
-            table = table.remarking(f"left out {listed} (cut, or outside the table)")
-    return table
+    return table.passing_over("line", cells.line[outside]).passing_over("column", np.flatnonzero(beside) + 1)

@@ -86,11 +86,13 @@ def _may_be_labels(table: Table, told: bool | None, skip: bool, expected: Expect
         return {False}
     if told is not None or label_columns(table)[0]:
         return {told is not False}
-    long, named = len(line) >= LONG_RUN, table.rows.names is not None
+    long, named = np.isfinite(line).sum() >= LONG_RUN, table.rows.names is not None
     if counts(line) and (len(line) > 1 or not skip):
         return {long, not named}
     if expected is not None and expected(line):
         return {False, True}
+    # A damaged line has lost all its numbers, and says nothing.
+    line, rest = line[whole_rows := ~np.isnan(rest).all(axis=1)], rest[whole_rows]
     if len(line) < 2 or not monotonic(line):
         return {False}
     alike = [monotonic(rest[:, 0]), monotonic(rest[:, -1])]
@@ -98,4 +100,7 @@ def _may_be_labels(table: Table, told: bool | None, skip: bool, expected: Expect
         return {True, not named and not all(alike)}
     # Such as times or the filters' centres: in order where the data are not, or whole where they are not.
     unlike = long and (not any(alike) or line.min() > 2 * np.fmax.reduce(np.abs(rest), axis=None))
-    return {False, bool(unlike or (len(line) > 3 and whole(line) and not whole(rest[np.isfinite(rest)])))}
+    return {
+        False,
+        bool(unlike or (len(line) > 3 and whole(line) and not whole(rest[np.isfinite(rest[:, 0]), 0]))),
+    }

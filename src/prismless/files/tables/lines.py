@@ -2,54 +2,63 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import groupby, pairwise, takewhile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
 from statistics import mode
+from typing import NamedTuple
 
 from prismless.errors import InputError
 from prismless.files.options import Options
-from prismless.files.tables.cells import Cells, cells_of, is_number
-from prismless.files.tables.names import meaning, names_axis, names_labels
+from prismless.files.tables.cells import Row, is_number
+from prismless.files.tables.names import is_sentence, names_axis, names_labels
 
-# What a terminal puts before each line: `10:00:01.120 -> ` or `[2024-01-02 10:00:01] `.
-_TIME = r"(?:[\d/.-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:,]\d{1,9})?(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?+"
+TIME = r"(?:[\d/.-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:,]\d{1,9})?(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?+"
+# What a terminal or a logger puts before each line: `10:00:01.120 -> `, or `[10:00:01][D][sensor:094]: `.
 _STAMP = re.compile(
-    rf"\[ *({_TIME}|\d+\.\d+|\d+(?=\] +\S))\] *|({_TIME})(?: *(?:->|>|:) |\W{{1,3}}(?:INFO|DEBUG)[]: -]+"
-    r"| +(?=\S{1,40}[,;:=])|\t(?=[^\t,]*,[^\t,]*,[^\t]*$))"
+    rf"\[ *({TIME}|\d+\.\d+|\d+(?=\] +\S))\](?:(?:\[[^]]{{1,40}}\])+:)? *"
+    rf"|({TIME})(?: *(?:->|>|:) |\W{{1,3}}(?:INFO|DEBUG)[]: -]+"
+    r"| +(?=\S{1,40}[,;:=]|[^\W\d][^,;\t]{0,40}[:=])|\t(?=[^\t,]*,[^\t,]*,[^\t]*$))"
+    r"|\[[A-Z]\]\[[^]]{1,40}\]: *|[IDV] \((\d+)\) [\w-]{1,40}: "
 )
 # What a program puts before its list of numbers: `Reading 3: `.
-_TAG = re.compile(r"^([^,;\t]{1,40}): +(?=[-\d.]+, ?[-\d.]+,)")
+_TAG = re.compile(r"([^,;\t]{1,40}): +(?=[-\d.]+, ?[-\d.]+,)")
 _FRAME = re.compile(r"/\*(.*)\*/|(?:\$|(?=[^;,]*,[^;,]*,[^;]*;$))(.*);|[<\[({]([^<>\[\]()]*)[>\])}]")
-_PAIR = re.compile(
-    r"""[\s,;|>]*["']?((?:[^\W\d]|\d+ ?nm)[^:=,;|\t"']{0,40})["']?\s*[:=]\s*([^\s,;|]+)"""
-    r"(?: [%°a-zA-Z]{1,3}(?=[,;|]|$))?"
-)
 _UNSPLIT = re.compile(r".*[;\t|] ?[-+−.\d].*|[;,|]|[-+−\d.eE]+[, ][-+−\d.,eE ]*")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
+# A stray quote in a damaged log must not swallow the readings after it.
+_MOST_BREAKS_IN_A_CELL = 4
 
 
-def unwrapped(line: str) -> tuple[str, str]:
-    """A line's time prefix, and its content without the marks that frame it."""
-    line = line.strip("\0\r\n\x1a\ufeff")
-    line = re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line  # A terminal's colours.
-    if stamp := _STAMP.match(line):
-        line = line[stamp.end() :]
-    if frame := _FRAME.fullmatch(line.strip()):
-        line = frame[frame.lastindex or 0].strip()
-    return (stamp[1] or stamp[2] if stamp else ""), line
+class Line(NamedTuple):
+    """A line's number in its file, its time prefix if it has one, and its content."""
+
+    number: int
+    stamp: str
+    text: str
 
 
-def pairs_in(line: str) -> tuple[tuple[str, ...], list[str]]:
-    """The names and values of a line that is all pairs, such as `F1:123,F2:456`; else nothing."""
-    clock = re.match(r"(\d[\d.]*)[\s,;|]+(?!nm)", line)
-    names, values, end = (["time"], [clock[1]], clock.end()) if clock else ([], [], 0)
-    while pair := _PAIR.match(line, end):
-        names.append(pair[1].strip())
-        values.append(pair[2].strip("\"'"))
-        end = pair.end()
-    whole = len(names) > 1 + bool(clock) and not line[end:].strip(" \t,;|")
-    return (tuple(names), values) if whole else ((), [])
+def unwrapped(number: int, text: str) -> Line:
+    """The line without its time prefix and the marks that frame it."""
+    text = text.strip("\0\r\n\x1a\ufeff")
+    text = re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text  # A terminal's colours.
+    if stamp := _STAMP.match(text):
+        text = text[stamp.end() :]
+    if frame := _FRAME.fullmatch(text.strip()):
+        text = frame[frame.lastindex or 0].strip()
+    return Line(number, stamp[stamp.lastindex] if stamp and stamp.lastindex else "", text)
+
+
+def lines_of(text: str, options: Options) -> list[Line]:
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return [unwrapped(number, line) for number, line in enumerate(lines[options.skip :], options.skip + 1)]
+
+
+def sample_of(lines: list[Line]) -> list[str]:
+    """Enough lines, from all over the file, to tell how it is written."""
+    filled = [line.text for line in lines if line.text.strip()]
+    return filled[:: len(filled) // 50 + 1]
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -62,7 +71,78 @@ def split(line: str, separator: str) -> list[str]:
     return re.findall(r"\S+(?: +[(\[]\S*[)\]])?", line) if separator == " " else line.split(separator)
 
 
-def separator_of(lines: list[str], options: Options) -> str:
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's lines are written: their separator, their usual count of cells, and any tag."""
+
+    separator: str
+    width: int
+    tagged: bool
+
+    @classmethod
+    def of(cls, lines: list[Line], options: Options) -> "Dialect":
+        sample = sample_of(lines)
+        tags = [bool(_TAG.match(line)) for line in sample if len(re.findall(r"\d+", line[:200])) > 2]
+        tagged = sum(tags) > 0.8 * len(tags)
+        sample = [line[tag.end() :] if tagged and (tag := _TAG.match(line)) else line for line in sample]
+        separator = _separator_of(sample, options)
+        if separator == "," and options.decimal is None:
+            _refuse_split_decimals([line.text for line in lines[:200] if line.text.strip()], options)
+        rows = (split(line, separator) for line in sample)
+        widths = [len(cells) for cells in rows if sum(map(is_number, cells[:9])) > 1]
+        return cls(separator, mode(widths or [1]), tagged)
+
+    def row(self, line: Line) -> Row:
+        """The cells of one line. A sentence stays whole, so that its words never name columns."""
+        number, stamp, text = line
+        if self.tagged and (tag := _TAG.match(text)):
+            stamp, text = stamp or tag[1], text[tag.end() :]
+        cells = split(text, self.separator)
+        if len(cells) == 1 < self.width and not is_number(text):
+            # The file may change its separator on the way.
+            other = max((split(text, mark) for mark in _SEPARATORS), key=lambda row: sum(map(is_number, row)))
+            cells = other if len(other) == self.width and all(map(is_number, other)) else cells
+        elif self.separator == " " and len(cells) > 1 and not is_number(cells[-1]):
+            # Names of several words have wider gaps between them.
+            names = re.split(r"\s\s+", text.strip())
+            if len(cells) > len(names) == self.width > 1 and not any(map(is_number, names)):
+                cells = names
+            elif not (is_number(cells[0]) or names_labels(cells[0]) or '"' in text):
+                wordy = 2 * sum(map(is_number, cells)) < self.width
+                cells = [text] if wordy and (len(cells) > self.width or is_sentence(cells)) else cells
+        return Row(number, stamp, cells)
+
+    def rows(self, lines: list[Line]) -> Iterator[Row]:
+        """The cells of each record, under the number of its last line. Quoted cells may hold line breaks."""
+        at, in_comments = 0, True
+        while at < len(lines):
+            line = lines[at]
+            if in_comments := in_comments and line.text.startswith(("#", "% ")):
+                # numpy.savetxt writes the header as a comment.
+                line = line._replace(text=re.sub(r"^[#%]\s+(?=[^\W\d])", "", line.text))
+            count, cells = self._record(lines, at) if line.text.count('"') % 2 else (1, [])
+            at += count
+            yield Row(lines[at - 1].number, line.stamp, cells) if count > 1 else self.row(line)
+
+    def _record(self, lines: list[Line], start: int) -> tuple[int, list[str]]:
+        """The count of lines in the record that begins with an open quote, and its cells."""
+
+        def texts() -> Iterable[str]:
+            unquoted = 0
+            for at in range(start, len(lines)):
+                unquoted = 0 if '"' in lines[at].text else unquoted + 1
+                if unquoted == _MOST_BREAKS_IN_A_CELL:
+                    return
+                yield lines[at].text + "\n"
+
+        reader = csv.reader(texts(), delimiter=self.separator, skipinitialspace=True, strict=True)
+        with suppress(csv.Error):
+            cells = next(reader)
+            return reader.line_num, [" ".join(cell.split()) for cell in cells]
+        return 1, []
+
+
+def _separator_of(lines: list[str], options: Options) -> str:
     """The one that leaves many numbers, and few cells in which another separator still joins some."""
 
     def score(mark: str) -> float:
@@ -78,85 +158,14 @@ def separator_of(lines: list[str], options: Options) -> str:
     )
 
 
-def text_cells(text: str, options: Options) -> Cells:
-    whole = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")[options.skip :] or [""]
-    stamps, lines = map(list, zip(*map(unwrapped, whole), strict=True))
-    for index, line in enumerate(takewhile(lambda line: line.startswith(("#", "% ")), lines)):
-        lines[index] = re.sub(r"^[#%]\s+(?=[^\W\d])", "", line)  # The header, as numpy.savetxt writes it.
-    filled = [line for line in lines if line.strip()]
-    sample = filled[:: len(filled) // 50 + 1]
-    if _most(_TAG.match, sample):
-        stamps = [
-            stamp or (tag[1] if (tag := _TAG.match(line)) else "")
-            for stamp, line in zip(stamps, lines, strict=True)
-        ]
-        lines, sample = ([_TAG.sub("", line) for line in each] for each in (lines, sample))
-    if _most(_is_one_pair, sample):
-        lines = list(_gathered(lines))
-        sample = [line for line in lines if line][:50]
-    digits: Counter[tuple[str, ...]] = Counter()
-    for line in sample:
-        digits[pairs_in(line)[0]] += sum(map(str.isdigit, line))
-    if names := max(digits, key=digits.__getitem__, default=()):
-        rows = [_values_of(names, line) for line in lines]
-        # The names go just above the first reading, and above any line that was cut before it.
-        first = next(at for at, row in enumerate(rows) if len(row) > 1)
-        top = max((at for at in range(first) if rows[at]), default=first)
-        rows.insert(top, list(names))
-        stamps.insert(top, "")
-        named = cells_of(lambda: rows, options.skip + 1, options, stamps)
-        named.line[named.line > options.skip + top] -= 1
-        return named
-    separator = separator_of(sample, options)
-    if separator == "," and options.decimal is None:
-        _refuse_split_decimals(filled, options)
-    widths = [len(cells) for line in sample if sum(map(is_number, (cells := split(line, separator))[:9])) > 1]
-    width = mode(widths or [1])
-
-    def fields(line: str) -> list[str]:
-        """A line may have another separator, and names of several words have wider gaps between them."""
-        cells = split(line, separator)
-        if len(cells) == 1 < width and not is_number(line):
-            other = max((split(line, mark) for mark in _SEPARATORS), key=lambda row: sum(map(is_number, row)))
-            return other if len(other) == width and all(map(is_number, other)) else cells
-        wider = separator == " " and len(cells) > width and re.split(r"\s\s+", line.strip())
-        return wider if wider and len(wider) == width > 1 and not any(map(is_number, wider)) else cells
-
-    return cells_of(lambda: map(fields, lines), options.skip + 1, options, stamps)
-
-
-def _most(test: Callable[[str], object], lines: list[str]) -> bool:
-    """Whether nearly all the lines that hold a digit pass the test."""
-    passed = [bool(test(line)) for line in lines if re.search(r"\d", line)]
-    return sum(passed) > 0.8 * len(passed)
-
-
-def _is_one_pair(line: str) -> bool:
-    return bool((pair := _PAIR.fullmatch(line.strip())) and is_number(pair[2]))
-
-
-def _gathered(lines: list[str]) -> Iterator[str]:
-    """With each run of lines that hold one pair moved to the first of them."""
-    for paired, group in groupby(lines, _is_one_pair):
-        run = list(group)
-        yield from [",".join(run), *[""] * (len(run) - 1)] if paired else run
-
-
-def _values_of(names: tuple[str, ...], line: str) -> list[str]:
-    """A line that was cut or garbled keeps one number, so that it is reported. A setting stays as text."""
-    found, values = pairs_in(line)
-    if found == names:
-        return values
-    is_setting = (pair := _PAIR.match(line)) and meaning(pair[1]) == "exposure" and pair[1] not in names
-    return [line] if is_setting else values[:1] or ["NaN"] * bool(re.search(r"\d", line))
-
-
 def _refuse_split_decimals(lines: list[str], options: Options) -> None:
     """`1,5` on each line is one column or two: two under two names, or if the first is an axis or index."""
     whole = r"(?:[^,]*\s)?([-+−]?\d+(,[-+−]?\d+([eE][-+]?\d+)?)*)"
     data = [found[1] for line in lines[:100] if (found := re.fullmatch(whole, line.strip()))]
-    head = lines[0].split(",")
-    if len(data) < min(len(lines), 100) / 2 or not (width := max(line.count(",") for line in data)):
+    head = "".join(lines[:1]).split(",")
+    if len(data) < min(len(lines), 100) / 2 or not (
+        width := max((line.count(",") for line in data), default=0)
+    ):
         return
     if width > 1 and width == 2 * len(head) - 1 and names_axis(head[0]):
         raise InputError(f"commas mark both fields and decimals in {data[0][:40]!r}: save it with semicolons")

@@ -23,6 +23,7 @@ class Side:
     places: the number of each in the file, from 1.
     names, numbers: the text, and the numbers, that label each; `title` heads those.
     groups: the entries under the name `group`.
+    settings: the exposure times and gains that hold for each.
     """
 
     word: str
@@ -31,10 +32,12 @@ class Side:
     numbers: Floats | None = None
     groups: NDArray[Any] | None = None
     title: str = ""
+    settings: dict[str, Floats] = field(default_factory=dict)
 
     def __getitem__(self, kept: Any) -> Side:
         arrays = {name: getattr(self, name) for name in ("places", "names", "numbers", "groups")}
-        return replace(self, **{name: each[kept] for name, each in arrays.items() if each is not None})
+        arrays = {name: each[kept] for name, each in arrays.items() if each is not None}
+        return replace(self, **arrays, settings={name: each[kept] for name, each in self.settings.items()})
 
     @property
     def headings(self) -> list[str]:
@@ -64,7 +67,13 @@ class Side:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`text` has the cells as typed, `stated` what the file's header says, and `remarks` what to tell."""
+    """A matrix of numbers from a file.
+
+    text: the cells as typed.
+    stated: what the file's header says, such as the unit of `x` and of `y`.
+    remarks: what the user is to be told.
+    is_log: whether the values came in named pairs, so that each row is known to be a reading.
+    """
 
     values: Floats
     text: NDArray[Any]
@@ -72,6 +81,7 @@ class Table:
     columns: Side
     stated: dict[str, str] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    is_log: bool = False
 
     @classmethod
     def of_array(cls, values: Floats) -> Table:
@@ -92,6 +102,11 @@ class Table:
         if not columns.any():
             return self
         return self.take(~columns).remarking(f"left out {self.columns.describe(columns)} ({reason})")
+
+    def passing_over(self, word: str, places: Any) -> Table:
+        """With a remark on the lines or columns whose numbers never became part of it."""
+        listed = f"{word}{'s' * (len(places) > 1)} {brief(places)}"
+        return self.remarking(f"left out {listed} (cut, or outside the table)") if len(places) else self
 
     def remarking(self, remark: str) -> Table:
         return replace(self, remarks=(*self.remarks, remark))
