@@ -153,7 +153,8 @@ class LogReader:
             return []
         # Each attempt reads all the held lines, so attempts thin out during a long preamble.
         self._next_attempt = min(len(self._held) * 33 // 32 + 1, _MOST_HELD_LINES)
-        count, heard = 0, []
+        count = 0
+        heard: list[str] = []
         try:
             with listening(heard.append):
                 table, syntax = self._parse()
@@ -210,7 +211,9 @@ class _Layout:
     ) -> None:
         self._syntax, self._options, self._marker = syntax, options, table.stated.get("missing", "")
         self._channels = (readings.columns.places - 1)[order]
-        self._first, self._decimal = readings.rows.places[0], options.decimal
+        self._first = readings.rows.places[0]
+        self._decimal: str | None = options.decimal
+        self._name: int | None
         self._messages: set[str] = set()
         self._settings = Settings(options.exposure_names)
         self._other_header: str | None = None

@@ -22,6 +22,7 @@ _DATA = (
     *[".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".sli", ".cube", ".float", ".hyspex", ".spec"],
 )
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+_MAP_UNITS = {"meters": "m", "km": "km", "kilometers": "km", "feet": "ft", "yards": "yd", "miles": "mi"}
 Fields = dict[str, list[str]]
 
 
@@ -169,7 +170,17 @@ def _map(fields: Fields, sizes: dict[str, int]) -> dict[str, Any]:
     if len(entries) < 7 or any(rotations):
         return {}
     column, row, east, north, width, height = map(float, entries[1:7])
+    stated = next(
+        (entry.partition("=")[2].strip().lower() for entry in entries if entry.startswith("units")), ""
+    )
+    unit = _MAP_UNITS.get(stated, "1" if stated or entries[0].lower() == "arbitrary" else "m")
+    names = [{"long_name": name, "units": unit} for name in ("easting", "northing")]
+    if stated == "degrees" or entries[0].lower().startswith("geographic"):
+        names = [
+            {"long_name": name, "standard_name": name, "units": f"degrees_{way}"}
+            for name, way in (("longitude", "east"), ("latitude", "north"))
+        ]
     return {
-        "x": east + (np.arange(sizes["x"]) + 1.5 - column) * width,
-        "y": north - (np.arange(sizes["y"]) + 1.5 - row) * height,
+        "x": ("x", east + (np.arange(sizes["x"]) + 1.5 - column) * width, names[0]),
+        "y": ("y", north - (np.arange(sizes["y"]) + 1.5 - row) * height, names[1]),
     }

@@ -62,7 +62,7 @@ def with_labels_first(table: Table) -> Table:
         swept = meaning(names[at]) == "sweep" and len(np.unique(table.values[:, at])) > 1
         return meaning(names[at]) != "wavelength", not names_axis(names[at]), not swept
 
-    first = min(labels, key=rank, default=0)
+    first = min(labels.tolist(), key=rank, default=0)
     return table.take([first, *np.delete(np.arange(len(names)), first)]) if first else table
 
 
