@@ -52,3 +52,12 @@ def test_calibration_keeps_a_cameras_dark_reading(fit):
     spectra = pl.datasets.load("thermal_lines", INFRARED, 20).spectrum.values
     fitted = pl.calibrate(exact, spectra, simulate(exact, spectra, 60, rng), fit=fit)
     assert np.std(fitted.background - exact.background) < 0.01 * dark.std()
+
+
+def test_each_channel_can_be_shifted_and_widened_by_itself():
+    nm, centres = np.arange(700.0, 399, -2), np.array([[480.0], [550], [620]])
+    shifts, widths = np.array([[3.0], [0], [-1.5]]), np.array([[0.0], [0.1], [-0.05]])
+    given = pl.Instrument(np.exp(-(((nm - centres) / 15) ** 2)), wavelength=nm)
+    moved = pl.instruments.device_of(given).at({"shift": 1, "channel_shift": shifts, "width": widths})
+    expected = np.exp(-(((nm - centres - 1 - shifts) / (15 * np.exp(widths))) ** 2))
+    np.testing.assert_allclose(moved.response, expected, atol=1e-4)

@@ -22,11 +22,13 @@ class EntryError:
     size: (channel,).
     modes: (mode, band + 1).
     shared: (term, channel, band + 1) further errors that all channels make together, also relative to rows.
+    own: (term, channel, band + 1) the same for errors that each channel makes by itself, in a way of its own.
     """
 
     size: Floats
     modes: Floats
     shared: Floats | None = None
+    own: Floats | None = None
 
     @classmethod
     def of(cls, size: Floats, covariance: Floats) -> EntryError:

@@ -37,6 +37,7 @@ _ERROR_DIMENSIONS = {
     "size": ("channel",),
     "modes": ("error_mode", "error_column"),
     "shared": ("error_term", "channel", "error_column"),
+    "own": ("error_own_term", "channel", "error_column"),
 }
 
 

@@ -28,9 +28,11 @@ class MatrixError:
         shared, own = [none], [none]
         for name, std in stated.items():
             (own if device.parameters[name].per_channel else shared).append(std * device.slopes(name))
+        if left := instrument.entry_error:
+            for terms, relative in ((shared, left.shared), (own, left.own)):
+                if relative is not None:
+                    terms.append(relative * rms(instrument.response)[:, None])
         self._shared, self._own = np.concatenate(shared), np.concatenate(own)
-        if instrument.entry_error and (together := instrument.entry_error.shared) is not None:
-            self._shared = np.concatenate([self._shared, together * rms(instrument.response)[:, None]])
         self._stated = bool(stated or self._entries or instrument.entry_error)
 
     def __bool__(self) -> bool:

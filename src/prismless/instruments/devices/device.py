@@ -13,6 +13,8 @@ from prismless.instruments.instrument import Instrument
 Changes = Mapping[str, Any]
 _Parts = tuple[Floats, Floats | float, Floats]
 _COSINES = 32
+# The parameters that move a row along the wavelengths.
+_WARPS = ("shift", "channel_shift", "width")
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,13 @@ class Device:
 
     def __init__(self, instrument: Instrument) -> None:
         self.instrument = instrument
+        usual_shift = float(np.ptp(instrument.axis.nm)) / 700  # half a nanometre in the visible
         self.parameters = {
             "scale": Parameter(0.1),  # the logarithm of a factor on the whole response
             "gain": Parameter(0.01, per_channel=True, drifts=True),
-            "shift": Parameter(float(np.ptp(instrument.axis.nm)) / 700, "nm", drifts=True),
+            "shift": Parameter(usual_shift, "nm", drifts=True),
+            "channel_shift": Parameter(usual_shift, "nm", per_channel=True, fitted=False),
+            "width": Parameter(0.02, per_channel=True, fitted=False),  # the logarithm of a stretch
             "sensitivity": Parameter(0.03, terms=min(_COSINES, instrument.bands - 1)),  # see `band_gain`
             "background": Parameter(0.1),
             **self.optical,
@@ -65,7 +70,7 @@ class Device:
         parameter, changes = self.parameters[name], dict(changes or {})
         step, parts = 1e-4 * parameter.typical, self._moved(changes)
         steps = [changes | {name: changes.get(name, 0) + step * one} for one in np.eye(parameter.terms)]
-        moves = name == "shift" or name in self.optical
+        moves = name in _WARPS or name in self.optical
         stepped = [self._amplified(self._moved(each) if moves else parts, each) for each in steps]
         return (np.array(stepped) - self._amplified(parts, changes)) / step
 
@@ -77,8 +82,9 @@ class Device:
 
     def _moved(self, changes: Changes, oversampling: int = 1) -> _Parts:
         response, emitted, dark = self._parts(changes, oversampling)
-        if shift := np.sum(changes.get("shift", 0)):
-            response = shifted(response, self.instrument.axis, shift)
+        shift, channel_shift, width = (changes.get(name, 0) for name in _WARPS)
+        if np.any(shift) or np.any(channel_shift) or np.any(width):
+            response = shifted(response, self.instrument.axis, np.add(shift, channel_shift), np.exp(width))
         return response, emitted, dark
 
     def _amplified(self, parts: _Parts, changes: Changes) -> Floats:
@@ -96,10 +102,25 @@ class Device:
         return self.instrument.physics
 
 
-def shifted(response: Floats, axis: SpectralAxis, shift_nm: float) -> Floats:
-    """Each row moved towards longer wavelengths. The band at the edge that it leaves keeps its value."""
-    origins = np.clip(axis.nm - shift_nm, axis.nm.min(), axis.nm.max())
-    return spline(axis.nm, response / axis.widths, origins) * axis.widths
+def shifted(
+    response: Floats, axis: SpectralAxis, shift_nm: Floats | float, stretch: Floats | float = 1.0
+) -> Floats:
+    """Each row moved towards longer wavelengths, and stretched about its centroid at the same height.
+
+    `shift_nm` and `stretch` are numbers, or (row, 1). The band at the edge that a row leaves keeps its value.
+    """
+    from scipy.interpolate import CubicSpline
+
+    order = np.argsort(axis.nm)
+    nm, density = axis.nm[order], response / axis.widths
+    # Weighting by the square keeps leaks far from a filter's peak from pulling its centroid away.
+    weights = (density / (np.abs(density).max() or 1)) ** 2 + np.finfo(float).tiny
+    centres = (weights @ axis.nm / weights.sum(axis=1))[:, None]
+    origins = np.clip(centres + (axis.nm - shift_nm - centres) / stretch, nm[0], nm[-1])
+    # A CubicSpline reads all rows at the same places, so its pieces are evaluated here.
+    piece = np.clip(np.searchsorted(nm, origins) - 1, 0, len(nm) - 2)
+    cubics = CubicSpline(nm, density[:, order], axis=1).c[:, piece, np.arange(len(response))[:, None]]
+    return np.polynomial.polynomial.polyval(origins - nm[piece], cubics[::-1], tensor=False) * axis.widths
 
 
 def spline(known: Floats, rows: Floats, wanted: Floats) -> Floats:
