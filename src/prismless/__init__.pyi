@@ -6,6 +6,7 @@ from . import solvers as solvers
 from .analysis.colour.colorimetry import colorimetry as colorimetry
 from .analysis.datasheet import datasheet as datasheet
 from .analysis.evaluation import evaluate as evaluate
+from .benchmark.suite import Benchmark as Benchmark
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
 from .instruments.calibration.interface import calibrate as calibrate

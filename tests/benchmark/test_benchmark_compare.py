@@ -73,3 +73,10 @@ def test_a_file_that_holds_no_scores_is_refused(tmp_path, text):
     (tmp_path / "scores.csv").write_text(text)
     with pytest.raises(InputError, match=r"scores\.csv"):
         compare(tmp_path, tmp_path)
+
+
+def test_a_subset_is_compared_on_its_own_cells_only(kinds):
+    whole = [{}, {"method": "pinv"}]
+    assert kinds(whole, [{}]) == ["missing"]
+    assert kinds(whole, [{}], subset=True) == []
+    assert kinds(whole, [{"rmse": 0.02}, {"method": "gp"}], subset=True) == ["worse", "new"]

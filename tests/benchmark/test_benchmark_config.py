@@ -1,12 +1,16 @@
-from pathlib import Path
+import pickle
+import re
+import tomllib
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from prismless.benchmark.case import cases_of
 from prismless.benchmark.config import parse_config
 from prismless.benchmark.config_files import workflow_folder
-from prismless.benchmark.description import description
 from prismless.benchmark.launch import run
+from prismless.benchmark.overview import Overview
 from prismless.benchmark.plan import Plan
 from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError
@@ -48,6 +52,7 @@ def shipped(name):
         ({"cases": [CASE | {"instruments": ["thinfilm"]}]}, "did you mean 'thin_film'"),
         ({"cases": [CASE | {"scenarios": ["tilt"]}]}, "unknown scenario 'tilt'"),
         ({"cases": [CASE, CASE]}, "thin_film with gaussian is listed twice"),
+        ({"device": "mps"}, "device"),
         ({"name": "reference"}, "committed results"),
         ({"name": "../elsewhere"}, "name"),
     ],
@@ -71,29 +76,54 @@ def test_the_report_names_files_without_their_folder(tmp_path):
     (tmp_path / "lamps.csv").touch()
     case = CASE | {"datasets": ["mine"], "supplied": {"theirs": "lamps.csv"}}
     values = CONFIG | {"datasets": {"mine": {"path": "lamps.csv"}}, "cases": [case]}
-    shown = description(parse_config(values, tmp_path / "lab.yaml"), tmp_path / "lab.yaml")
-    assert shown["config"] == values | {"name": "lab"}
+    shown = Overview.of(parse_config(values, tmp_path / "lab.yaml"), tmp_path / "lab.yaml")
+    assert shown.config == values | {"name": "lab"}
 
 
 def test_a_case_inherits_and_overrides():
     top = {"seeds": [0, 1], "snr_db": [20], "settings": {"l1_odl": {"atoms": 8, "passes": 1}}}
     plan = Plan(parse_config(CONFIG | top | {"cases": [CASE | {"settings": {"l1_odl": {"passes": 2}}}]}))
-    assert [case.seed for case in plan.cases] == [0, 1]
-    for spec in plan.cases.values():
-        assert (spec.snr_db, spec.settings) == ([20], {"l1_odl": {"atoms": 8, "passes": 2}})
+    assert [case.seed for case in plan.cases.values()] == [0, 1]
+    for case, spec in cases_of(plan.config):
+        assert (case.snr_db, spec.settings) == ([20], {"l1_odl": {"atoms": 8, "passes": 2}})
+
+
+def test_a_step_cannot_read_a_setting_that_would_not_rerun_it():
+    (case,) = Plan(parse_config(CONFIG)).cases.values()
+    told = pickle.loads(pickle.dumps(case.with_only(["seed"])))
+    assert told.seed == 0
+    for name in ("snr_db", "method"):
+        with pytest.raises(AttributeError):
+            getattr(told, name)
+
+
+def test_only_methods_that_use_torch_ask_for_a_gpu():
+    values = CONFIG | {"methods": ["pinv", "cnn"]}
+    for device, expected in (("cpu", [0, 0]), ("cuda", [0, 1])):
+        plan = Plan(parse_config(values | {"device": device}))
+        assert [plan.gpus(SimpleNamespace(method=name)) for name in values["methods"]] == expected
+
+
+def test_the_conda_environment_has_the_libraries_that_jobs_import():
+    project = tomllib.loads((workflow_folder() / "pyproject.toml").read_text())["project"]
+    needed = {re.match(r"[\w-]+", each)[0].lower() for each in project["dependencies"]}
+    listed = yaml.safe_load((workflow_folder() / "workflow/envs/steps.yaml").read_text())["dependencies"]
+    renamed = {"pytorch": "torch", "dask-core": "dask", "matplotlib-base": "matplotlib"}
+    names = [re.match(r"[\w-]+", each)[0] for each in listed]
+    assert needed - {renamed.get(name, name) for name in names} == {"snakemake", "rich", "typer"}
 
 
 @pytest.mark.parametrize("name", ["config.yaml", "full.yaml"])
 def test_every_method_runs_on_both_instruments(name):
-    cases = shipped(name).cases
+    cases = shipped(name).cases.values()
     for instrument in ("thin_film", "sfpi"):
-        listed = {m for case, spec in cases.items() if case.instrument == instrument for m in spec.methods}
+        listed = {m for case in cases if case.instrument == instrument for m in case.methods}
         assert listed >= set(registry.names())
 
 
 def test_the_quick_config_needs_no_data_and_the_paper_config_uses_its_snr():
-    for case, spec in shipped("config.yaml").cases.items():
-        assert all(CATALOG[name].synthetic for name in (case.dataset, *spec.test_on))
+    for case in shipped("config.yaml").cases.values():
+        assert all(CATALOG[name].synthetic for name in (case.dataset, *case.test_on))
     assert shipped("paper.yaml").config.snr_reference == "spectrum"
 
 
@@ -101,7 +131,9 @@ def test_a_method_depends_on_its_own_code_only():
     plan = shipped("config.yaml")
 
     def files(method):
-        return {"/".join(Path(path).parts[-2:]) for path in plan.method_sources("fit", method)}
+        return {
+            "/".join(path.parts[-2:]) for path in plan.code("fit", SimpleNamespace(method=method)).values()
+        }
 
     assert {"families/sparse.py", "solvers/interior_point.py", "model/fitting.py"} <= files("l1_odl")
     assert {"gp/method.py", "peaks/method.py"} <= files("auto")

@@ -6,10 +6,9 @@ import pytest
 import xarray as xr
 
 import prismless as pl
-from prismless.benchmark.config import DatasetSpec, InstrumentSpec
-from prismless.benchmark.job import Job
-from prismless.benchmark.spectra import load_spectra
-from prismless.benchmark.steps import make_instrument
+from prismless.benchmark.case import cases_of
+from prismless.benchmark.config import DatasetSpec, parse_config
+from prismless.benchmark.tasks import load_spectra, make_instrument
 
 FALLING_NM = np.arange(539.0, 499.0, -1)
 CHANNELS = ["red", "green", "blue", "cyan", "amber"]
@@ -24,16 +23,17 @@ def lab(tmp_path):
     pd.DataFrame(response.T, pd.Index(FALLING_NM, name="wavelength (nm)"), CHANNELS).to_csv(
         tmp_path / "A.csv"
     )
-    job = Job({}, {"instrument": tmp_path / "instrument.nc"}, {}, tmp_path / "log")
-    make_instrument.run(job, InstrumentSpec(path=str(tmp_path / "A.csv")).model_dump(), None, 0)
+    config = {"methods": ["pinv"], "instruments": {"mine": {"path": str(tmp_path / "A.csv")}}}
+    ((case, _),) = cases_of(
+        parse_config(config | {"cases": [{"instruments": ["mine"], "datasets": ["usgs"]}]})
+    )
+    make_instrument(case).save(tmp_path / "instrument.nc")
     readings = pd.DataFrame(spectra @ response.T, pd.Index(SAMPLES, name="sample"), CHANNELS)
     return pl.Instrument.load(tmp_path / "instrument.nc"), spectra, readings
 
 
 def loaded(instrument, **paths):
-    return load_spectra(
-        DatasetSpec(**{key: str(path) for key, path in paths.items()}).model_dump(), instrument, 0
-    )
+    return load_spectra(DatasetSpec(**{key: str(path) for key, path in paths.items()}), instrument, 0)
 
 
 def test_spectra_without_an_axis_follow_the_response_file(lab, tmp_path):
@@ -62,7 +62,7 @@ def test_labels_can_be_ignored(lab, tmp_path):
     readings.set_axis(list("vwxyz"), axis=1).to_csv(tmp_path / "y.csv")
     files = {"path": str(tmp_path / "x.npy"), "measurements": str(tmp_path / "y.csv")}
     spec = DatasetSpec(**files, measurements_reading={"ignore_labels": True})
-    np.testing.assert_allclose(load_spectra(spec.model_dump(), instrument, 0)["measurement"], readings)
+    np.testing.assert_allclose(load_spectra(spec, instrument, 0)["measurement"], readings)
 
 
 def test_sample_names_pair_readings_that_lie_along_time(lab, tmp_path):

@@ -3,7 +3,6 @@ import pytest
 from scipy import optimize, stats
 
 from prismless.analysis import metrics, resolution
-from prismless.arrays.seeds import named_rng
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import simulate
 
@@ -24,14 +23,6 @@ def test_a_true_interval_covers_and_beats_a_constant_one():
     assert found["coverage"].mean() == pytest.approx(0.95, abs=0.003)
     assert found["interval_score"].mean() == pytest.approx(80 * stats.norm.pdf(1.96) * std.mean(), rel=0.02)
     assert found["interval_score"].mean() < 0.7 * found["constant_interval_score"].mean()
-
-
-def test_the_bootstrap_matches_the_standard_error_and_is_not_fooled_by_repeats():
-    values = np.random.default_rng(1).standard_normal(400)
-    for repeats in (1, 5):
-        bootstrap = metrics.Bootstrap(np.repeat(np.arange(400), repeats), named_rng(0))
-        summary = bootstrap.summary("x", np.repeat(values, repeats))
-        assert summary["x_high"] - summary["x_low"] == pytest.approx(3.92 * stats.sem(values), rel=0.1)
 
 
 def lines(spacing, width=3.0, centre=50.3):

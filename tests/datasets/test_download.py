@@ -15,9 +15,8 @@ from scipy.io import savemat
 import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.datasets import MissingData, load, load_device, load_pairs
-from prismless.datasets.catalog import CATALOG, DEVICES
+from prismless.datasets.catalog import CATALOG, DEVICES, pinned
 from prismless.datasets.download import locate, present_files
-from prismless.datasets.sources import pinned
 
 AXIS = SpectralAxis(np.arange(501.0, 505.0))
 USGS = "ASCIIdata_splib07b_cvASD.zip"

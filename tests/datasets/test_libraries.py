@@ -7,7 +7,7 @@ from scipy.io import loadmat
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.datasets import load
-from prismless.datasets.readers.library import merged_groups
+from prismless.datasets.readers.common import merged_groups
 from prismless.instruments.devices.filter_array import PAPER_AXIS
 
 INFRARED = SpectralAxis(np.linspace(1350, 600, 256), "wavenumber")

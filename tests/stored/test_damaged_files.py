@@ -106,5 +106,5 @@ def test_files_work_in_a_folder_that_the_netcdf_library_cannot_open(model, tmp_p
     np.testing.assert_allclose(read_netcdf("result.nc")["spectrum"], model.reconstruct(READINGS)["spectrum"])
     assert pl.Instrument.load("classic.nc").matches(DEVICE)
     assert pl.Instrument.load("camera.instrument.nc").to_dataset().identical(camera.to_dataset())
-    Job({}, {"folds": "folds.nc"}, {}, folder / "log").write_folds("folds", [DEVICE.to_dataset()])
+    Job({}, {"folds": "folds.nc"}, folder / "log").write_folds("folds", [DEVICE.to_dataset()])
     assert read_folds("folds.nc")[0].identical(DEVICE.to_dataset())

@@ -54,7 +54,7 @@ class Checkout:
         return pd.read_csv(self.results(directory) / f"{name}.csv")
 
     @contextmanager
-    def edited(self, module, old="\n", new="  # edited\n"):
+    def edited(self, module, old="\nimport ", new="\nEDITED = True\nimport "):
         path = self.folder / "src" / "prismless" / module
         text, stat = path.read_text(), path.stat()
         assert old in text

@@ -98,7 +98,7 @@ def test_a_method_of_another_package_runs_and_its_failures_stay_in_the_mean(chec
     theirs, whole = (scores.loc[("gaussian", "nominal", method, inf)] for method in ("theirs", "elsewhere"))
     assert 0 < theirs["failed"] < theirs["n"] == whole["n"]
     assert theirs["rmse"] > whole["rmse"]
-    (checkout.folder / "site" / "other.py").write_text(PLUGIN + "# edited\n")
+    (checkout.folder / "site" / "other.py").write_text(PLUGIN + "EDITED = True\n")
     assert {job for job in checkout.planned(config) if job.startswith("fit")} == {"fit:theirs"}
 
 
@@ -134,6 +134,7 @@ def test_the_page_stands_alone_and_keeps_names_as_text(checkout, config):
     assert "&lt;b&gt;lamp" in page and "<b>lamp" not in page
     figures = len(list((checkout.results() / "figures").glob("*.png")))
     assert page.count('src="') == page.count('src="data:image/png') == figures >= 8
+    assert len(list((checkout.results() / "figures").glob("*.pdf"))) == figures
 
 
 def test_missing_data_stops_only_what_needs_it(checkout, config):
@@ -141,7 +142,7 @@ def test_missing_data_stops_only_what_needs_it(checkout, config):
     values = config | {"methods": ["pinv"], "cases": cases, "datasets": {"gaussian": {"count": 60}}}
     output = checkout.run(values, directory="missing", status=1)
     assert "lamps-mspct.rda is missing" in output and "put it at" in output
-    assert checkout.table("cases/mine/gaussian/seed0/scores", "missing")["rmse"].notna().all()
+    assert checkout.table("cases/mine/gaussian/scores", "missing")["rmse"].notna().all()
     assert not (checkout.results("missing") / "scores.csv").exists()
 
 

@@ -86,9 +86,25 @@ def test_a_wheel_and_a_git_url_both_ship_a_workflow_that_runs(checkout, program)
     assert "Nothing to be done" in checkout.call(benchmark)
 
 
+def test_the_docs_notebook_ranks_least_squares_and_its_answers_also_come_as_files(checkout, program):
+    page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
+    notebook, as_files = (
+        block for block in re.findall("```python\n(.*?)```", page, re.S) if "answers" in block
+    )
+    script = notebook.replace('"measured", tasks=["textiles_pairs"]', '"paper"') + as_files
+    checkout.call([sys.executable, "-c", script + "board.to_csv('board.csv')"])
+    board = pd.read_csv(checkout.folder / "board.csv")
+    assert set(board["method"]) == {"least_squares", "pinv", "wiener", "zeros", "mean_spectrum"}
+
+    checkout.call([program, "benchmark", "--config", "paper", "--answers", "least_squares", "--cores", "1"])
+    again = pd.read_csv(checkout.folder / "results/paper-least_squares/tables/leaderboard.csv")
+    assert list(again["method"]) == list(board["method"])
+    np.testing.assert_allclose(again["error"], board["error"], rtol=1e-5)
+
+
 def test_the_docs_network_is_ranked_alone_and_other_tasks_are_refused(checkout, program):
     page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
-    (checkout.folder / "small_net.py").write_text(re.search("```python\n(.*?)```", page, re.S)[1])
+    (checkout.folder / "small_net.py").write_text(re.search("```python\n(from typing.*?)```", page, re.S)[1])
     command = [program, "benchmark", "--config", "paper", "-m", "small_net:SmallNet", "--cores", "1"]
     reference = checkout.folder / "wheel/prismless/shipped/results/reference/paper"
     results = checkout.folder / "results" / "paper-SmallNet"
@@ -100,6 +116,9 @@ def test_the_docs_network_is_ranked_alone_and_other_tasks_are_refused(checkout, 
     assert not list(results.rglob("model.nc"))
 
     datasets.to_csv(reference / "datasets.csv", index=False)
+    output = checkout.call([*command, "--task", "lor*"])
+    assert "\n1 task\n" in output and "2 tasks" not in output
+    assert "--task &#39;lor*&#39; -m small_net:SmallNet" in (results / "report.html").read_text("utf-8")
     assert "> SmallNet" in checkout.call(command)
     assert {path.parent.name for path in results.rglob("model.nc")} == {"SmallNet"}
     board = pd.read_csv(results / "tables" / "leaderboard.csv").set_index("method")

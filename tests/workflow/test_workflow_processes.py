@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 import prismless as pl
-from prismless.benchmark.lock import claim
+from prismless.benchmark.job import Job
 from prismless.benchmark.user_instrument import run_on
-from prismless.benchmark.workers import run_step
+from prismless.benchmark.workers import claim, run_step
 
 
 def instrument(seed):
@@ -48,6 +48,27 @@ def test_the_workflow_is_a_module_that_needs_no_config(checkout):
     assert "results/quick/cases/sfpi" in checkout.call([*command, "theirs_readings"])
 
 
+def test_as_a_module_it_takes_the_lock_and_cleans_up_and_the_hosts_onstart_still_runs(checkout):
+    host = checkout.folder / "busy_host"
+    leftover = host / "results" / "tiny" / ".partial-left"
+    config = {"name": "tiny", "methods": ["pinv"], "datasets": {"gaussian": {"count": 30}}}
+    config |= {"instruments": {"thin_film": {"rounds": 0}}}
+    config["cases"] = [{"instruments": ["thin_film"], "datasets": ["gaussian"]}]
+    host.mkdir()
+    (host / "Snakefile").write_text(
+        f'module theirs:\n    snakefile: "../workflow/Snakefile"\n    config: {config}\n'
+        'use rule * from theirs as theirs_*\nonstart:\n    print("the host starts")\n'
+    )
+    command = [sys.executable, "-m", "snakemake", "theirs_datasets", "-s", host / "Snakefile", "-d", host]
+    command += ["-c1", "--force-use-threads"]
+    with claim(leftover.parent.resolve()) as lock:
+        assert "another run is writing" in checkout.call(command, status=1)
+        lock.release(force=True)
+    leftover.mkdir()
+    assert "the host starts" in checkout.call(command)
+    assert not leftover.exists()
+
+
 @pytest.mark.parametrize("stop", ["terminate", "kill"])
 def test_a_run_keeps_its_inputs_from_a_second_one_and_ends_whole(checkout, stop):
     results = checkout.folder / stop / "results" / "own"
@@ -77,9 +98,9 @@ def test_a_run_keeps_its_inputs_from_a_second_one_and_ends_whole(checkout, stop)
 
 
 def test_a_crash_is_named_and_native_output_is_in_the_log(tmp_path, monkeypatch):
-    step = "import ctypes, os\ndef run(job):\n    os.write(2, b'from C')\n    ctypes.memset(0, 1, 1)\n"
+    step = "import ctypes, os\ndef run(job, case):\n    os.write(2, b'from C')\n    ctypes.memset(0, 1, 1)\n"
     (tmp_path / "crashing_step.py").write_text(step)
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(RuntimeError, match=r"Segmentation fault|access violation"):
-        run_step("crashing_step", {}, {}, {}, [tmp_path / "log"])
+        run_step("crashing_step:run", Job({}, {}, tmp_path / "log"), None)
     assert "from C" in (tmp_path / "log").read_text()

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from prismless.benchmark.lock import claim
+from prismless.benchmark.workers import claim
 
 CONFIG = {
     "methods": ["wiener", "tikhonov"],
@@ -22,7 +22,7 @@ CONFIG = {
 TABLES = {"score", "aggregate", "write_tables", "draw_figures", "write_page", "all"}
 
 
-def steps(*methods, rules=("fit", "tune", "reconstruct")):
+def steps(*methods, rules=("fit", "reconstruct")):
     return {f"{rule}:{method}" for rule in rules for method in methods}
 
 
@@ -38,7 +38,7 @@ def test_a_second_run_does_nothing(finished):
 
 def test_a_new_noise_level_fits_nothing_again(finished):
     planned = finished.planned(CONFIG | {"snr_db": [inf, 40, 20]})
-    assert planned == TABLES | {"measure"} | steps("wiener", "tikhonov", rules=("tune", "reconstruct"))
+    assert planned == TABLES | {"measure"} | steps("wiener", "tikhonov", rules=("reconstruct",))
 
 
 def test_a_new_method_runs_alone(finished):
@@ -66,9 +66,15 @@ def test_an_edit_reruns_what_is_built_on_it(finished, module, expected):
         assert finished.planned(CONFIG) == expected
 
 
+def test_comments_and_docstrings_rerun_nothing_and_a_dry_run_lists_no_source(finished):
+    with finished.edited("methods/families/linear.py", '"""', '# A comment.\n"""More words. '):
+        assert finished.planned(CONFIG) == set()
+    assert ".py" not in finished.run(CONFIG, "--dry-run", directory="empty")
+
+
 def test_each_log_says_what_its_job_did(finished):
     logs = list(finished.results().rglob("*.log"))
-    assert len(logs) == 14
+    assert len(logs) == 12
     for log in logs:
         assert re.search("step: prismless.*settings: .*wrote: .*results/test.*took: ", log.read_text(), re.S)
 

@@ -1,47 +1,51 @@
 rule make_instrument:
     """Compute, design or read a response matrix."""
     input:
-        unpack(plan.instrument_inputs),
+        files=plan.files("make_instrument"),
     output:
         instrument=f"{INSTRUMENT}/instrument.nc",
     log:
         f"{INSTRUMENT}/make_instrument.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=2000,
         runtime=30,
     params:
-        settings=plan.instrument_settings,
-        contents=contents(plan.instrument_inputs),
+        settings=plan.settings("make_instrument"),
+        contents=plan.contents("make_instrument"),
     run:
-        run_step(f"{STEPS}.make_instrument", input, output, params.settings, log)
+        plan.run("make_instrument", wildcards, input, output, log, conda_env)
 
 
 rule make_dataset:
     """Load and split spectra. Real pairs calibrate the instrument in each fold."""
     input:
-        unpack(plan.dataset_inputs),
+        files=plan.files("make_dataset"),
         instrument=rules.make_instrument.output.instrument,
     output:
         training=f"{CASE}/training.nc",
         test=f"{CASE}/test.nc",
     log:
         f"{CASE}/make_dataset.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=2000,
         runtime=30,
     params:
-        settings=plan.dataset_settings,
-        contents=contents(plan.dataset_inputs),
+        settings=plan.settings("make_dataset"),
+        contents=plan.contents("make_dataset"),
     run:
-        run_step(f"{STEPS}.make_dataset", input, output, params.settings, log)
+        plan.run("make_dataset", wildcards, input, output, log, conda_env)
 
 
 rule measure:
     """Simulate the test readings that all methods share."""
     input:
-        unpack(plan.measure_inputs),
+        files=plan.files("measure"),
         instrument=rules.make_instrument.output.instrument,
         test=rules.make_dataset.output.test,
     output:
@@ -49,12 +53,14 @@ rule measure:
         truth=f"{CASE}/truth.nc",
     log:
         f"{CASE}/measure.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=2000,
         runtime=15,
     params:
-        settings=plan.measure_settings,
-        contents=contents(plan.measure_inputs),
+        settings=plan.settings("measure"),
+        contents=plan.contents("measure"),
     run:
-        run_step(f"{STEPS}.measure", input, output, params.settings, log)
+        plan.run("measure", wildcards, input, output, log, conda_env)

@@ -1,14 +1,8 @@
-REFERENCE = reference_files(plan.config.against)
-RANKING = plan.config.model_dump(include={"error", "against", "smoke_test"}) | {"pairs": plan.pairs}
-PAGE_SOURCES = [*plan.package_sources("prismless.report.page"), str(files("prismless.report") / "page.html")]
-
-
 rule write_tables:
     """Leaderboards, and our figures beside the published ones."""
     input:
         **rules.aggregate.output,
-        **REFERENCE,
-        sources=sources("prismless.report.tables.writing"),
+        files=plan.files("write_tables"),
     output:
         tables=report(
             directory(f"{ROOT}/tables"),
@@ -20,25 +14,26 @@ rule write_tables:
         summary=f"{ROOT}/summary.txt",
     log:
         f"{ROOT}/logs/write_tables.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=1000,
         runtime=10,
     params:
-        settings=RANKING,
-        contents=contents([*sources("prismless.report.tables.writing"), *REFERENCE.values()]),
+        settings=plan.settings("write_tables"),
+        contents=plan.contents("write_tables"),
     run:
-        run_step("prismless.report.tables.writing", input, output, params.settings, log)
+        plan.run("write_tables", wildcards, input, output, log, conda_env)
 
 
 rule draw_figures:
     """Scores, reconstructions, instruments and models."""
     input:
         **rules.aggregate.output,
-        **REFERENCE,
-        examples=plan.case_files("examples.nc", plan.shown),
-        inspections=plan.case_files("inspection.nc", plan.inspected),
-        sources=sources("prismless.report.figures.drawing"),
+        files=plan.files("draw_figures"),
+        examples=plan.of_cases(f"{TASK}/examples.nc"),
+        inspections=plan.of_cases(f"{CASE}/inspection.nc", plan.overview.inspected),
     output:
         figures=report(
             directory(f"{ROOT}/figures"),
@@ -49,34 +44,37 @@ rule draw_figures:
         ),
     log:
         f"{ROOT}/logs/draw_figures.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=2000,
         runtime=15,
     params:
-        settings=plan.figure_settings() | RANKING,
-        contents=contents([*sources("prismless.report.figures.drawing"), *REFERENCE.values()]),
+        settings=plan.settings("draw_figures"),
+        contents=plan.contents("draw_figures"),
     run:
-        run_step("prismless.report.figures.drawing", input, output, params.settings, log)
+        plan.run("draw_figures", wildcards, input, output, log, conda_env)
 
 
 rule write_page:
     """Everything in one HTML file."""
     input:
         **rules.aggregate.output,
-        **REFERENCE,
+        files=plan.files("write_page"),
         figures=rules.draw_figures.output.figures,
-        sources=PAGE_SOURCES,
     output:
         page=report(f"{ROOT}/report.html", caption="../report/page.rst", category="Report"),
     log:
         f"{ROOT}/logs/write_page.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=1000,
         runtime=10,
     params:
-        settings=lambda wildcards: RANKING | description(plan.config, config_file),
-        contents=contents(PAGE_SOURCES),
+        settings=plan.settings("write_page"),
+        contents=plan.contents("write_page"),
     run:
-        run_step("prismless.report.page", input, output, params.settings, log)
+        plan.run("write_page", wildcards, input, output, log, conda_env)

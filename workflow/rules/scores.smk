@@ -1,64 +1,74 @@
+TASK_TABLES = [name for name in COLUMNS if name != "dictionary_fit"]
+
+
 rule score:
-    """Compare every method's spectra with the truth."""
+    """Compare every method's spectra with the truth, for all seeds."""
     input:
-        unpack(plan.score_inputs),
-        instrument=rules.make_instrument.output.instrument,
-        test=rules.make_dataset.output.test,
-        truth=rules.measure.output.truth,
+        files=plan.files("score"),
+        instrument=plan.of_each_seed(f"{INSTRUMENT}/instrument.nc"),
+        test=plan.of_each_seed(f"{CASE}/test.nc"),
+        truth=plan.of_each_seed(f"{CASE}/truth.nc"),
+        reconstructions=plan.of_each_seed(f"{METHOD}/reconstruction.nc"),
     output:
-        **{name: f"{CASE}/{name}.csv" for name in COLUMNS},
-        examples=f"{CASE}/examples.nc",
+        **{name: f"{TASK}/{name}.csv" for name in TASK_TABLES},
+        examples=f"{TASK}/examples.nc",
     log:
-        f"{CASE}/score.log",
+        f"{TASK}/score.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=3000,
         runtime=30,
     params:
-        settings=plan.score_settings,
-        contents=contents(plan.score_inputs),
+        settings=plan.settings("score"),
+        contents=plan.contents("score"),
     run:
-        run_step(f"{STEPS}.score", input, output, params.settings, log)
+        plan.run("score", wildcards, input, output, log, conda_env)
 
 
 rule inspect:
     """Take dictionaries and learning curves from a case's models, and fit the dictionaries to true spectra."""
     input:
-        unpack(plan.inspect_inputs),
         training=rules.make_dataset.output.training,
         instrument=rules.make_instrument.output.instrument,
         test=rules.make_dataset.output.test,
+        models=plan.of_each_method(f"{METHOD}/model.nc"),
     output:
         inspection=f"{CASE}/inspection.nc",
         dictionary_fit=f"{CASE}/dictionary_fit.csv",
     log:
         f"{CASE}/inspect.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=3000,
         runtime=30,
     params:
-        settings=plan.inspect_settings,
-        contents=contents(plan.inspect_inputs),
+        settings=plan.settings("inspect"),
+        contents=plan.contents("inspect"),
     run:
-        run_step(f"{STEPS}.inspect", input, output, params.settings, log)
+        plan.run("inspect", wildcards, input, output, log, conda_env)
 
 
 rule aggregate:
-    """Join the cases' tables."""
+    """Join the tasks' tables."""
     input:
-        **{name: plan.case_files(f"{name}.csv") for name in COLUMNS},
-        dictionary_fit=plan.case_files("dictionary_fit.csv", plan.inspected),
-        sources=sources(f"{STEPS}.aggregate"),
+        **{name: plan.of_cases(f"{TASK}/{name}.csv") for name in TASK_TABLES},
+        dictionary_fit=plan.of_cases(f"{CASE}/dictionary_fit.csv", plan.overview.inspected),
     output:
-        **{name: f"{ROOT}/{name}.csv" for name in (*COLUMNS, "dictionary_fit")},
+        **{name: f"{ROOT}/{name}.csv" for name in COLUMNS},
     log:
         f"{ROOT}/logs/aggregate.log",
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
         mem_mb=1000,
         runtime=10,
     params:
-        contents=contents(sources(f"{STEPS}.aggregate")),
+        settings=plan.settings("aggregate"),
+        contents=plan.contents("aggregate"),
     run:
-        run_step(f"{STEPS}.aggregate", input, output, {}, log)
+        plan.run("aggregate", wildcards, input, output, log, conda_env)

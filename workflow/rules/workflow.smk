@@ -29,9 +29,9 @@ rule scores:
 
 rule readings:
     input:
-        plan.case_files("readings.nc"),
+        plan.of_cases(f"{CASE}/readings.nc"),
 
 
 rule datasets:
     input:
-        plan.case_files("test.nc"),
+        plan.of_cases(f"{CASE}/test.nc"),

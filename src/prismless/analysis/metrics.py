@@ -1,14 +1,12 @@
-"""Errors of each spectrum, and bootstrap intervals on their means."""
+"""Errors of each spectrum, and the quality of the intervals around it."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from prismless.arrays.rows import dots, rms, zeroed
 from prismless.arrays.types import Floats
 
 PSNR_CAP_DB = 100.0
 _MISS_RATE = 0.05
-_RESAMPLES = 1000
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -55,17 +53,3 @@ def interval_score(truth: Floats, lower: Floats, upper: Floats) -> Floats:
     """The width plus 40 times the distance by which the truth lies outside, averaged over bands."""
     outside = np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)
     return np.mean(upper - lower + 2 / _MISS_RATE * outside, axis=1)
-
-
-class Bootstrap:
-    """Resamples whole groups. All values get the same resamples, so a difference is a paired one."""
-
-    def __init__(self, groups: NDArray[np.generic], rng: np.random.Generator) -> None:
-        distinct, member = np.unique(groups, return_inverse=True)
-        counts = rng.multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)), _RESAMPLES)
-        self._weights = counts[:, member] / counts[:, member].sum(axis=1, keepdims=True)
-
-    def summary(self, name: str, values: Floats) -> dict[str, float]:
-        """The mean as `name`, and its 95% interval as `name`_low and `name`_high."""
-        low, high = np.quantile(self._weights @ values, [_MISS_RATE / 2, 1 - _MISS_RATE / 2])
-        return {name: float(values.mean()), f"{name}_low": float(low), f"{name}_high": float(high)}

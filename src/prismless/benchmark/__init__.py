@@ -1,1 +1,1 @@
-"""The steps of the benchmark workflow, its config, metrics and comparison."""
+"""The benchmark: configs, tasks, scores and rankings, and the workflow's steps."""

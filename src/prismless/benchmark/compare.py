@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from prismless.benchmark.columns import CELL, read_results
+from prismless.benchmark.results import CELL, read_table
 from prismless.errors import InputError
 from prismless.methods import registry
 from prismless.methods.contract import Method
 
 # Without noise a search recovers most spectra exactly, and its mean RMSE is that of the few that go astray.
-# Rounding moves that mean further, so it gets more room, and the mean PSNR holds the typical spectrum.
+# Rounding moves that mean further, so its tolerance is wider, and the mean PSNR checks the typical spectrum.
 _MOSTLY_EXACT_DB = 70.0
-_ROOM_IF_MOSTLY_EXACT = 3
+_WIDER_IF_MOSTLY_EXACT = 3
 _PSNR_TOLERANCE_DB = 2.0
 _NUMBERS = ["rmse", "rmse_low", "rmse_high", "psnr_db", "relative_l2", "coverage", "n", "failed"]
 _NEEDED = ("instrument", "dataset", "method", "rmse")
@@ -50,14 +50,17 @@ class Comparison:
         return f"all {self.cells} cells agree within the tolerances"
 
 
-def compare(old: Path, new: Path, tolerance: float | None = None) -> Comparison:
-    """Compare two scores.csv files, or folders that hold one. `tolerance` replaces each method's own."""
+def compare(old: Path, new: Path, tolerance: float | None = None, subset: bool = False) -> Comparison:
+    """Compare two scores.csv files, or folders that hold one.
+
+    tolerance: replaces each method's own. subset: whether to compare only the cells that `new` has.
+    """
     if tolerance is not None and not tolerance >= 0:
         raise InputError(f"the tolerance must be 0 or more; it is {tolerance}")
     tables = _read(Path(old)), _read(Path(new))
     keys = [key for key in CELL if all(key in table for table in tables)]
     before, after = (_by_cell(table, keys, path) for table, path in zip(tables, (old, new), strict=True))
-    cells = before | after
+    cells = after if subset else before | after
     found = [(cell, _difference(before.get(cell), after.get(cell), tolerance)) for cell in cells]
     return Comparison(len(cells), tuple((change[0], cell, change[1]) for cell, change in found if change))
 
@@ -65,7 +68,7 @@ def compare(old: Path, new: Path, tolerance: float | None = None) -> Comparison:
 def _read(path: Path) -> pd.DataFrame:
     path = path / "scores.csv" if path.is_dir() else path
     try:
-        table = read_results(path)
+        table = read_table(path)
         for column in table.columns.intersection(_NUMBERS):
             table[column] = pd.to_numeric(table[column])
     except (OSError, ValueError) as error:
@@ -128,7 +131,7 @@ def _loss(key: str, value: float) -> float:
 
 def _tolerance(row: dict[str, Any]) -> float:
     mostly_exact = row.get("snr_db") == float("inf") and row.get("psnr_db", 0) > _MOSTLY_EXACT_DB
-    return _declared(row["method"]) * (_ROOM_IF_MOSTLY_EXACT if mostly_exact else 1)
+    return _declared(row["method"]) * (_WIDER_IF_MOSTLY_EXACT if mostly_exact else 1)
 
 
 @cache

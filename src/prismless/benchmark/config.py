@@ -21,7 +21,7 @@ from pydantic import (
     model_validator,
 )
 
-from prismless.benchmark.columns import CONTROLS
+from prismless.benchmark.results import CONTROLS
 from prismless.datasets.catalog import CATALOG, DEVICES
 from prismless.errors import InputError, unknown_name, validating
 from prismless.files.options import Options
@@ -64,13 +64,17 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-def _existing(path: str, info: ValidationInfo) -> str:
+def _existing(path: str, info: ValidationInfo, folders_too: bool = False) -> str:
     found = Path((info.context or {}).get("folder", ""), Path(path).expanduser()).absolute()
-    if not found.is_file():
+    if not (found.is_file() or (folders_too and found.is_dir())):
         raise ValueError(f"there is no file {found}")
     if {"{", "}"} & set(str(found)):
         raise ValueError(f"Snakemake takes braces in a path for a wildcard; rename {found}")
     return str(found)
+
+
+def _file_or_folder(path: str, info: ValidationInfo) -> str:
+    return _existing(path, info, folders_too=True)
 
 
 def _located(method: str, info: ValidationInfo) -> str:
@@ -180,7 +184,7 @@ class CaseSpec(Shared):
     scenarios: Names = []
     test_on: Names = []
     resolution: Resolution | None = None
-    supplied: dict[Name, File] = {}
+    supplied: dict[Name, Annotated[str, AfterValidator(_file_or_folder)]] = {}
     inspect: bool = False
 
 
@@ -188,10 +192,11 @@ class Config(Shared):
     name: Name
     smoke_test: bool = False
     against: Name | None = None
+    made_by: str | None = None
     version: PositiveInt = 1
     error: Annotated[str, _one_of("error", "rmse", "relative_l2")] = "rmse"
     seeds: Annotated[list[NonNegativeInt], AfterValidator(_distinct), Field(min_length=1)] = [0]
-    device: Annotated[str, Field(pattern=r"^(cpu|mps|cuda(:\d+)?)$")] = "cpu"
+    device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
     snr_reference: Annotated[str, _one_of("snr_reference", "readings", "spectrum")] = "readings"
     instruments: dict[Name, InstrumentSpec] = {}
     datasets: dict[Name, DatasetSpec] = {}
@@ -264,8 +269,12 @@ class Config(Shared):
             self.method(name)
         if not _distinct([*case.methods, *case.supplied]):
             raise ValueError(f"the case of {case.instruments[0]} with {case.datasets[0]} has no methods")
-        if case.supplied and len(case.instruments) * len(case.datasets) * len(self.seeds) > 1:
-            raise ValueError("a supplied file answers one instrument, one dataset and one seed")
+        several = len(case.instruments) * len(case.datasets) * len(self.seeds) > 1
+        if several and any(Path(path).is_file() for path in case.supplied.values()):
+            raise ValueError(
+                "a supplied file answers one instrument, dataset and seed; for more, supply a folder with a "
+                "file for each fold of prismless.Benchmark"
+            )
 
 
 def parse_config(values: Any, source: Path | None = None) -> Config:

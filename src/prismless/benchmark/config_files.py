@@ -1,4 +1,4 @@
-"""Finding, reading and writing config files, in a checkout or an installed wheel."""
+"""Finding and reading configs and their reference results, in a checkout or an installed wheel."""
 
 from pathlib import Path
 from typing import Any
@@ -6,8 +6,6 @@ from typing import Any
 import yaml
 
 from prismless.benchmark.config import Config, parse_config
-from prismless.benchmark.job import write_text
-from prismless.benchmark.lock import claim
 from prismless.errors import InputError, unknown_name
 
 _SHIPPED_CONFIGS = {"quick": "config.yaml"} | {name: f"{name}.yaml" for name in ("measured", "paper", "full")}
@@ -41,16 +39,16 @@ def load_config(path: Path) -> Config:
     return parse_config(read_config(path), path)
 
 
-def claim_inputs(name: str, directory: Path) -> Path:
-    """The folder for what the command writes before a run, which no other run may then use."""
-    claim(Path(directory, "results", name).resolve())
-    return Path(directory, "results", name, "inputs")
+def reference_folder(name: str) -> Path:
+    folder = workflow_folder() / "results" / "reference" / name
+    if not all((folder / f"{table}.csv").is_file() for table in ("scores", "datasets")):
+        raise InputError(f"this installation has no reference scores for {name}")
+    return folder
 
 
-def write_config(values: dict[str, Any], directory: Path) -> Path:
-    path = claim_inputs(values["name"], directory) / f"{values['name']}.yaml"
-    write_text(path, yaml.safe_dump(values, sort_keys=False, default_flow_style=None))
-    return path
+def reference_name(config: Config, path: Path) -> str | None:
+    """The shipped results that new methods on this config's tasks are ranked against, if any."""
+    return config.name if is_shipped(path) else config.against
 
 
 def read_config(path: Path) -> Any:

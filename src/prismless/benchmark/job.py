@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from prismless.arrays.atomic import replacing
 from prismless.arrays.netcdf import engine_for, read_netcdf, write_netcdf
-from prismless.benchmark.sources import content_hash
 
 if TYPE_CHECKING:
-    import pandas as pd
     import xarray as xr
 
-_LIBRARIES = ("prismless", "numpy", "scipy", "numba", "torch", "xarray", "pandas", "snakemake")
+    from prismless.instruments.instrument import Instrument
+
+_LIBRARIES = ("prismless", "numpy", "scipy", "numba", "torch", "xarray", "pandas")
 _SECONDS_BETWEEN_REPORTS = 20
 
 
@@ -30,12 +30,16 @@ class Skipped(Exception):
 
 @dataclass
 class Job:
-    """One run of a step. `inputs` and `outputs` map the rule's names to paths."""
+    """One run of a step. `inputs` and `outputs` map the rule's names to paths.
+
+    settings, source_hash: the settings as JSON, and the hash of the step's code. Its outputs record both.
+    """
 
     inputs: dict[str, Any]
     outputs: dict[str, Any]
-    params: dict[str, Any]
     log: Path
+    settings: str = "{}"
+    source_hash: str = ""
     terminal: TextIO | None = None
     _reported: float = field(default=0.0, repr=False)
 
@@ -55,12 +59,6 @@ class Job:
         groups = {f"fold{index}": fold for index, fold in enumerate(folds)}
         write_netcdf(xr.Dataset(), self.outputs[name], groups, **self.provenance())
 
-    def write_text(self, name: str, text: str) -> None:
-        write_text(self.outputs[name], text)
-
-    def write_table(self, name: str, table: pd.DataFrame) -> None:
-        write_table(self.outputs[name], table)
-
     def skip(self, reason: str) -> None:
         import xarray as xr
 
@@ -68,11 +66,8 @@ class Job:
             self.write(name, xr.Dataset(attrs={"skipped": reason}))
 
     def provenance(self) -> dict[str, Any]:
-        return {
-            "config": json.dumps(self.params, default=str),
-            "versions": json.dumps(versions()),
-            "source_hash": content_hash(self.inputs.get("sources", ())),
-        } | ({"seed": self.params["seed"]} if "seed" in self.params else {})
+        found = {"config": self.settings, "versions": json.dumps(versions()), "source_hash": self.source_hash}
+        return found | {key: value for key, value in json.loads(self.settings).items() if key == "seed"}
 
     def progress(self, step: str, fraction: float) -> None:
         """Long steps report to the log and to the terminal."""
@@ -97,6 +92,14 @@ def read_result(path: str) -> xr.Dataset:
     return dataset
 
 
+def read_instrument(path: str) -> Instrument | None:
+    """The output of `make_instrument`. None stands for a device without a matrix."""
+    from prismless.instruments.instrument import Instrument
+
+    stored = read_result(path)
+    return Instrument.from_dataset(stored) if "response" in stored else None
+
+
 def read_folds(path: str) -> list[xr.Dataset]:
     import xarray as xr
 
@@ -108,7 +111,3 @@ def read_folds(path: str) -> list[xr.Dataset]:
 def write_text(path: str | Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
-
-
-def write_table(path: str | Path, table: pd.DataFrame) -> None:
-    write_text(path, table.to_csv(index=False, float_format="%.6g", lineterminator="\n"))

@@ -1,14 +1,32 @@
-"""Starting the workflow, and printing its summary."""
+"""Starting the workflow on a config or on a part of one, and printing its summary."""
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from prismless.benchmark.config_files import config_file, load_config, workflow_folder
-from prismless.benchmark.lock import HOLDER, claim
+import pandas as pd
+import yaml
+
+from prismless.benchmark.case import cases_of
+from prismless.benchmark.config import Config
+from prismless.benchmark.config_files import (
+    config_file,
+    load_config,
+    reference_folder,
+    reference_name,
+    workflow_folder,
+)
+from prismless.benchmark.job import Skipped, read_result, write_text
+from prismless.benchmark.results import Results, check_same_tasks
+from prismless.benchmark.scoring import describe_dataset
+from prismless.benchmark.selection import selected
+from prismless.benchmark.workers import HOLDER, claim
 
 TARGETS = ("scores", "readings", "datasets")
 DRY = {"-n", "--dry-run", "--dryrun"}
@@ -41,6 +59,64 @@ def run(
         print(f"Report:  {results / 'report.html'}\nFigures: {results / 'figures'}")
         print(f"Tables:  {results / 'tables'}\nScores:  {results / 'scores.csv'}")
     return status
+
+
+def run_part(
+    config: str | None,
+    directory: Path = Path(),
+    cores: int | None = None,
+    snakemake_args: Sequence[str] = (),
+    *,
+    tasks: Sequence[str] = (),
+    methods: Sequence[str] = (),
+    answers: Path | None = None,
+) -> int:
+    """Run some tasks of a config, or some methods or a folder of answers on them. Returns the exit status.
+
+    With a shipped config, the methods and answers are ranked among its reference scores.
+    """
+    path = config_file(config)
+    whole = load_config(path)
+    values = selected(whole, tasks, methods, answers, reference_name(whole, path))
+    options = [("--config", _short(config or "quick")), *(("--task", pattern) for pattern in tasks)]
+    options += [("-m", _short(method)) for method in methods]
+    options += [("--answers", _short(answers))] if answers else []
+    command = shlex.join(["prismless", "benchmark", *(word for option in options for word in option)])
+    path = write_config(values | {"made_by": command}, directory)
+    part = load_config(path)
+    if part.against and not DRY & set(snakemake_args):
+        # The data are checked before any method is fitted, which may take hours.
+        flags = [argument for argument in snakemake_args if argument not in (*TARGETS, "all")]
+        if status := run(path, directory, cores, flags, target="datasets"):
+            return status
+        check_same_tasks(_datasets(part, directory), Results.read(reference_folder(part.against)).datasets)
+    return run(path, directory, cores, snakemake_args)
+
+
+def claim_inputs(name: str, directory: Path) -> Path:
+    """The folder for what the command writes before a run, which no other run may then use."""
+    claim(Path(directory, "results", name).resolve())
+    return Path(directory, "results", name, "inputs")
+
+
+def write_config(values: dict[str, Any], directory: Path) -> Path:
+    path = claim_inputs(values["name"], directory) / f"{values['name']}.yaml"
+    write_text(path, yaml.safe_dump(values, sort_keys=False, default_flow_style=None))
+    return path
+
+
+def _short(path: str | Path) -> str:
+    """A path as it was typed, unless it is absolute: a report is passed on, and folders are private."""
+    return Path(path).name if Path(path).is_absolute() else str(path)
+
+
+def _datasets(config: Config, directory: Path) -> pd.DataFrame:
+    rows = []
+    for case, _ in cases_of(config):
+        folder = directory / "results" / config.name / "cases" / case.instrument / case.dataset
+        with suppress(Skipped):
+            rows.append(describe_dataset(case, read_result(str(folder / f"seed{case.seed}" / "test.nc"))))
+    return Results.of({"datasets": pd.DataFrame(rows)}).datasets
 
 
 def _quietly(command: list[str], environment: dict[str, str]) -> int:

@@ -1,243 +1,199 @@
-"""From a config to jobs: for each rule, the files that it reads and the settings that it is given.
+"""From a config to jobs: for each rule, its function, its files and the settings that it is given.
 
-A rule reruns when either changes, so each gets no more than it needs.
+A job reruns when any of them changes, so each gets no more than it needs.
 """
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from prismless.analysis.resolution import SCENARIO as TWO_LINES
-from prismless.benchmark.config import CaseSpec, Config
-from prismless.benchmark.sources import sources
+from prismless.benchmark.answers import answer_files, key_prefix
+from prismless.benchmark.case import Case, cases_of
+from prismless.benchmark.config import Config, DatasetSpec
+from prismless.benchmark.config_files import reference_folder
+from prismless.benchmark.job import Job
+from prismless.benchmark.overview import Overview
+from prismless.benchmark.sources import code_hash, content_hash, imports, sources
+from prismless.benchmark.workers import run_step
 from prismless.datasets.catalog import CATALOG, DEVICES
 from prismless.datasets.download import present_files
 from prismless.methods import registry
 
-STEPS = "prismless.benchmark.steps"
-Settings = dict[str, Any]
+_DATA, _METHODS, _SCORES = (f"prismless.benchmark.steps.{name}" for name in ("data", "methods", "scores"))
+_PAGE = "prismless.report.page"
+_LABELS = ("instrument", "dataset", "snr_reference", "seed")
+_TUNING = ("state_noise", "max_validation", "snr_reference")
 
 
 @dataclass(frozen=True)
-class Case:
-    """An instrument, a dataset and a seed."""
+class Step:
+    """The module whose function of the rule's name does the work, and the fields of Case that it reads.
 
-    instrument: str
-    dataset: str
-    seed: int
+    A step without fields is about the whole run, and gets its Overview in place of a Case.
+    """
 
-    @property
-    def folder(self) -> str:
-        return f"cases/{self.instrument}/{self.dataset}/seed{self.seed}"
+    module: str
+    fields: tuple[str, ...] = ()
+
+
+STEPS = {
+    "make_instrument": Step(_DATA, ("instrument_spec", "design_library", "seed")),
+    "make_dataset": Step(_DATA, ("instrument_spec", "dataset_spec", "seed")),
+    "measure": Step(
+        _DATA,
+        (
+            *("dataset", "seed", "snr_reference", "snr_db", "read_by", "max_test"),
+            *("scenarios", "test_on", "scenario_snr_db", "max_scenario_test", "resolution"),
+        ),
+    ),
+    "fit": Step(_METHODS, ("method", "settings", "seed", "device")),
+    "reconstruct": Step(_METHODS, ("method", "method_scenarios", "seed", *_TUNING)),
+    "score": Step(
+        _SCORES,
+        (
+            *(*_LABELS, "seeds", "snr_db", "dataset_spec", "methods", "lacking_examples", "supplied"),
+            *("without", "error", "pairs", "version"),
+        ),
+    ),
+    "inspect": Step(_SCORES, (*_LABELS, "methods", "snr_db", *_TUNING)),
+    "aggregate": Step(_SCORES),
+    "write_tables": Step("prismless.report.tables.writing"),
+    "draw_figures": Step("prismless.report.figures.drawing"),
+    "write_page": Step(_PAGE),
+}
 
 
 class Plan:
-    """Methods that take `wildcards` answer for one job."""
+    """What the rules ask for. Most of its methods return a function of a job's wildcards."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.root = f"results/{config.name}"
-        self.pairs = [list(pair) for pair in config.pairs]
+    def __init__(self, config: Config, source: Path | None = None) -> None:
+        self.config, self.root = config, f"results/{config.name}"
+        self.overview = Overview.of(config, source)
+        self.cases = {case.key: case for case, _ in cases_of(config)}
+        self._specs = {case.key: spec for case, spec in cases_of(config)}
         self._plugins = entry_points(group=registry.ENTRY_POINT_GROUP)
-        self.cases = {
-            Case(instrument, dataset, seed): spec
-            for spec in map(config.completed, config.cases)
-            for instrument in spec.instruments
-            for dataset in spec.datasets
-            for seed in config.seeds
-        }
 
-    def instrument_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        spec = self.config.instrument(wildcards.instrument)
-        data = self._data_files(spec.design.dataset) if spec.design else [spec.path] if spec.path else []
-        data += present_files(DEVICES[spec.kind]) if spec.kind in DEVICES else []
-        return {"files": data, "sources": _step_sources("make_instrument", spec.path)}
+    def files(self, rule: str) -> Callable[[Any], list[str]]:
+        """The job's input files from outside the workflow."""
+        return lambda wildcards: self._files(rule, wildcards)
 
-    def instrument_settings(self, wildcards: Any) -> Settings:
-        spec = self.config.instrument(wildcards.instrument)
-        library = self._dataset(spec.design.dataset) if spec.design else None
-        return {"spec": spec.model_dump(), "library": library, "seed": int(wildcards.seed)}
+    def settings(self, rule: str) -> Callable[[Any], str]:
+        """The job's settings, as JSON."""
+        return lambda wildcards: self._settings(rule, wildcards)
 
-    def dataset_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        return {
-            "files": self._data_files(wildcards.dataset),
-            "sources": _step_sources("make_dataset", self.config.dataset(wildcards.dataset).path),
-        }
-
-    def dataset_settings(self, wildcards: Any) -> Settings:
-        return {"spec": self._dataset(wildcards.dataset), "seed": int(wildcards.seed)}
-
-    def measure_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        others = self._spec(wildcards).test_on
-        files = [path for name in others for path in self._data_files(name)]
-        return {
-            "files": files,
-            "sources": _step_sources("measure", any(self.config.dataset(name).path for name in others)),
-        }
-
-    def measure_settings(self, wildcards: Any) -> Settings:
-        spec = self._spec(wildcards)
-        return self._noise(wildcards) | {
-            "snr_db": spec.snr_db,
-            "scenarios": {name: self.config.scenarios[name].model_dump() for name in spec.scenarios},
-            "test_on": {name: self._dataset(name) for name in spec.test_on if name != wildcards.dataset},
-            "scenario_snr_db": spec.scenario_snr_db,
-            "read_by": spec.read_by and self.config.scenarios[spec.read_by].model_dump(),
-            "probes": spec.resolution and spec.resolution.model_dump(exclude={"methods"}),
-            "max_test": spec.max_test,
-            "max_scenario_test": spec.max_scenario_test,
-        }
-
-    def method_sources(self, step: str, method: str) -> list[str]:
-        """Later steps read the model, so they already rerun with everything that `fit` is built on."""
-        name = self.config.method(method)
-        plugins = [entry.module for entry in self._plugins if entry.name == name]
-        fitting = sources(f"{STEPS}.fit", registry.preset(name).method.__module__, *plugins)
-        return fitting if step == "fit" else sorted(set(sources(f"{STEPS}.{step}")) - set(fitting))
-
-    def fit_settings(self, wildcards: Any) -> Settings:
-        name = self.config.method(wildcards.method)
-        # A preset's settings are among these, because it may lie in another module than its class.
-        settings = {
-            **registry.preset(name).settings,
-            **self._spec(wildcards).settings.get(wildcards.method, {}),
-        }
-        return self._method(wildcards) | {
-            "settings": settings,
-            "seed": int(wildcards.seed),
-            "device": self.config.device,
-        }
-
-    def tune_settings(self, wildcards: Any) -> Settings:
-        spec = self._spec(wildcards)
-        perturbed = (spec.scenarios or spec.test_on) and _among(wildcards.method, spec.scenario_methods)
-        levels = {*spec.snr_db, *(spec.scenario_snr_db if perturbed else ())}
-        return (
-            self._noise(wildcards)
-            | self._method(wildcards)
-            | {"snr_db": sorted(levels), "state_noise": spec.state_noise, "pairs": spec.max_validation}
+    def contents(self, rule: str) -> Callable[[Any], str]:
+        """Hashes that change with the job's code and with the content of its outside files."""
+        return lambda wildcards: " ".join(
+            [code_hash(self.code(rule, wildcards)), content_hash(self._files(rule, wildcards))]
         )
 
-    def reconstruct_settings(self, wildcards: Any) -> Settings:
-        spec, scenarios = self._spec(wildcards), ["nominal"]
-        if _among(wildcards.method, spec.scenario_methods):
-            scenarios += [*spec.scenarios, *(f"tested_on_{name}" for name in spec.test_on)]
-        if spec.resolution and _among(wildcards.method, spec.resolution.methods):
-            scenarios.append(TWO_LINES)
-        return self._method(wildcards) | {"scenarios": scenarios, "seed": int(wildcards.seed)}
+    def run(self, rule: str, wildcards: Any, inputs: Any, outputs: Any, log: Any, conda_env: Any) -> None:
+        """Run a job of a rule. The arguments after `rule` are Snakemake's own."""
+        step, source_hash = STEPS[rule], code_hash(self.code(rule, wildcards))
+        job = Job(_paths(inputs), _paths(outputs), Path(log[0]), self._settings(rule, wildcards), source_hash)
+        told = self._case(wildcards).with_only(step.fields) if step.fields else self.overview
+        run_step(f"{step.module}:{rule}", job, told, conda_env)
 
-    def score_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        return {
-            "reconstructions": self._method_files(wildcards, "reconstruction.nc"),
-            "supplied": list(self._spec(wildcards).supplied.values()),
-            "sources": _step_sources("score", self._spec(wildcards).supplied),
-        }
+    def gpus(self, wildcards: Any) -> int:
+        """A method whose code never imports torch would only keep a GPU from others."""
+        return int(self.config.device != "cpu" and imports(self.code("fit", wildcards), "torch"))
 
-    def score_settings(self, wildcards: Any) -> Settings:
-        spec = self._spec(wildcards)
-        return self._noise(wildcards) | {
-            "instrument": wildcards.instrument,
-            "methods": self._fitted(wildcards),
-            "lacking_examples": [name for name in spec.methods if name not in self._fitted(wildcards)],
-            "error": self.config.error,
-            "version": self.config.version,
-            "supplied": list(spec.supplied),
-            "snr_db": spec.snr_db,
-            "without": self.config.dataset(wildcards.dataset).without,
-            "pairs": self.pairs,
-        }
+    def code(self, rule: str, wildcards: Any) -> dict[str, Path]:
+        """The modules that a job is built on. Those behind its inputs make it rerun by changing them."""
+        module = STEPS[rule].module
+        if rule in ("fit", "reconstruct"):
+            return sources(module, *self.method_modules(wildcards.method))
+        if rule == "write_page":  # It prints one hash for all the code behind the run.
+            methods = {name for case in self.cases.values() for name in case.methods}
+            modules = [each for name in sorted(methods) for each in self.method_modules(name)]
+            return sources(_DATA, _SCORES, _PAGE, *modules)
+        user_files = not STEPS[rule].fields or _reads_user_files(self._case(wildcards))
+        return sources(module, unused=() if user_files else ("prismless.files",))
 
-    def inspect_inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        return {
-            "models": self._method_files(wildcards, "model.nc"),
-            "tunings": self._method_files(wildcards, "tuning.nc"),
-            "sources": sources(f"{STEPS}.inspect"),
-        }
+    def method_modules(self, method: str) -> list[str]:
+        name = self.config.method(method)
+        plugins = [entry.module for entry in self._plugins if entry.name == name]
+        return [registry.preset(name).method.__module__, *plugins]
 
-    def inspect_settings(self, wildcards: Any) -> Settings:
-        case = asdict(_case(wildcards))
-        return case | {
-            "methods": {name: self.config.variants.get(name, name) for name in self._fitted(wildcards)}
-        }
+    def of_each_seed(self, pattern: str) -> Callable[[Any], list[str]]:
+        """The file `pattern` for each seed of a job's task. With {method} in it, for each method in turn."""
+        return partial(self._expanded, pattern, self.config.seeds)
 
-    def case_files(self, name: str, cases: Iterable[Case] | None = None) -> list[str]:
-        return [f"{self.root}/{case.folder}/{name}" for case in (self.cases if cases is None else cases)]
+    def of_each_method(self, pattern: str) -> Callable[[Any], list[str]]:
+        return lambda wildcards: self._expanded(pattern, [wildcards.seed], wildcards)
 
-    @property
-    def shown(self) -> list[Case]:
-        """The cases whose spectra are drawn: those of the first seed."""
-        return [case for case in self.cases if case.seed == self.config.seeds[0]]
+    def of_cases(self, pattern: str, keys: Iterable[tuple[Any, ...]] | None = None) -> list[str]:
+        """The file `pattern` for these (instrument, dataset) pairs at the first seed, or for all cases."""
+        wanted = self.cases if keys is None else [(*key, self.config.seeds[0]) for key in keys]
+        return list(dict.fromkeys(pattern.format(instrument=i, dataset=d, seed=s) for i, d, s in wanted))
 
-    @property
-    def inspected(self) -> list[Case]:
-        return [case for case in self.shown if self.cases[case].inspect]
-
-    def figure_settings(self) -> Settings:
-        names = {case.instrument for case in self.cases}
-        instruments = {name: self.config.instrument(name) for name in sorted(names)}
-        return {
-            "shown": [asdict(case) for case in self.shown],
-            "inspected": [asdict(case) for case in self.inspected],
-            "arrays": {
-                name: {"filters": spec.filters, "designed": bool(spec.design)}
-                for name, spec in instruments.items()
-                if spec.kind == "thin_film"
-            },
-        }
-
-    def package_sources(self, *more: str) -> list[str]:
-        """All the code behind the run's results, and behind the modules `more`."""
-        modules = [f"{STEPS}.{path.stem}" for path in sorted(Path(__file__).with_name("steps").glob("*.py"))]
-        methods = {method for spec in self.cases.values() for method in spec.methods}
-        files = {path for method in methods for path in self.method_sources("fit", method)}
-        return sorted(files.union(sources(*modules, *more)))
-
-    def _spec(self, wildcards: Any) -> CaseSpec:
-        return self.cases[_case(wildcards)]
-
-    def _noise(self, wildcards: Any) -> Settings:
-        return {
-            "dataset": wildcards.dataset,
-            "reference": self.config.snr_reference,
-            "seed": int(wildcards.seed),
-        }
-
-    def _method(self, wildcards: Any) -> Settings:
-        return {"method": self.config.variants.get(wildcards.method, wildcards.method)}
-
-    def _fitted(self, wildcards: Any) -> list[str]:
-        """The case's methods, without those that need examples where it gives none."""
-        given, methods = self.config.dataset(wildcards.dataset).examples, self._spec(wildcards).methods
+    def _expanded(self, pattern: str, seeds: list[int], wildcards: Any) -> list[str]:
+        case = self._case(wildcards)
         return [
-            name
-            for name in methods
-            if given or not registry.preset(self.config.method(name)).method.needs_spectra
+            pattern.format(instrument=case.instrument, dataset=case.dataset, seed=seed, method=method)
+            for method in (case.methods if "{method}" in pattern else [""])
+            for seed in seeds
         ]
 
-    def _method_files(self, wildcards: Any, name: str) -> list[str]:
-        folder = f"{self.root}/{_case(wildcards).folder}"
-        return [f"{folder}/{method}/{name}" for method in self._fitted(wildcards)]
+    def _case(self, wildcards: Any) -> Case:
+        """The job's case. A job without a seed or a dataset among its wildcards gets the first."""
+        instrument, seed = wildcards.instrument, int(getattr(wildcards, "seed", self.config.seeds[0]))
+        dataset = getattr(wildcards, "dataset", None) or next(d for i, d, _ in self.cases if i == instrument)
+        case, method = self.cases[instrument, dataset, seed], getattr(wildcards, "method", None)
+        return case.for_method(method, self._specs[case.key]) if method else case
 
-    def _dataset(self, name: str) -> Settings:
-        return self.config.dataset(name).model_dump(exclude={"without"})
+    def _settings(self, rule: str, wildcards: Any) -> str:
+        step = STEPS[rule]
+        if step.fields:
+            return json.dumps(self._case(wildcards).model_dump(include=set(step.fields)), default=str)
+        return self.overview.model_dump_json()
 
-    def _data_files(self, name: str) -> list[str]:
-        """Users' files and those in PRISMLESS_DATA. A download must not count, or it would cause a rerun."""
-        spec = self.config.dataset(name)
-        if spec.kind is None:
-            return [path for path in (spec.path, spec.measurements) if path]
-        return present_files(CATALOG[spec.kind])
+    def _files(self, rule: str, wildcards: Any) -> list[str]:
+        if not STEPS[rule].fields:
+            against = self.config.against
+            reference = sorted(reference_folder(against).glob("*.csv")) if against else []
+            template = [sources(_PAGE)[_PAGE].with_name("page.html")] if rule == "write_page" else []
+            return list(map(str, reference + template))
+        if rule not in ("make_instrument", "make_dataset", "measure", "score"):
+            return []
+        case = self._case(wildcards)
+        if rule == "make_dataset":
+            return _data_files(case.dataset_spec)
+        if rule == "measure":
+            return [path for spec in case.test_on.values() for path in _data_files(spec)]
+        if rule == "score":
+            return [path for supplied in case.supplied.values() for path in _answer_files(case, supplied)]
+        spec = case.instrument_spec
+        if case.design_library:
+            return _data_files(case.design_library)
+        return present_files(DEVICES[spec.kind]) if spec.kind in DEVICES else [*filter(None, [spec.path])]
 
 
-def _step_sources(step: str, reads_user_files: object) -> list[str]:
-    return sources(f"{STEPS}.{step}", unused=() if reads_user_files else ("prismless.files",))
+def _data_files(spec: DatasetSpec) -> list[str]:
+    """Users' files and those in PRISMLESS_DATA. A download must not count, or it would cause a rerun."""
+    if spec.kind is None:
+        return [path for path in (spec.path, spec.measurements) if path]
+    return present_files(CATALOG[spec.kind])
 
 
-def _case(wildcards: Any) -> Case:
-    return Case(wildcards.instrument, wildcards.dataset, int(wildcards.seed))
+def _answer_files(case: Case, supplied: str) -> list[str]:
+    if Path(supplied).is_file():
+        return [supplied]
+    prefixes = tuple(key_prefix(case.instrument, case.dataset, seed) for seed in case.seeds)
+    return [str(path) for key, path in answer_files(Path(supplied)).items() if key.startswith(prefixes)]
 
 
-def _among(method: str, chosen: list[str] | None) -> bool:
-    return chosen is None or method in chosen
+def _reads_user_files(case: Case) -> bool:
+    datasets = [case.dataset_spec, *case.test_on.values(), *filter(None, [case.design_library])]
+    return bool(case.instrument_spec.path or case.supplied or any(spec.path for spec in datasets))
+
+
+def _paths(files: Any) -> dict[str, Any]:
+    return {
+        name: str(paths) if isinstance(paths, str) else [str(path) for path in paths]
+        for name, paths in files.items()
+    }

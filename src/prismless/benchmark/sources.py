@@ -1,4 +1,7 @@
-"""What a job is built on: the source files that its module imports, and the content of its files."""
+"""What a job is built on: the code that its module imports, and the content of its data files.
+
+Snakemake notices neither an edit to an imported module, nor a file that an older one has replaced.
+"""
 
 import ast
 import hashlib
@@ -9,8 +12,8 @@ from pathlib import Path
 
 
 @cache
-def sources(*modules: str, unused: tuple[str, ...] = ()) -> list[str]:
-    """The files of `modules` and of all that they import, directly or not, from their own packages.
+def sources(*modules: str, unused: tuple[str, ...] = ()) -> dict[str, Path]:
+    """The file of each of `modules`, and of all that they import, directly or not, from their own packages.
 
     unused: packages whose imports a job is known not to reach.
     """
@@ -23,18 +26,46 @@ def sources(*modules: str, unused: tuple[str, ...] = ()) -> list[str]:
         if wanted and module not in found and (path := _file(module)):
             found[module] = path
             waiting += _imports(module, path)
-    return sorted(map(str, found.values()))
+    return dict(sorted(found.items()))
 
 
-def content_hash(paths: Iterable[str]) -> str:
+def code_hash(files: dict[str, Path]) -> str:
+    """Changes with what the code does, and not with its comments, docstrings or layout."""
+    return hashlib.sha256(b"".join(map(_code_digest, files.values()))).hexdigest()[:16]
+
+
+def imports(files: dict[str, Path], package: str) -> bool:
+    """Whether any of these modules can import `package`."""
+    return any(package in _imports(module, path) for module, path in files.items())
+
+
+def content_hash(paths: Iterable[str | Path]) -> str:
     """Changes with the files' bytes, whatever their dates."""
     return hashlib.sha256(b"".join(map(_digest, paths))).hexdigest()[:16]
 
 
 @cache
-def _digest(path: str) -> bytes:
+def _digest(path: str | Path) -> bytes:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
+
+
+@cache
+def _code_digest(path: Path) -> bytes:
+    tree = _parsed(path)
+    for node in _statements(tree):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [statement for statement in body if not _is_docstring(statement)]
+    return hashlib.sha256(ast.dump(tree).encode()).digest()
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+@cache
+def _parsed(path: Path) -> ast.Module:
+    return ast.parse(path.read_bytes())
 
 
 @cache
@@ -55,7 +86,7 @@ def _file(module: str) -> Path | None:
 def _imports(module: str, path: Path) -> list[str]:
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     names = []
-    for node in _statements(ast.parse(path.read_bytes())):
+    for node in _statements(_parsed(path)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

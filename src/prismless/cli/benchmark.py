@@ -23,6 +23,15 @@ def benchmark(
         list[str] | None,
         option("A name, module:Class or file.py:Class; repeat it.", "--method", "-m", metavar="NAME"),
     ] = None,
+    task: Annotated[
+        list[str] | None,
+        option(
+            "A config's dataset or instrument/dataset, with * for any text; repeat it.", metavar="PATTERN"
+        ),
+    ] = None,
+    answers: Annotated[
+        Path | None, option("A folder with an answer for each fold of prismless.Benchmark.", metavar="DIR")
+    ] = None,
     snr_db: Annotated[
         list[float] | None, option("A noise level to rank at; repeat it.", metavar="DB")
     ] = None,
@@ -42,15 +51,16 @@ def benchmark(
     """
     arguments = snakemake or []
     if instrument == Response() and not (spectra or measurements or snr_db or seed):
-        from prismless.benchmark.alone import run_alone
-        from prismless.benchmark.launch import run
+        from prismless.benchmark.launch import run, run_part
 
-        if method:
-            raise typer.Exit(run_alone(config, method, directory, cores, arguments))
+        if method or task or answers:
+            part = {"tasks": task or (), "methods": method or ()}
+            raise typer.Exit(run_part(config, directory, cores, arguments, answers=answers, **part))
         raise typer.Exit(run(config, directory, cores, arguments))
-    if config is not None or not spectra:
+    if config is not None or task or answers or not (spectra or instrument.response):
         raise InputError(
-            "give either --config, or both --response and --spectra, or --spectra and --measurements"
+            "give either --config with any --task or --answers, or --response with any --spectra, "
+            "or --spectra and --measurements"
         )
     from prismless.benchmark.user_instrument import run_on
     from prismless.cli.inputs import Inputs

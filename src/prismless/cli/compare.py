@@ -15,10 +15,11 @@ def compare(
     regressions_only: Annotated[
         bool, option("Pass better scores and new cells.", "--regressions-only")
     ] = False,
+    subset: Annotated[bool, option("Compare only the cells that NEW has.", "--subset")] = False,
 ) -> None:
     """Compare two benchmark runs. The exit status is 1 if any score changed."""
     from prismless.benchmark.compare import compare
 
-    comparison = compare(old, new, tolerance)
+    comparison = compare(old, new, tolerance, subset)
     print(comparison)
     raise typer.Exit(int(comparison.regressed if regressions_only else comparison.changed))

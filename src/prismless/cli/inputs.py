@@ -15,7 +15,7 @@ from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.cli.options import Reading, Response
 from prismless.cli.output import note
-from prismless.datasets.catalog import CATALOG
+from prismless.datasets.catalog import CATALOG, DEVICES
 from prismless.errors import InputError, listening, unknown_name, validating, warn
 from prismless.files.file_checks import naming
 from prismless.files.instrument import read_responses
@@ -84,8 +84,8 @@ class Inputs:
         """Each whole matrix of --response. The `readings` tell which way round a bare one is."""
         if device.response is None:
             raise InputError("give the instrument's matrix with --response")
-        if name := _built_in(device.response, BUILT_IN, "instrument"):
-            return [getattr(instruments, name)()]
+        if name := _built_in(device.response, {*BUILT_IN, *DEVICES}, "instrument"):
+            return [_named_instrument(name)]
         options, channels = self.options("response"), None
         if options.axis and readings:
             with suppress(InputError), listening(lambda text: None):
@@ -197,12 +197,11 @@ class Inputs:
         return cut
 
     def for_benchmark(
-        self, device: Response, spectra: Source, measurements: Source | None, seed: int
-    ) -> tuple[Instrument | None, xr.Dataset]:
+        self, device: Response, spectra: Source | None, measurements: Source | None, seed: int
+    ) -> tuple[Instrument | None, xr.Dataset | None]:
         """The instrument with an ideal sensor, and the library with any readings as that would give them."""
         instrument = self.instrument(device, measurements) if device.response else None
         library, readings = self.examples(spectra, instrument, measurements, seed)
-        assert library is not None
         if instrument is None and (readings is None or device.offset):
             other = "" if device.offset else ", or readings of the spectra with --measurements"
             raise InputError(f"give the matrix with --response{other}")
@@ -210,10 +209,17 @@ class Inputs:
         raw = Raw(self.dark(device, instrument), saturation=device.saturation)
         if instrument is not None:
             instrument = with_sensor_settings(instrument, raw)
-        if readings is not None:
+        if spectra and library is not None and readings is not None:
             instrument = instrument and self.covered_by(instrument, library)
             library = with_readings(library, instrument, readings, measurements or spectra, raw)
         return instrument and instrument.with_ideal_sensor(), library
+
+
+def _named_instrument(name: str) -> Instrument:
+    instrument = getattr(instruments, name)() if name in BUILT_IN else datasets.load_device(name)
+    if instrument is None:
+        raise InputError(f"the device {name} has no published matrix; it is known by its pairs alone")
+    return instrument
 
 
 def _built_in(source: Source, names: Iterable[str], kind: str) -> str | None:

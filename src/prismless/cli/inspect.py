@@ -13,7 +13,7 @@ from prismless.cli.output import check_files, save_plot, save_table
 def inspect(
     response: Annotated[
         list[str],
-        typer.Argument(metavar="RESPONSE", help="A response matrix, a model, or thin_film or sfpi."),
+        typer.Argument(metavar="RESPONSE", help="A response matrix, a model, or a device's name."),
     ],
     output: Table = None,
     plot: Plot = None,

@@ -121,7 +121,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Response:
-    response: Annotated[Each, paths("The response matrix, or thin_film or sfpi.")] = None
+    response: Annotated[Each, paths("The response matrix, or a device's name, such as imec.")] = None
     offset: Offset = False
     dark: Annotated[Each, paths("Readings without light, averaged and subtracted.")] = None
     background: Annotated[Each, paths("A known background: one row, or one for each reading.")] = None

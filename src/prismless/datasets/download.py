@@ -10,8 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from prismless.datasets.catalog import Entry
-from prismless.datasets.sources import Bundle, Files, Source
+from prismless.datasets.catalog import Bundle, Entry, Files, Source
 from prismless.errors import InputError
 
 _TIMEOUT_S = 30

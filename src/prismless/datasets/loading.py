@@ -13,9 +13,8 @@ from prismless.arrays.groups import group_numbers
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats, finite_array
-from prismless.datasets.catalog import CATALOG
+from prismless.datasets.catalog import CATALOG, Files
 from prismless.datasets.download import read
-from prismless.datasets.sources import Files
 from prismless.datasets.synthetic import GENERATORS
 from prismless.errors import InputError, unknown_name
 

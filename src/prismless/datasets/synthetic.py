@@ -7,6 +7,7 @@ import numpy as np
 from prismless.arrays import profiles
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats
+from prismless.datasets.generic import generic_spectra
 from prismless.optics.planck import ROOM_KELVIN, ZERO_CELSIUS, exitance_on
 
 Generator = Callable[[SpectralAxis, int, np.random.Generator], Floats]
@@ -83,4 +84,4 @@ def _free_lines(axis: SpectralAxis, lines: np.ndarray, rng: np.random.Generator)
 
 GENERATORS: dict[str, Generator] = {
     generator.__name__: generator for generator in (gaussian, lorentzian, mixed_lines, thermal_lines)
-}
+} | {"generic_light": generic_spectra}

@@ -1,1 +1,1 @@
-"""The workflow's steps. Each module has one function `run(job, **settings)`."""
+"""The workflow's steps. Each is a function of a Job, which has its files, and of a Case."""

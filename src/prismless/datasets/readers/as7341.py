@@ -7,8 +7,8 @@ from scipy.io import loadmat
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.resample import resample
-from prismless.datasets.readers.pairs import paired
-from prismless.datasets.sources import Files
+from prismless.datasets.catalog import Files
+from prismless.datasets.readers.common import paired
 from prismless.instruments.instrument import Instrument
 
 # The steps of the maker's curves, over the range of the references.

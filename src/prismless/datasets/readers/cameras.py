@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.rows import unit_rows
 from prismless.arrays.types import Floats
-from prismless.datasets.readers.pairs import paired
-from prismless.datasets.sources import Files
+from prismless.datasets.catalog import Files
+from prismless.datasets.readers.common import paired
 
 _MATERIALS = {"cotton": "cotton", "nylon": "nylon", "paper": "paper", "poly": "polyester"}
 _LEDS_NM = np.array([438, 458, 479, 508, 533, 596, 628, 657, 778])

@@ -9,8 +9,8 @@ import xarray as xr
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.resample import resample
 from prismless.arrays.types import Floats
-from prismless.datasets.readers.pairs import paired
-from prismless.datasets.sources import Files
+from prismless.datasets.catalog import Files
+from prismless.datasets.readers.common import paired
 from prismless.instruments.instrument import Instrument
 
 _AXIS = SpectralAxis(np.linspace(1550.0, 1570.0, 801))

@@ -9,8 +9,8 @@ import pandas as pd
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.resample import resample
 from prismless.arrays.types import Floats
-from prismless.datasets.readers.library import Library, covering, csv_columns, merged_groups
-from prismless.datasets.sources import Files
+from prismless.datasets.catalog import Files
+from prismless.datasets.readers.common import Library, covering, csv_columns, merged_groups
 from prismless.datasets.synthetic import min_to_max
 
 _LAMP_NM = np.arange(380.0, 896.0)

@@ -8,7 +8,7 @@ from scipy.io import loadmat
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats
-from prismless.datasets.sources import Files
+from prismless.datasets.catalog import Files
 from prismless.instruments.instrument import Instrument
 
 _VISIBLE_NM = np.arange(400.0, 701.0)

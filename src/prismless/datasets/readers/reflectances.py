@@ -11,8 +11,8 @@ from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.resample import resample
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
-from prismless.datasets.readers.library import Library, covering, csv_columns, merged_groups
-from prismless.datasets.sources import Files
+from prismless.datasets.catalog import Files
+from prismless.datasets.readers.common import Library, covering, csv_columns, merged_groups
 from prismless.datasets.synthetic import heated, min_to_max
 
 _MUNSELL_SHIFT_NM = 100.0

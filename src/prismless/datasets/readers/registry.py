@@ -6,9 +6,9 @@ from functools import partial
 import xarray as xr
 
 from prismless.arrays.axis import SpectralAxis
+from prismless.datasets.catalog import Files
 from prismless.datasets.readers import as7341, cameras, chip, lights, matrices, reflectances, sfpi
-from prismless.datasets.readers.library import Library
-from prismless.datasets.sources import Files
+from prismless.datasets.readers.common import Library
 from prismless.instruments.instrument import Instrument
 
 LIBRARIES: dict[str, Callable[[Files, SpectralAxis, int], Library]] = {

@@ -10,10 +10,10 @@ import xarray as xr
 
 from prismless.arrays.netcdf import read_netcdf, write_netcdf
 from prismless.arrays.types import Floats
+from prismless.datasets.catalog import Files
 from prismless.datasets.download import cache_folder, checksum
 from prismless.datasets.readers import vector_plots
-from prismless.datasets.readers.pairs import paired
-from prismless.datasets.sources import Files
+from prismless.datasets.readers.common import paired
 from prismless.errors import InputError
 from prismless.instruments.devices.fabry_perot import sfpi
 

@@ -1,9 +1,10 @@
-"""The step that draws every figure for which a run has data."""
+"""Drawing every figure for which a run has data."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import chain
+from pathlib import Path
 
 import matplotlib as mpl
 import pandas as pd
@@ -11,80 +12,82 @@ import xarray as xr
 
 from prismless.arrays.atomic import replacing
 from prismless.benchmark.job import Job, Skipped, read_result
+from prismless.benchmark.overview import Overview
 from prismless.benchmark.ranking import side_studies
 from prismless.instruments.instrument import Instrument
-from prismless.report.figures import models, scores, spectra
+from prismless.report.figures import models, spectra
+from prismless.report.figures.scores import score_figures
 from prismless.report.figures.style import RC, Picture
 from prismless.report.published import is_published
-from prismless.report.results import read_table, without_controls
-from prismless.report.tables.leaderboard import boards
+from prismless.report.run import Run, over_seeds, scored, without_controls
 
-Cases = list[dict[str, Any]]
+Task = tuple[str, str]
+_METHODS_ON_A_DEVICE = 3
 
 
-def run(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, dict[str, Any]], **settings: Any) -> None:
+def draw_figures(job: Job, overview: Overview) -> None:
+    """The workflow's step."""
+    run = Run.read(Path(job.inputs["scores"]).parent, overview)
+    examples = dict(zip(overview.tasks, job.inputs["examples"], strict=True))
+    inspections = dict(zip(overview.inspected, job.inputs["inspections"], strict=True))
+    pictures = chain(score_figures(run), _reconstructions(run, examples), _models(run, examples, inspections))
     with mpl.rc_context(RC), replacing(job.outputs["figures"]) as folder:
         folder.mkdir()
-        for picture in _pictures(job, shown, inspected, arrays):
-            metadata = {"Title": picture.title, "Description": picture.caption}
-            picture.figure.savefig(folder / f"{picture.name}.png", dpi=120, metadata=metadata)
+        for picture in pictures:
+            picture.save(folder, "png")
+            picture.save(folder, "pdf")
 
 
-def _pictures(job: Job, shown: Cases, inspected: Cases, arrays: dict[str, Any]) -> Iterator[Picture]:
-    everything = read_table(job, "scores")
-    table = without_controls(everything)
-    yield from scores.leaderboards(boards(job))
-    yield from scores.noise(table)
-    yield from scores.mismatch(table)
-    yield from scores.speed(
-        table, read_table(job, "timings"), [(c["instrument"], c["dataset"]) for c in inspected]
-    )
-    yield from scores.resolution(read_table(job, "resolution"))
-    yield from scores.filters(table, arrays)
-
-    has_headline = False
-    studies, lasers = side_studies(everything), read_table(job, "resolution")
-    lasers = lasers[lasers["line_width"].isna()].assign(error=lasers["position_error"], scenario="nominal")
-    devices: dict[str, dict[str, tuple[xr.Dataset, list[str]]]] = defaultdict(dict)
-    for case, path in zip(shown, job.inputs["examples"], strict=True):
+def _reconstructions(run: Run, files: dict[Task, str]) -> Iterator[Picture]:
+    needs_headline, studies = not run.overview.smoke_test, side_studies(run.scores)
+    lasers = over_seeds(run.own.resolution).query("line_width.isna()")
+    lasers = lasers.assign(error=lasers["position_error"])
+    devices: dict[str, dict[str, tuple[xr.Dataset, dict[str, str]]]] = defaultdict(dict)
+    for task, path in files.items():
         with suppress(Skipped):
             examples = read_result(path)
-            if not (ranking := _ranking(table, case, examples.snr_db)):
-                ranking = _ranking(lasers, case, examples.snr_db)
+            if not (ranking := _ranking(scored(run.scores, nominal=True), task, examples)):
+                ranking = _ranking(lasers, task, examples)
                 examples["spectrum"] /= examples["spectrum"].max("band")
-            if ranking and case in inspected:
-                yield spectra.extremes(examples, ranking, *_names(case))
-            elif ranking and (case["instrument"], case["dataset"]) not in studies:
-                devices[case["instrument"]][case["dataset"]] = examples, ranking
+            if ranking and task in run.overview.inspected:
+                yield spectra.extremes(examples, spectra.featured(run, ranking), *_names(task))
+            elif ranking and task not in studies:
+                devices[task[0]][task[1]] = examples, spectra.featured(run, ranking, _METHODS_ON_A_DEVICE)
             rival = next(filter(is_published, ranking), None)
-            if not has_headline and "auto" in ranking and rival and not job.params["smoke_test"]:
-                has_headline = True
-                yield spectra.headline(examples, rival, _names(case)[1])
+            if needs_headline and "auto" in ranking and rival:
+                needs_headline = False
+                yield spectra.headline(examples, rival, _names(task)[1])
     for name, cases in devices.items():
         yield spectra.device(name, cases)
 
+
+def _models(run: Run, example_files: dict[Task, str], files: dict[Task, str]) -> Iterator[Picture]:
     drawn = set()
-    for case, path in zip(inspected, job.inputs["inspections"], strict=True):
+    for task, path in files.items():
         with suppress(Skipped):
             learned = read_result(path)
             instrument, real = Instrument.from_dataset(learned), "fitted_response" in learned
-            if case["instrument"] not in drawn:
-                drawn.add(case["instrument"])
-                yield models.response(instrument, case["instrument"])
+            if task[0] not in drawn:
+                drawn.add(task[0])
+                yield models.response(instrument, task[0])
             if real:
-                yield models.calibration(instrument, learned, *_names(case))
-            yield from models.dictionaries(learned, *_names(case))
-            yield from models.training(learned, *_names(case))
-            examples = read_result(job.inputs["examples"][shown.index(case)])
-            yield spectra.side_by_side(examples, _ranking(table, case, examples.snr_db), *_names(case), real)
+                yield models.calibration(instrument, learned, *_names(task))
+            yield from models.dictionaries(learned, *_names(task))
+            yield from models.training(learned, *_names(task))
+            examples = read_result(example_files[task])
+            if ranking := _ranking(scored(run.scores, nominal=True), task, examples):
+                yield spectra.side_by_side(examples, spectra.featured(run, ranking), *_names(task), real)
 
 
-def _names(case: dict[str, Any]) -> tuple[str, str]:
+def _names(task: Task) -> tuple[str, str]:
     """For a file and for a title."""
-    return "{instrument}_{dataset}".format(**case), "{dataset} on {instrument}".format(**case)
+    return "_".join(task), f"{task[1]} on {task[0]}"
 
 
-def _ranking(table: pd.DataFrame, case: dict[str, Any], snr_db: float) -> list[str]:
-    rows = table[table["error"].notna() & (table["scenario"] == "nominal")]
-    here = (rows["instrument"] == case["instrument"]) & (rows["dataset"] == case["dataset"])
-    return list(rows[here & (rows["snr_db"] == snr_db)].sort_values("error", kind="stable")["method"])
+def _ranking(table: pd.DataFrame, task: Task, examples: xr.Dataset) -> list[str]:
+    """The methods from the best to the worst, at the noise level of the examples."""
+    rows = without_controls(table.dropna(subset="error"))
+    here = (
+        (rows["instrument"] == task[0]) & (rows["dataset"] == task[1]) & (rows["snr_db"] == examples.snr_db)
+    )
+    return list(rows[here].sort_values("error", kind="stable")["method"])

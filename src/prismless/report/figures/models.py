@@ -8,7 +8,7 @@ import xarray as xr
 from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import evenly
 from prismless.instruments.instrument import Instrument
-from prismless.report.figures.style import TRUTH, Picture, log_scale, look, panels
+from prismless.report.figures.style import TRUTH, Picture, log_scale, looks, panels
 from prismless.report.plots import matrices, response_image
 from prismless.report.wording import axis_label
 
@@ -50,7 +50,9 @@ def dictionaries(models: xr.Dataset, name: str, title: str) -> Iterator[Picture]
     for panel, key in zip(axes, distinct.values(), strict=True):
         atoms = models[key].values
         atoms = atoms / np.maximum(np.abs(atoms).max(axis=1, keepdims=True), np.finfo(float).tiny)
-        mesh = panel.pcolormesh(axis.edges, np.arange(len(atoms) + 1), atoms, cmap="RdBu_r", vmin=-1, vmax=1)
+        mesh = panel.pcolormesh(
+            axis.edges, np.arange(len(atoms) + 1), atoms, cmap="RdBu_r", vmin=-1, vmax=1, rasterized=True
+        )
         panel.set(title=key.removesuffix(".dictionary"), ylabel="atom")
     figure.colorbar(mesh, ax=list(axes), label="value over the atom's peak", shrink=0.7)
     figure.supxlabel(axis_label(axis), size="medium")
@@ -68,14 +70,16 @@ def training(models: xr.Dataset, name: str, title: str) -> Iterator[Picture]:
     if not networks:
         return
     axis = axis_of(models)
+    styles = looks(networks)
+    networks = list(styles)
     figure, (curves, *axes) = panels(1 + len(networks), 2, (3.9, 2.8))
     for panel, method in zip(axes, networks, strict=True):
         epoch, train, validation, snapshots, snapshot_epoch, truth = (
             models[f"{method}.history.{key}"].values
             for key in ("epoch", "train_rmse", "validation_rmse", "snapshots", "snapshot_epoch", "truth")
         )
-        curves.plot(epoch, validation, color=look(method)["color"], label=method)
-        curves.plot(epoch, train, ":", color=look(method)["color"])
+        curves.plot(epoch, validation, color=styles[method]["color"], label=method)
+        curves.plot(epoch, train, ":", color=styles[method]["color"])
         panel.plot(axis.values, truth, **TRUTH)
         shown = evenly(len(snapshots), _MOST_SNAPSHOTS)
         for index, colour in zip(shown[::-1], ("#0b1f5e", "#1f8a9e", "#7fbf4d", "#f0b030"), strict=False):

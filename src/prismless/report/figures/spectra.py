@@ -9,56 +9,52 @@ from matplotlib.figure import Figure
 
 from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import evenly, rms
-from prismless.report.figures.style import TRUTH, Picture, family, legend, look, panels
+from prismless.report.figures.style import TRUTH, Picture, legend, looks, panels
 from prismless.report.published import is_published
-from prismless.report.results import level_name
+from prismless.report.run import Run, level_name
 from prismless.report.wording import axis_label, literal
 
 _RANKS = ("best", "median", "worst")
 _MOST_METHODS = 4
-_CONTRASTING = ("#0060a8", "#009e73", "#e69f00")
 _QUANTILES = (0.1, 0.5, 0.9)
 
 
-def featured(ranking: list[str], most: int = _MOST_METHODS) -> list[str]:
-    """The best method, `auto`, the best published one, then the best of other families."""
-    first = [ranking[0], *(["auto"] if "auto" in ranking else []), *list(filter(is_published, ranking))[:1]]
+def featured(run: Run, ranking: list[str], most: int = _MOST_METHODS) -> dict[str, str]:
+    """The colour of each method to draw, best first: the best, `auto`, then the best published families."""
     chosen: dict[str, str] = {}
-    for method in first + list(filter(is_published, ranking)) + ranking:
-        chosen.setdefault(family(method), method)
-    return sorted(list(chosen.values())[:most], key=ranking.index)
+    for method in [ranking[0], *({"auto"} & set(ranking)), *filter(is_published, ranking), *ranking]:
+        chosen.setdefault(run.family(method), method)
+    methods = sorted(list(chosen.values())[:most], key=ranking.index)
+    styles = looks(methods, run.overview.new)
+    return {method: styles[method]["color"] for method in methods}
 
 
-def extremes(examples: xr.Dataset, ranking: list[str], name: str, title: str) -> Picture:
-    methods = featured(ranking)
+def extremes(examples: xr.Dataset, methods: dict[str, str], name: str, title: str) -> Picture:
     figure, axes = panels(len(methods) * len(_RANKS), len(_RANKS), (2.9, 1.65), sharex=True)
     for panel, (method, index) in zip(
         axes, [(m, i) for m in methods for i in range(len(_RANKS))], strict=True
     ):
         one = examples.sel({"method": method}).isel(example=index)
         _truth(panel, one)
-        _estimate(panel, one, method)
+        _estimate(panel, one, method, methods[method])
         panel.set_title(f"{method}, {_RANKS[index]}: RMSE {float(one['rmse']):.2g}")
     figure.supxlabel(axis_label(axis_of(examples)), size="medium")
     caption = f"Test spectra{_noise(examples)}. The truth is grey, and any 95% interval is shaded."
     return Picture(f"examples_{name}", figure, f"Best, median and worst reconstructions: {title}", caption)
 
 
-def device(name: str, cases: dict[str, tuple[xr.Dataset, list[str]]]) -> Picture:
-    """A row for each dataset, which has its examples and its methods from the best to the worst."""
+def device(name: str, cases: dict[str, tuple[xr.Dataset, dict[str, str]]]) -> Picture:
+    """A row for each dataset, which has its examples and the colours of its featured methods."""
     figure, axes = panels(len(cases) * len(_QUANTILES), len(_QUANTILES), (3.2, 1.8), sharex=True)
-    for row, (dataset, (examples, ranking)) in zip(axes.reshape(len(cases), -1), cases.items(), strict=True):
-        methods = featured(ranking, 3)
-        shared = _shared(examples).sel({"method": methods})
-        spare = iter(_CONTRASTING)
-        colours = {method: look(method)["color"] if method == "auto" else next(spare) for method in methods}
+    for row, (dataset, (examples, methods)) in zip(axes.reshape(len(cases), -1), cases.items(), strict=True):
+        shared = _shared(examples).sel({"method": list(methods)})
         sizes = rms(shared["truth"].values[0][:, shared["scored"].values])
         order = (shared["rmse"].values.mean(axis=0) / np.maximum(sizes, np.finfo(float).tiny)).argsort()
         for panel, quantile in zip(row, _QUANTILES, strict=True):
             one = shared.isel(example=order[int(quantile * len(order))])
             _truth(panel, one.isel(method=0))
-            for method in methods[::-1]:
-                _estimate(panel, one.sel({"method": method}), method, False, colours[method])
+            for method in reversed(methods):
+                _estimate(panel, one.sel({"method": method}), method, methods[method], interval=False)
         row[0].set_title(f"{dataset}{_noise(examples)}", loc="left")
         row[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
     figure.supxlabel(axis_label(axis_of(examples)), size="medium")
@@ -78,20 +74,20 @@ def _noise(examples: xr.Dataset) -> str:
     return f", {level_name(examples.snr_db)}" if np.isfinite(examples.snr_db) else ""
 
 
-def side_by_side(examples: xr.Dataset, ranking: list[str], name: str, title: str, real: bool) -> Picture:
+def side_by_side(examples: xr.Dataset, methods: dict[str, str], name: str, title: str, real: bool) -> Picture:
     shared = _shared(examples)
     groups = shared["group"].values[0]
     distinct = np.unique(groups, return_index=True)[1]
     if not real:
         # On the easier half, all methods look alike.
-        errors = shared["rmse"].sel({"method": featured(ranking)}).mean("method").values[distinct]
+        errors = shared["rmse"].sel({"method": list(methods)}).mean("method").values[distinct]
         distinct = distinct[errors.argsort(kind="stable")][len(distinct) // 2 :]
     chosen = distinct[evenly(len(distinct), 12 if real else 6)]
     figure, axes = panels(len(chosen), 3, (3.0, 1.9), sharex=True)
     for panel, index in zip(axes, chosen, strict=True):
         _truth(panel, shared.isel(method=0, example=index))
-        for method in featured(ranking)[::-1]:
-            _estimate(panel, shared.sel({"method": method}).isel(example=index), method, interval=False)
+        for method, colour in reversed(methods.items()):
+            _estimate(panel, shared.sel({"method": method}).isel(example=index), method, colour, False)
         if not (label := json.loads(examples.group_names)[groups[index]]).isdigit():
             panel.set_title(literal(label[:36]))
     figure.supxlabel(axis_label(axis_of(examples)), size="medium")
@@ -118,12 +114,13 @@ def headline(examples: xr.Dataset, rival: str, title: str) -> Picture:
         axes.T, (rival, "auto"), ("best published method", "the default"), strict=True
     ):
         answer, axis = one.sel({"method": method}), axis_of(one)
+        colour = looks(["auto", rival])[method]["color"]
         _truth(top, answer)
-        _estimate(top, answer, method)
+        _estimate(top, answer, method, colour)
         top.set_title(f"{method} ({role}): RMSE {float(answer['rmse']):.2g}")
         top.legend()
         bottom.axhline(0, color="0.78", lw=0.8)
-        bottom.plot(axis.values, answer["spectrum"] - answer["truth"], color=look(method)["color"], lw=1)
+        bottom.plot(axis.values, answer["spectrum"] - answer["truth"], color=colour, lw=1)
         bottom.set_xlabel(axis_label(axis))
     axes[0, 0].set_ylabel("spectrum")
     axes[1, 0].set_ylabel("error")
@@ -139,8 +136,8 @@ def _truth(panel: Any, one: xr.Dataset) -> None:
     panel.margins(x=0)
 
 
-def _estimate(panel: Any, one: xr.Dataset, method: str, interval: bool = True, colour: str = "") -> None:
-    bands, colour = axis_of(one).values, colour or look(method)["color"]
+def _estimate(panel: Any, one: xr.Dataset, method: str, colour: str, interval: bool = True) -> None:
+    bands = axis_of(one).values
     spectrum, lower, upper = (one[name].where(one["scored"]) for name in ("spectrum", "lower", "upper"))
     panel.plot(bands, spectrum, color=colour, lw=1, label=method)
     if interval and lower.notnull().any():

@@ -1,6 +1,8 @@
-"""What the figures share: a colour for each family of methods, panels and axes."""
+"""What the figures share: the looks of methods, panels and axes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 RC: dict[Any, Any] = {
+    "pdf.fonttype": 42,  # Journals refuse the Type 3 fonts that a PDF gets by default.
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.spines.top": False,
@@ -19,30 +22,19 @@ RC: dict[Any, Any] = {
 }
 TRUTH = {"color": "0.78", "lw": 3.2, "label": "truth"}
 
-_LOOKS = {
-    "auto": ("#d1381b", "o"),
-    "gp": ("#e69f00", "s"),
-    "peaks": ("#cc79a7", "^"),
-    "unrolled": ("#7a4fb5", "v"),
-    "rescnn": ("#0060a8", "D"),
-    "cnn": ("#56b4e9", "d"),
-    "l1": ("#009e73", "P"),
-    "nmf": ("#8c6d31", "X"),
-    "wiener": ("#222222", "<"),
-    "pinv": ("#999999", ">"),
-    "tikhonov": ("#6b8e9e", "p"),
-    "planck": ("#b5651d", "8"),
-    "elastic_d1": ("#9bad2e", "h"),
-    "nnls": ("#004d40", "1"),
-    "gaussian_gcv": ("#3b7a57", "2"),
-    "tv": ("#5d5d81", "3"),
-    "sparse_smooth": ("#00a0b0", "4"),
-    "mlp": ("#3f3fff", "x"),
-    "regression": ("#4a2c1a", "+"),
-    "kernel_regression": ("#0b1f5e", "H"),
-}
-_FAMILIES = ("l1", "nmf")
-_OTHER_COLOURS = ("#17becf", "#a3004f", "#e000e0", "#00c000")
+# Okabe and Ito's colours, which stay apart for colour-blind readers. Each has a marker of its own too.
+_LOOKS = (
+    ("#d55e00", "o"),
+    ("#0072b2", "s"),
+    ("#009e73", "^"),
+    ("#000000", "D"),
+    ("#e69f00", "v"),
+    ("#cc79a7", "P"),
+    ("#56b4e9", "X"),
+    ("#808080", "<"),
+)
+MOST_METHODS = len(_LOOKS)
+HIGHLIGHT = _LOOKS[0][0]
 
 
 @dataclass(frozen=True)
@@ -52,21 +44,26 @@ class Picture:
     title: str
     caption: str
 
-
-def family(method: str) -> str:
-    prefix = method.partition("_")[0]
-    return prefix if prefix in _FAMILIES else method
-
-
-def look(method: str) -> dict[str, str]:
-    other = _OTHER_COLOURS[sum(method.encode()) % len(_OTHER_COLOURS)], "*"
-    return dict(zip(("color", "marker"), _LOOKS.get(family(method), other), strict=True))
+    def save(self, folder: Path, suffix: str) -> None:
+        """The file holds the title and caption too. A PDF gets no date, so that a rerun gives the same."""
+        text: dict[str, Any] = {"Description": self.caption}
+        if suffix == "pdf":
+            text = {"Subject": self.caption, "CreationDate": None}
+        self.figure.savefig(folder / f"{self.name}.{suffix}", dpi=120, metadata={"Title": self.title} | text)
 
 
-def best_of_families(rows: pd.DataFrame, keys: list[str], value: str = "rmse") -> pd.DataFrame:
-    """The L1 and NMF variants reduced to the best in each cell, which keeps a plot legible."""
-    rows = rows.assign(method=rows["method"].map(family))
-    return rows.sort_values(value, kind="stable").drop_duplicates([*keys, "method"]).sort_index()
+def looks(ranking: Sequence[str], new: Sequence[str] = (), most: int = MOST_METHODS) -> dict[str, Any]:
+    """The plot options of the methods to draw: the new ones, `auto`, and then the best others.
+
+    More than a few cannot be told apart. The first gets the strongest colour.
+    """
+    chosen = [name for name in dict.fromkeys([*new, "auto", *ranking]) if name in ranking][:most]
+    heavy = {"lw": 2.4, "ms": 7, "zorder": 5}
+    return {
+        name: {"color": colour, "marker": marker, "label": name + " (new)" * (name in new)}
+        | (heavy if name in new else {})
+        for name, (colour, marker) in zip(chosen, _LOOKS, strict=False)
+    }
 
 
 def panels(
@@ -88,8 +85,7 @@ def legend(figure: Figure) -> None:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    labels = [f"{label} (best variant)" if label in _FAMILIES else label for label in entries]
-    figure.legend(entries.values(), labels, loc="outside right upper")
+    figure.legend(entries.values(), entries, loc="outside right upper")
 
 
 def log_scale(axes: Any, which: str = "y") -> None:

@@ -1,51 +1,99 @@
 """A table, and the ways its cells are laid out as text."""
 
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from tabulate import LATEX_ESCAPE_RULES, tabulate
 
-from prismless.benchmark.ranking import CASE, TASK
-from prismless.report.results import by_case, level_name, ranked
+from prismless.benchmark.results import CASE, TASK
+from prismless.report.run import by_case, level_name, ranked
 
 MARKS = (
-    "Brackets hold 95% bootstrap intervals, and ± is the standard deviation over seeds, if there are "
-    "several. † counts spectra that failed or did not converge; they are in the mean."
+    "Brackets hold 95% intervals, where the test spectra come in enough groups. ± is the standard deviation "
+    "over seeds, if there are several. † counts spectra that failed or did not converge; they are in the "
+    "mean."
 )
 _ROUNDING = 1e-9
-_LATEX = str.maketrans(LATEX_ESCAPE_RULES)
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # At the start of a row, these would be taken for options of the line break before it.
+    "*": "{*}",
+    "±": r"$\pm$",
+    "†": r"\dag{}",
+    "–": "--",
+    "°": r"$^\circ$",
+}
+# A table is shrunk to the width of the text if it is wider, and never enlarged.
+_FIT_WIDTH = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 @dataclass(frozen=True)
 class Table:
-    """`data` has one row a cell. `views` shows it under one heading or several."""
+    """`data` has one row a cell. `views` shows it under one heading or several.
+
+    compact: whether **bold** cells are meant as such, and LaTeX is to turn the column headings.
+    """
 
     title: str
     note: str
     data: pd.DataFrame
     views: dict[str, pd.DataFrame]
+    compact: bool = False
 
     def markdown(self) -> str:
         parts = [f"# {self.title}", self.note]
         for heading, view in self.views.items():
             parts += [f"## {heading}"] if heading else []
-            parts.append(
-                view.replace("([|<*])", r"\\\1", regex=True).to_markdown(index=False, disable_numparse=True)
-            )
+            escaped = view.replace("([|<*])", r"\\\1", regex=True)
+            if self.compact:
+                escaped = escaped.replace(r"^\\\*\\\*(.*)\\\*\\\*$", r"**\1**", regex=True)
+            parts.append(escaped.to_markdown(index=False, disable_numparse=True))
         return "\n\n".join(parts) + "\n"
 
     def latex(self) -> str:
-        """A table environment for each view. It needs the booktabs package."""
-        parts = []
+        """A table environment for each view."""
+        lines = [r"% Needs \usepackage{booktabs,graphicx}"]
         for heading, view in self.views.items():
-            caption = f"{self.title}{heading and ': '}{heading}. {self.note}".translate(_LATEX)
-            body = tabulate(view.values, list(view), "latex_booktabs", disable_numparse=True)
-            lines = [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{caption}}}", body]
-            parts.append("\n".join([*lines, r"\end{table}", ""]))
-        return "\n".join(parts)
+            caption = latex_text(f"{self.title}{heading and ': '}{heading}. {self.note}")
+            names = list(map(latex_text, view.columns))
+            if self.compact:
+                names[1:] = [rf"\rotatebox{{90}}{{{name}}}" for name in names[1:]]
+            rows = [" & ".join(map(self._latex_cell, row)) + r" \\" for row in view.values]
+            alignment = "l" + ("r" if self.compact else "l") * (len(names) - 1)
+            lines += [
+                r"\begin{table}[!htbp]",
+                r"\centering\footnotesize",
+                rf"\caption{{{caption}}}",
+                _FIT_WIDTH,
+            ]
+            lines += [
+                rf"\begin{{tabular}}{{{alignment}}}",
+                r"\toprule",
+                " & ".join(names) + r" \\",
+                r"\midrule",
+            ]
+            lines += [*rows, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
+        return "\n".join(lines)
+
+    def _latex_cell(self, text: str) -> str:
+        return rf"\textbf{{{latex_text(text[2:-2])}}}" if self.is_bold(text) else latex_text(text)
+
+    def is_bold(self, text: str) -> bool:
+        return self.compact and text.startswith("**") and text.endswith("**")
+
+
+def latex_text(text: str) -> str:
+    """Text that pdflatex takes literally. Letters lose their accents, and other scripts become U+XXXX."""
+    plain = (each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    return "".join(_LATEX.get(each, each if " " <= each <= "~" else f"U+{ord(each):04X}") for each in plain)
 
 
 def number_text(value: float, digits: int = 3) -> str:
@@ -54,7 +102,7 @@ def number_text(value: float, digits: int = 3) -> str:
 
 def interval_text(row: Any, name: str = "rmse") -> str:
     mean, low, high = (number_text(row[name + end]) for end in ("", "_low", "_high"))
-    return f"{mean}{spread_mark(row, name)} [{low}, {high}]{failed_mark(row)}"
+    return mean + spread_mark(row, name) + (f" [{low}, {high}]" if low else "") + failed_mark(row)
 
 
 def spread_mark(row: Any, name: str) -> str:

@@ -1,92 +1,131 @@
-"""The leaderboard across tasks."""
+"""The leaderboards across tasks, and the compact table of methods by tasks."""
 
-from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from prismless.benchmark.columns import CONTROLS
-from prismless.benchmark.job import Job
-from prismless.benchmark.ranking import CASE, TASK, leaderboard, ranked_tasks
-from prismless.report.results import ERROR_NAMES, read_seeds
-from prismless.report.tables.layout import Table, interval_text, number_text, text_view
-from prismless.report.wording import listed
+from prismless.benchmark.ranking import ranked_tasks
+from prismless.benchmark.results import CASE, CONTROLS, ERROR_NAMES, TASK
+from prismless.report.run import Run, level_name, ranked
+from prismless.report.tables.layout import (
+    Table,
+    failed_mark,
+    interval_text,
+    method_grid,
+    number_text,
+    text_view,
+)
+from prismless.report.wording import counted, listed
 
-_GIVEN = {"matrix": "the matrix alone", "examples": "example spectra", "pairs": "reference pairs"}
-
-
-def boards(job: Job) -> dict[str, pd.DataFrame]:
-    """A leaderboard for all tasks, and for each kind of task. One case alone has none."""
-    error, datasets = job.params["error"], read_seeds(job, "datasets")
-    scores = ranked_tasks(read_seeds(job, "scores", with_reference=True)).dropna(subset=error)
-    timings = read_seeds(job, "timings", with_reference=True)
-    found: dict[frozenset[Any], tuple[str, pd.DataFrame]] = {}
-    for title, cases in _kinds(datasets):
-        rows = scores if cases is None else scores.merge(cases[CASE].drop_duplicates())
-        members = frozenset(rows[CASE].itertuples(index=False))
-        if len(members) > 1 and members not in found:
-            found[members] = f"{title} ({rows.groupby(TASK).ngroups})", leaderboard(rows, timings, error)
-    return dict(found.values())
+_MOST_COLUMNS = 12  # what the width of a page holds
 
 
-def _kinds(datasets: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame | None]]:
-    yield "All tasks", None
-    for readings in ("real", "simulated"):
-        cases = datasets[datasets["readings"] == readings]
-        if readings == "real":
-            yield "Tasks with real readings", cases
-        for given, words in _GIVEN.items():
-            yield f"Tasks with {readings} readings and {words}", cases[cases["given"] == given]
-
-
-def leaderboard_table(found: dict[str, pd.DataFrame], error: str) -> Table:
+def leaderboard_tables(run: Run) -> dict[str, Table]:
+    """The boards with one row for each family, and the same boards with every variant."""
+    if not run.boards:
+        return {}
     note = (
-        f"Error / best is the geometric mean, over tasks, of a method's {ERROR_NAMES[error]} divided by the "
-        "task's lowest; ± is its standard deviation over seeds. Brackets hold 95% intervals from resampling "
-        "devices, or datasets if there are under three devices. = marks a tie: the gap to the best "
-        "method in that place lies within its paired interval. A method that does not apply to every task "
-        "is measured on those that it has, and gets no place. † counts spectra that failed; they are in the "
-        "means. Times are medians over tasks, on one core."
+        f"Error / best is the geometric mean, over tasks, of a method's {ERROR_NAMES[run.overview.error]} "
+        "divided by the task's lowest. Only methods that ran on every task of a board are on it. Brackets "
+        "hold 95% intervals over devices, and a method is behind the first if the interval of their paired "
+        "difference excludes zero. Boards with too few devices have neither. † counts spectra that failed; "
+        "they are in the means. Times are medians over tasks, on one core."
     )
-    data = pd.concat(found, names=["board"]).reset_index("board") if found else pd.DataFrame()
-    return Table("Leaderboard across tasks", note, data, {title: _view(b) for title, b in found.items()})
+    data = pd.concat(run.boards, names=["board"]).reset_index("board")
+    short = {title: board_view(run, families(run, board)) for title, board in run.boards.items()}
+    whole = {title: board_view(run, board) for title, board in run.boards.items()}
+    if all(len(short[title]) == len(whole[title]) for title in whole):
+        return {"leaderboard": Table("Leaderboard across tasks", note, data, whole)}
+    only_best = " The L1 and NMF families show only their best variant; places count them all."
+    return {
+        "leaderboard": Table("Leaderboard across tasks", note + only_best, data, short),
+        "variants": Table("Leaderboard with every variant", note, data, whole),
+    }
 
 
-def _view(board: pd.DataFrame) -> pd.DataFrame:
-    def place(row: Any) -> str:
-        return "–" if pd.isna(row["place"]) else f"{row['place']:g}" + "=" * (shared[row["place"]] > 1)
+def families(run: Run, board: pd.DataFrame) -> pd.DataFrame:
+    return board[~board["method"].map(run.family).duplicated()]
 
-    def control(row: Any) -> bool:
-        return row["method"] in CONTROLS
 
-    shared = board["place"].value_counts().astype(object)
+def board_view(run: Run, board: pd.DataFrame) -> pd.DataFrame:
     columns: dict[str, Any] = {
-        "place": place,
-        "method": lambda row: row["method"] + " (control)" * control(row),
-        "tasks": "tasks",
-        "error / best": lambda row: interval_text(row, "ratio"),
-        "mean rank": lambda row: "{rank:.1f} [{rank_low:.1f}, {rank_high:.1f}]".format(**row),
-        "tasks lost to a control": lambda row: "" if control(row) else str(row["behind_control"]),
+        "place": "place",
+        "method": lambda row: label(run, row["method"]),
+        "error / best": lambda row: interval_text(row | {"ratio_sd": np.nan}, "ratio"),
+        "behind the first": lambda row: (
+            "" if row["place"] == 1 else "yes" if row["behind_best"] else "not shown"
+        ),
         "fit (s)": lambda row: number_text(row["fit_seconds"], 2),
         "ms a spectrum": lambda row: number_text(row["ms_per_spectrum"], 2),
     }
+    if board["behind_best"].isna().any():
+        del columns["behind the first"]
     return text_view(board, columns)
 
 
+def label(run: Run, method: str) -> str:
+    return f"> {method}" if method in run.overview.new else method + " (control)" * (method in CONTROLS)
+
+
 def verdict(title: str, board: pd.DataFrame) -> str:
-    first = board[board["place"] == 1]
-    best, *tied = first["method"] if len(first) else ["no method"]
-    text = f"{title}: {best} is first" + (f", tied with {listed(tied)}." if tied else ".")
-    if first["recommended"].all():
-        return text
-    ahead = listed(list(first.loc[first["recommended"], "method"]))
-    return f"{text} Clearly ahead of the controls: {ahead}."
+    """One or two sentences on who leads the board, and on how sure that is."""
+    best, others = board["method"].iloc[0], board.iloc[1:]
+    if best in CONTROLS:
+        return f"{title}: no method is ahead of the control {best}."
+    text = f"{title}: {best} has the lowest error."
+    if others["behind_best"].isna().any():
+        return f"{text} The tasks are too few, or too alike, to say whether that would hold on others."
+    # A control among them is the first thing to know.
+    close = sorted(others.loc[~others["behind_best"], "method"], key=lambda name: name not in CONTROLS)
+    return (
+        f"{text} Not shown to be behind it: {listed(close)}."
+        if close
+        else f"{text} All others are behind it."
+    )
 
 
-def standings(found: dict[str, pd.DataFrame], methods: list[str]) -> pd.DataFrame:
-    """The rows of `methods` on every board."""
+def standings(run: Run) -> pd.DataFrame:
+    """The new methods' rows on every board."""
     views = [
-        _view(board).assign(board=title, of=str(board["place"].count())) for title, board in found.items()
+        board_view(run, board)[board["method"].isin(run.overview.new)].assign(board=title, of=str(len(board)))
+        for title, board in run.boards.items()
     ]
-    rows = pd.concat(views)
-    return rows.loc[rows["method"].isin(methods), ["method", "board", "place", "of", "error / best"]]
+    return pd.concat(views)[["method", "board", "place", "of", "error / best"]]
+
+
+def comparison_table(run: Run) -> Table:
+    """Methods by tasks, for a paper. Many tasks are spread over several views."""
+    rows = ranked_tasks(run.all_scores)
+    rows = run.best_of_families(rows[rows["method"] != "zeros"], TASK)
+    rows = rows.assign(is_best=rows["error"] == rows.groupby(TASK)["error"].transform("min"))
+    # The order of the first board, and after it the methods that do not apply to all of its tasks.
+    board = next(iter(run.boards.values()), None)
+    first = [] if board is None else list(run.best_of_families(board, [])["method"])
+    order = [name for name in dict.fromkeys(first + ranked(rows)) if name in set(rows["method"])]
+
+    def cell(row: Any) -> str:
+        text = np.format_float_positional(row["error"], 3, unique=False, fractional=False).rstrip(".")
+        text += "†" * bool(failed_mark(row))
+        return f"**{text}**" if row["is_best"] else text
+
+    def task(row: Any) -> str:
+        level = f", {level_name(row['snr_db'])}" if np.isfinite(row["snr_db"]) else ""
+        return f"{row['instrument']}/{row['dataset']}{level}"
+
+    views = {}
+    kinds = rows.merge(run.own.datasets[[*CASE, "readings"]].drop_duplicates(CASE))
+    for kind, part in kinds.groupby("readings"):
+        numbers = part.groupby(TASK, sort=False).ngroup()
+        count = -(-numbers.nunique() // _MOST_COLUMNS)
+        for index, block in part.groupby(numbers * count // numbers.nunique()):
+            view = method_grid(block, cell, task, [name for name in order if name in set(block["method"])])
+            view["method"] = [label(run, name) for name in view["method"]]
+            views[f"{kind} readings" + f", part {index + 1} of {count}" * (count > 1)] = view.replace("", "–")
+    seeds = counted(run.own.scores["seed"].nunique(), "seed")
+    note = (
+        f"Mean {ERROR_NAMES[run.overview.error]} over {seeds}, with each task's lowest in bold. A name that "
+        "ends in * is the family's best variant on each task. A dash: the method does not apply. †: some "
+        "spectra failed, and are in the mean."
+    )
+    return Table("Methods by tasks", note, rows[[*TASK, "method", "error"]], views, compact=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prismless.report import published
-from prismless.report.results import scored, without_controls
+from prismless.report.run import scored, without_controls
 from prismless.report.tables.layout import (
     MARKS,
     Table,

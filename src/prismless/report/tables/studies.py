@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prismless.report.results import by_case
+from prismless.report.run import by_case
 from prismless.report.tables.layout import Table, case_grids, level_of, method_grid, number_text, text_view
 
 

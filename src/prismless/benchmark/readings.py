@@ -1,12 +1,14 @@
-"""The test readings of every cell of a case, and in another file the spectra behind them.
+"""The test readings of every cell of a case, and apart from them the spectra behind them.
 
 A cell is a scenario at a noise level. The cells' rows follow each other along `sample`.
 """
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -15,12 +17,14 @@ from prismless.analysis import resolution
 from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import evenly
 from prismless.arrays.seeds import named_rng
-from prismless.benchmark.job import Job, Skipped
-from prismless.benchmark.spectra import instrument_of, load_spectra
+from prismless.benchmark.job import Skipped
+from prismless.benchmark.tasks import load_spectra
 from prismless.datasets.splits import tested
 from prismless.instruments.instrument import Instrument
-from prismless.instruments.noise import SnrReference
-from prismless.instruments.scenarios import Scenario
+
+if TYPE_CHECKING:
+    from prismless.benchmark.case import Case
+    from prismless.benchmark.config import Resolution
 
 
 @dataclass(frozen=True)
@@ -31,47 +35,18 @@ class _Cell:
     skipped: str = ""
 
 
-def run(
-    job: Job,
-    dataset: str,
-    reference: SnrReference,
-    seed: int,
-    snr_db: list[float],
-    scenarios: dict[str, dict[str, Any]],
-    test_on: dict[str, dict[str, Any]],
-    scenario_snr_db: list[float],
-    read_by: dict[str, Any] | None,
-    probes: dict[str, Any] | None,
-    max_test: int | None,
-    max_scenario_test: int | None,
-) -> None:
-    instrument = instrument_of(job.read("instrument"))
-    test = job.read("test")
-    # Not the first ones, because libraries are sorted by material.
-    test = test.isel(sample=evenly(test.sizes["sample"], max_test))
-    faults = {name: Scenario(**settings) for name, settings in scenarios.items()}
-    if instrument is None or "measurement" in test:
-        cells = [_Cell("nominal", np.inf, test)]
-        others = [*scenarios, *(f"tested_on_{name}" for name in test_on)]
-        cells += [_Cell(name, np.inf, skipped="the readings are real, not simulated") for name in others]
-    else:
-        cells = [_Cell("nominal", level, test) for level in snr_db]
-        fewer = test.isel(sample=evenly(test.sizes["sample"], max_scenario_test))
-        for name, spectra, reason in _perturbed(instrument, fewer, faults, test_on, seed):
-            cells += [_Cell(name, level, spectra, reason) for level in scenario_snr_db]
-        if probes:
-            lines = _lines(instrument, seed, **probes)
-            cells += [_Cell(resolution.SCENARIO, level, lines) for level in snr_db]
+def measure(case: Case, instrument: Instrument | None, test: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
+    """The readings that all methods get, and the truth that they are scored against."""
+    instrument = instrument and instrument.with_ideal_sensor()
+    cells = _cells(case, instrument, test)
 
     def readings(cell: _Cell, spectra: xr.Dataset) -> np.ndarray:
-        if "measurement" in spectra:
+        if instrument is None or "measurement" in spectra:
             return spectra["measurement"].values
-        noise, device = named_rng(seed, dataset, "test", cell.snr_db), named_rng(seed, cell.scenario)
-        assert instrument is not None
-        scenario = faults.get(cell.scenario, Scenario(**read_by or {}))
-        return scenario.readings(
-            instrument, spectra["spectrum"].values, cell.snr_db, noise, reference, device
-        )
+        noise = named_rng(case.seed, case.dataset, "test", cell.snr_db)
+        faults = named_rng(case.seed, cell.scenario)
+        scenario, true = case.scenarios.get(cell.scenario, case.read_by), spectra["spectrum"].values
+        return scenario.readings(instrument, true, cell.snr_db, noise, case.snr_reference, faults)
 
     filled = {index: cell.spectra for index, cell in enumerate(cells) if cell.spectra is not None}
 
@@ -93,7 +68,6 @@ def run(
         coords=axis_of(test).coords(),
     )
     measured = np.concatenate([readings(cells[index], part) for index, part in filled.items()])
-    job.write("readings", layout.assign(measurement=(("sample", "channel"), measured, {"units": "1"})))
     names, groups = np.unique(stacked("group").astype(str), return_inverse=True)
     truth = layout.assign(
         spectrum=(("sample", "band"), stacked("spectrum"), test["spectrum"].attrs),
@@ -104,33 +78,51 @@ def run(
     ).assign({name: ("sample", stacked(name), {"units": "band"}) for name in ("centre", "spacing", "width")})
     if "line_position" in test:
         truth["line_position"] = test["line_position"].variable
-    job.write("truth", truth.assign_attrs(group_names=json.dumps(names.tolist()), scale=test.attrs["scale"]))
+    truth.attrs = {"group_names": json.dumps(names.tolist()), "scale": test.attrs["scale"]}
+    return layout.assign(measurement=(("sample", "channel"), measured, {"units": "1"})), truth
 
 
-def _perturbed(
-    instrument: Instrument, test: xr.Dataset, faults: dict[str, Scenario], test_on: dict[str, Any], seed: int
+def _cells(case: Case, instrument: Instrument | None, test: xr.Dataset) -> list[_Cell]:
+    # Not the first ones, because libraries are sorted by material.
+    test = test.isel(sample=evenly(test.sizes["sample"], case.max_test))
+    if instrument is None or "measurement" in test:
+        others = [*case.scenarios, *(f"tested_on_{name}" for name in case.test_on)]
+        skipped = [_Cell(name, np.inf, skipped="the readings are real, not simulated") for name in others]
+        return [_Cell("nominal", np.inf, test), *skipped]
+    cells = [_Cell("nominal", level, test) for level in case.snr_db]
+    fewer = test.isel(sample=evenly(test.sizes["sample"], case.max_scenario_test))
+    for name, spectra, reason in _scenarios(case, instrument, fewer):
+        cells += [_Cell(name, level, spectra, reason) for level in case.scenario_snr_db]
+    if case.resolution:
+        lines = _lines(instrument, case.seed, case.resolution)
+        cells += [_Cell(resolution.SCENARIO, level, lines) for level in case.snr_db]
+    return cells
+
+
+def _scenarios(
+    case: Case, instrument: Instrument, test: xr.Dataset
 ) -> Iterator[tuple[str, xr.Dataset | None, str]]:
     """Each scenario's name, with its spectra or with the reason why it has none."""
-    for name, scenario in faults.items():
+    for name, scenario in case.scenarios.items():
         reason = scenario.unsuitable(instrument)
         yield name, None if reason else test, reason or ""
-    for name, spec in test_on.items():
+    for name, spec in case.test_on.items():
         try:
             # A missing file costs this scenario only, not the whole case.
-            other = load_spectra(spec | {"optional": True}, instrument, seed).drop_vars(
-                "measurement", errors="ignore"
-            )
+            other = load_spectra(spec.model_copy(update={"optional": True}), instrument, case.seed)
         except Skipped as reason:
             yield f"tested_on_{name}", None, str(reason)
             continue
-        rows = np.concatenate(tested(other, spec["folds"], seed))
+        other = other.drop_vars("measurement", errors="ignore")
+        rows = np.concatenate(tested(other, spec.folds, case.seed))
         rows = rows[evenly(len(rows), test.sizes["sample"])]
         folds = np.arange(len(rows)) % test.attrs["folds"]
         yield f"tested_on_{name}", other.isel(sample=rows).assign(fold=("sample", folds)), ""
 
 
-def _lines(instrument: Instrument, seed: int, spacings: list[float], width: float, places: int) -> xr.Dataset:
+def _lines(instrument: Instrument, seed: int, study: Resolution) -> xr.Dataset:
     """Single lines and pairs, about the same places in the middle three fifths of the range."""
+    spacings, width, places = study.spacings, study.width, study.places
     centres = (np.arange(places) + named_rng(seed, "lines").uniform(size=places)) / places
     centre, spacing = (
         grid.ravel() for grid in np.meshgrid((0.2 + 0.6 * centres) * instrument.bands, [0, *spacings])

@@ -1,10 +1,11 @@
-"""What the readers of libraries share. Each gives spectra (sample, band) on an axis, and their groups."""
+"""What the readers share. A library is spectra (sample, band) on an axis, with their groups."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
 
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.rows import unit_rows
@@ -36,3 +37,11 @@ def merged_groups(names: Sequence[str], spectra: Floats, within: float) -> NDArr
     joined = (shapes @ shapes.T > 1 - within**2 / 2) | (labels[:, None] == labels)
     components = connected_components(joined, directed=False)[1]
     return labels[np.unique(components, return_index=True)[1]][components]
+
+
+def paired(axis: SpectralAxis, spectra: ArrayLike, readings: ArrayLike, groups: ArrayLike) -> xr.Dataset:
+    """Real readings with their reference spectra."""
+    return xr.Dataset(
+        {"spectrum": (("sample", "band"), spectra), "measurement": (("sample", "channel"), readings)},
+        coords={"group": ("sample", groups), **axis.coords()},
+    )
