@@ -179,6 +179,13 @@ def test_an_envi_list_may_begin_on_the_next_line(file, tmp_path):
         (HEADER, "Reading {at}: {all}"),
         ("", "[15{at}0] {all}"),
         ("", "{all};"),
+        ("", "F1 {} F2 {} F3 {} Clear {}"),
+        ("", "F1 415nm/Violet  {}\nF2 445nm  {}\nF3  {}\nClear  {}"),
+        ("time,channel,value", "10{at},F1,{}\n10{at},F2,{}\n10{at},F3,{}\n10{at},Clear,{}"),
+        ("", "F1 - 415nm/Violet [{:5}] ==\nF2 - 445nm [{:5}] =\nF3 [{:5}] ===\nClear [{:5}] \n------"),
+        ("", "F1: {} uW/cm2\nF2: {} uW/cm2\nF3: {} uW/cm2\nClear: {} uW/cm2"),
+        ("", "I (12{at}4) as7341: F1: {} F2: {}\nI (12{at}5) as7341: F3: {} Clear: {}"),
+        ("", '{{"t": "2024-01-01T10:00:0{at}", "data": {{"F1": {}, "F2": {}, "F3": {}, "Clear": {}}}}}'),
         ("", "\x1b[0;32m{all}\x1b[0m"),
         ("", "F1: {} F2: {} F3: {} Clear: {} Temp: 21.5 C"),
         ("AS7341 found", "F1 415nm : {}\nF2 445nm : {}\nF3 480nm : {}\nClear    : {}\n"),
@@ -243,3 +250,44 @@ def test_exposures_in_different_units_are_divided_in_the_finest(file):
     paths = [file(f"Exposure: {time}", HEADER, *frames("{all}"), name=time) for time in ("500 ms", "2 s")]
     found = read_measurements(paths, 4, Options(exposure="Exposure"))
     np.testing.assert_allclose(found, np.vstack([COUNTS / 500, COUNTS / 2000]))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_headings_that_wrap_keep_their_names_and_a_stray_quote_swallows_nothing(file, separator):
+    header = separator.join(['"Clear\nall light"', '"F3\n480nm"', '"F2\r\n445nm"', '"F1\n415nm"'])
+    rows = frames(separator.join(["{3}", "{2}", "{1}", "{0}"]))
+    for lines in ([header, *rows], ['"Run of Monday', header, *rows[:3], '"', *rows[3:]]):
+        readings = read_measurements(file(*lines), 4, labels=NAMES)
+        np.testing.assert_array_equal(readings.sel(channel=NAMES), COUNTS)
+
+
+@pytest.mark.parametrize("time", ["", "0.{at}5"])
+def test_the_fields_of_a_header_are_no_readings_in_any_segment(file, time):
+    fields = [
+        "Samples\t6\t6\t6\t6",
+        "Date" + "\t2020/02/01" * 4,
+        "Delta_X" + "\t1.0E-3" * 4,
+        "***End_of_Header***",
+    ]
+    segment = [*fields, "\t".join(["X_Value", *NAMES, "Comment"]), *frames(time + "\t{}\t{}\t{}\t{}"), ""]
+    readings = read_measurements(file("LabVIEW Measurement", *segment, *segment), 4, labels=NAMES)
+    np.testing.assert_array_equal(readings, [*COUNTS, *COUNTS])
+
+
+def test_a_row_of_gains_above_readings_in_columns(file):
+    rows = [f"{name},{4 * count},{16 * count}" for name, count in zip(NAMES, COUNTS[0], strict=True)]
+    for gains in ("4,16", "4x,16x"):
+        path = file("channel,a,b", f"gain,{gains}", *rows)
+        np.testing.assert_array_equal(read_measurements(path, 4, Options(exposure="gain")), [COUNTS[0]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit"), [("E (W/(m2 nm))", "W/(m2 nm)"), ("E [(mW/m^2)/nm] (lamp)", "mW/m2/nm")]
+)
+def test_a_unit_with_brackets_of_its_own(file, heading, unit):
+    assert read_spectra(file(f"wavelength,{heading}", *bands("{x},{a}")))["spectrum"].attrs["units"] == unit
+
+
+def test_two_different_scans_in_one_column_are_not_taken_for_two_resolutions(file):
+    with pytest.raises(InputError, match="steps back"):
+        read_spectra(file("wavelength,a", *bands("{x},{b}")[::2], *bands("{x},{a}")))

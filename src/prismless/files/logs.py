@@ -126,7 +126,7 @@ class LogReader:
         except InputError as error:
             start = "" if self._answered else "no line of the input was a reading: "
             raise InputError(f"{start}{error}") from None
-        _tell(readings)
+        _tell(*readings.remarks)
         return [
             Entry(
                 name or None, values[order], {key: each[at] for key, each in readings.rows.settings.items()}
@@ -169,7 +169,8 @@ class LogReader:
         layout = _Layout(self._held, table, readings, order, syntax, self._options)
         if not self._is_certain(layout, readings, syntax) and not self._is_full():
             return []
-        _tell(readings, *heard)
+        # A log of pairs is cut at its end only because the stream has not gone on yet.
+        _tell(*readings.remarks[len(table.remarks) * table.is_log :], *heard)
         self._layout = layout
         answers = [(line.number, layout.read(line)) for line in self._held]
         entries = [entry for number, entries in answers if number > self._answered for entry in entries]
@@ -192,8 +193,8 @@ class LogReader:
         return syntax.repeated or (syntax.lines == 1 and known)
 
 
-def _tell(readings: Table, *more: str) -> None:
-    for remark in (*readings.remarks, *more):
+def _tell(*remarks: str) -> None:
+    for remark in remarks:
         warn(remark)
 
 
@@ -250,12 +251,16 @@ class _Layout:
             return []
         row = self._row(line)
         numeric = [is_number(cell) for cell in row.cells]
-        if self._is_wide(row) and self._is_header([row.cells[at] for at in self._places], line):
+        if (
+            not all(numeric)
+            and self._is_wide(row)
+            and self._is_header([row.cells[at] for at in self._places], line)
+        ):
             return []
         if line.text.startswith("#") or not (numeric[0] or 2 * sum(numeric) >= len(self._places)):
             self._settings.hear(" ".join(row.cells))
             return self._passed_over(line._replace(text=" ".join(row.cells)))
-        if not self._is_wide(row) or self.is_too_long(line):
+        if not self._is_wide(row) or any(numeric[self._most : self._most + 1]):
             return [Entry(fault=f"its {len(row.cells)} fields are not the {self._most} of the other lines")]
         for name, at in self._setting_places.items():
             self._own_settings.state(name, row.cells[at])

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from prismless.arrays.types import Floats
-from prismless.errors import InputError
+from prismless.errors import InputError, warn
 from prismless.files.file_checks import MAX_TABLE_CELLS, check_size
 
 Block = dict[str, list[str]]
@@ -139,7 +139,9 @@ def _point_readings(form: str, lines: list[str]) -> Iterator[Callable[[], tuple[
 
     stated = max(len(re.findall("[A-Z]", form.upper().partition("..")[0])), 2)
     groups = [group for line in lines for group in re.split(r";|(?<!,)\s+(?![\s,])", line) if group]
-    triples = all(group.count(",") == 2 for group in groups)
+    triples = all(re.fullmatch(r"[^,\s]+(,\s*)[^,\s]+\1[^,\s]+", group) for group in groups)
+    if triples or stated > 2:
+        warn("left out the third number of each point")
     for text in _spellings(lines):
         yield partial(points, text, 3 if triples else stated)
 

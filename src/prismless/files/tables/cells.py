@@ -104,6 +104,8 @@ def cells_of(rows: Callable[[], Iterable[Row]], options: Options) -> Cells:
 
 def without_markers(values: Floats, stated: str = "") -> Floats:
     """With NaN for the `stated` marker, for huge values, and for a lone low number such as -9999."""
+    if not stated and values.size and values.min() >= 0 and values.max() < LARGEST:
+        return values
     low = np.unique(values[(values < -100) & (values > -LARGEST)])
     stray = low[0] if len(low) == 1 and _MARKER.fullmatch(f"{low[0]:.10g}") else np.nan
     huge = np.isfinite(values) & (np.abs(values) >= LARGEST)

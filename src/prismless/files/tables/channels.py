@@ -73,7 +73,8 @@ def channel_table(table: Table, channels: int | None, options: Options, known: N
         found = found.remarking(f"took {brief(found.columns.headings)} as the {channel}")
     if (gap := found.first_gap()) and "no value" in gap:
         found = found.remarking(gap)
-    if found.rows.numbers is not None and found.rows.word == "line" and found.columns.names is None:
+    unnamed = found.rows.word == "line" and found.columns.labels is None and not is_whole_scan
+    if unnamed and found.rows.numbers is not None:
         found = found.remarking("took the first number on each line as its name")
     # A header above a column of channels holds for all of them, unless a message between them changes it.
     general = {

@@ -15,7 +15,7 @@ from prismless.errors import InputError
 from prismless.files.options import Options
 from prismless.files.tables.cells import Cells, without_markers
 from prismless.files.tables.names import names_axis, names_labels, other_unit_in, unit_in
-from prismless.files.tables.settings import Settings, gathered
+from prismless.files.tables.settings import Settings, gathered, is_value
 from prismless.files.tables.table import Side, Table, monotonic
 
 Rows = NDArray[np.intp]
@@ -37,6 +37,11 @@ def find_table(
     if not np.isfinite(cells.numbers).any():
         raise InputError("there are no numbers in it")
     _read_renamed_numbers(cells)
+    # Where readings stand in columns, a row may hold a setting for each of them.
+    for row in np.flatnonzero((cells.length > 2) & ~cells.numeric.any(axis=1) & readings):
+        typed = np.flatnonzero(cells.text[row, 1:] != "") + 1
+        if len(typed) > 1 and all(map(is_value, cells.text[row, typed].tolist())):
+            cells.text[row, 0] = _read_setting_cells(cells, cells.text[row, 0], (row, typed), options)
     typical = _typical_columns(cells)
     body, stated = _body(cells, typical)
     body = _without_header_fields(cells, body, typical)
@@ -49,7 +54,9 @@ def find_table(
     heads = heads[:0] if listed is not None else heads
     names = _column_names(cells, heads, typical) if listed is None else listed
     stated |= _shared_heading(cells, heads, typical, names)
-    _read_setting_cells(cells, body, names, options)
+    names[:] = [
+        _read_setting_cells(cells, name, (body, at), options) for at, name in enumerate(names.tolist())
+    ]
     numbers = (~np.isnan(cells.numbers[body])).sum(axis=0)
     words = (~cells.numeric[body] & (cells.text[body] != "")).sum(axis=0)
     # Samples may be called 1, 2 and dark. Notes beside the table fill too few cells to name its rows.
@@ -143,11 +150,19 @@ def _without_header_fields(cells: Cells, body: Rows, typical: Rows) -> Rows:
     """
     keyed = (cells.text[body, 0] != "") & ~cells.numeric[body, 0]
     start = int(np.argmin(keyed))
-    if start < 2 or not keyed[:start].all() or cells.numeric[body[start - 1], typical].any():
+    names = body[start] - 1
+    if (
+        keyed.all()
+        or names < 0
+        or cells.numeric[names, typical].any()
+        or (start and body[start - 1] != names)
+    ):
         return body
     # The header may be repeated before each segment of the file.
-    keys = cells.text[: body[start - 1] + 1, 0]
-    return body[~(keyed & np.isin(cells.text[body, 0], keys))]
+    keys = np.setdiff1d(cells.text[:names, 0].tolist(), cells.text[names, :1].tolist())
+    return (
+        body[start:][~(keyed & np.isin(cells.text[body, 0].tolist(), keys))[start:]] if keyed.any() else body
+    )
 
 
 def _with_numeric_heading(cells: Cells, body: Rows, heads: Rows, typical: Rows) -> tuple[Rows, Rows]:
@@ -242,14 +257,15 @@ def _shared_heading(cells: Cells, heads: Rows, typical: Rows, names: NDArray[Any
     return {"y": replaced.pop()} if len(replaced) == 1 else {}
 
 
-def _read_setting_cells(cells: Cells, body: Rows, names: NDArray[Any], options: Options) -> None:
-    """Settings are often typed with a unit, as `16x` or `100 ms`. The unit moves to the column's name."""
-    for at, name in enumerate(names.tolist()):
-        settings = Settings(options.exposure_names, cells.decimal)
-        if settings.is_setting(name) and not cells.numeric[body, at].all():
-            states = (settings.state(name, text) for text in cells.text[body, at].tolist())
-            for names[at], values in gathered(states).items():
-                cells.numbers[body, at], cells.numeric[body, at] = values, True
+def _read_setting_cells(cells: Cells, name: str, place: tuple[Any, Any], options: Options) -> str:
+    """Settings are often typed with a unit, as `16x` or `100 ms`. Returns their name with that unit."""
+    settings = Settings(options.exposure_names, cells.decimal)
+    if not settings.is_setting(name) or cells.numeric[place].all():
+        return name
+    found = gathered(settings.state(name, text) for text in cells.text[place].tolist())
+    for values in found.values():
+        cells.numbers[place], cells.numeric[place] = values, True
+    return next(iter(found), name)
 
 
 def _notes(cells: Cells, body: Rows) -> dict[int, str]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from prismless.errors import InputError
 from prismless.files.options import Options
 from prismless.files.tables.cells import Row, is_number
-from prismless.files.tables.names import is_sentence, names_axis, names_labels
+from prismless.files.tables.names import is_sentence, names_axis, names_labels, unit_in
 
 TIME = r"(?:[\d/.-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:,]\d{1,9})?(?: ?[AP]M|Z|[-+]\d\d:?\d\d)?+"
 # What a terminal or a logger puts before each line: `10:00:01.120 -> `, or `[10:00:01][D][sensor:094]: `.
@@ -107,9 +107,9 @@ class Dialect:
             names = re.split(r"\s\s+", text.strip())
             if len(cells) > len(names) == self.width > 1 and not any(map(is_number, names)):
                 cells = names
-            elif not (is_number(cells[0]) or names_labels(cells[0]) or '"' in text):
-                wordy = 2 * sum(map(is_number, cells)) < self.width
-                cells = [text] if wordy and (len(cells) > self.width or is_sentence(cells)) else cells
+            elif not is_number(cells[0]) and '"' not in text and 2 * sum(map(is_number, cells)) < self.width:
+                too_many = len(cells) > self.width and not names_labels(cells[0])
+                cells = [text] if too_many or is_sentence(cells) else cells
         return Row(number, stamp, cells)
 
     def rows(self, lines: list[Line]) -> Iterator[Row]:
@@ -117,12 +117,19 @@ class Dialect:
         at, in_comments = 0, True
         while at < len(lines):
             line = lines[at]
-            if in_comments := in_comments and line.text.startswith(("#", "% ")):
-                # numpy.savetxt writes the header as a comment.
-                line = line._replace(text=re.sub(r"^[#%]\s+(?=[^\W\d])", "", line.text))
             count, cells = self._record(lines, at) if line.text.count('"') % 2 else (1, [])
             at += count
-            yield Row(lines[at - 1].number, line.stamp, cells) if count > 1 else self.row(line)
+            if in_comments := in_comments and line.text.startswith(("#", "% ")):
+                yield self._comment(line)
+            else:
+                yield Row(lines[at - 1].number, line.stamp, cells) if count > 1 else self.row(line)
+
+    def _comment(self, line: Line) -> Row:
+        """numpy.savetxt writes the header as a comment, but a comment that begins as a sentence is none."""
+        text = re.sub(r"^[#%]\s+(?=[^\W\d])", "", line.text)
+        first = text.split(self.separator)[0]
+        is_remark = is_sentence(first.split()) and not unit_in(first)
+        return Row(line.number, line.stamp, [text]) if is_remark else self.row(line._replace(text=text))
 
     def _record(self, lines: list[Line], start: int) -> tuple[int, list[str]]:
         """The count of lines in the record that begins with an open quote, and its cells."""

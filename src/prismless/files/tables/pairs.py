@@ -31,7 +31,7 @@ _PAIR = re.compile(
     # F1: 167, F1=167 and "F1": 167, where a unit may follow
     rf"""|["']?({_NAME_START}[^:=,;|\t"']{{0,40}})["']?\s*[:=]\s*(?![^\W\d]\w*[:=\[])"""
     rf"""("[^"]*"|[^\s,;|]+(?:(?<=\d),\d+(?=[\s;|]|$))?(?: {TIME_UNIT}(?! *[:=]))?)"""
-    r"(?: [%°a-zA-Z]{1,6}(?=[,;|]|\s*$))?)"
+    r"(?: [%°µa-zA-Z][\w/^]{0,11}(?=[,;|]|\s*$))?)"
 )
 _CLOCK = re.compile(r"(\d[\d.]*)[\s,;|]+(?!nm)")
 _TAG = re.compile(r"[^:=,;\t]{1,40}:\s+(?=[^\W\d])")
@@ -62,7 +62,7 @@ class Form:
     lines
         The number of lines that a reading takes.
     in_rows
-        Whether each pair is a row of a table, such as `F1,167`, with or without a time.
+        Whether names and values are the cells of a table, such as `F1,167`, with or without a time.
     order
         For a table that lists all the values of one name before the next, the lines in the order of time.
     repeated
@@ -88,7 +88,7 @@ def find_form(lines: list[Line], settings: Settings, rows_may_pair: bool) -> For
         if (form.repeated and paired > numbers) or len(others) < 1 + (form.lines == 1 and paired > numbers):
             return form
     sample = sample_of(lines)
-    if not rows_may_pair or 2 * sum(bool(_row_pair(line)[1]) for line in sample) <= len(sample):
+    if not rows_may_pair or 2 * sum(bool(_row_pairs(line)[1]) for line in sample) <= len(sample):
         return None
     rows, order = _paired(lines, settings, in_rows=True), None
     if 2 * sum(a.names == b.names for a, b in pairwise(rows)) >= len(rows) - 1 and rows[0].line.stamp:
@@ -106,6 +106,7 @@ def _pairs_in(text: str, start: int = 0) -> Pairs:
     """The names and values of a line that is all pairs, after any clock or a tag such as `Reading:`."""
     if not re.search(r"[:=\[']", text):
         return []
+    text = re.sub(r'"[^"]*"\s*:\s*\{|[{}]', "", text) if "{" in text else text  # JSON may nest them.
     clock = _CLOCK.match(text, start)
     pairs, end = ([("time", clock[1])], clock.end()) if clock else ([], start)
     while pair := _PAIR.match(text, end):
@@ -118,20 +119,26 @@ def _pairs_in(text: str, start: int = 0) -> Pairs:
     return _pairs_in(text, tag.end()) if not start and (tag := _TAG.match(text)) else []
 
 
-def _row_pair(text: str) -> tuple[str, Pairs]:
-    """Any time or sample, and the pair, of a row such as `F1,167`, `10:00:01,F1,167` or `F1,167,10:00:01`."""
+def _row_pairs(text: str) -> tuple[str, Pairs]:
+    """Any time or sample, and the pairs, of a row such as `F1,167`, `10:00:01,F1,167` or `F1 167 F2 102`."""
     separator = next((mark for mark in "\t;," if mark in text), " ")
-    cells = [cell.strip() for cell in split(text.rstrip(separator), separator)] if len(text) < 200 else []
+    cells = [cell.strip() for cell in split(text[:1000].rstrip(separator), separator)]
+    if separator == " " and len(cells) > 2 and not any(map(is_number, cells[:-1])):
+        cells = [" ".join(cells[:-1]), cells[-1]]
     stamp = ""
     if len(cells) == 3 and re.fullmatch(TIME, cells[2]):
         stamp = cells.pop()
-    elif len(cells) == 3 and (re.fullmatch(TIME, cells[0]) or not is_number(cells[1])):
+    elif len(cells) % 2 and len(cells) > 1 and (re.fullmatch(TIME, cells[0]) or not is_number(cells[1])):
         stamp = cells.pop(0)
-    return (stamp, [(cells[0], cells[1])]) if len(cells) == 2 and is_number(cells[1]) else ("", [])
+    names, values = cells[::2], cells[1::2]
+    # A wavelength may be the name of a row's only value.
+    named = len(names) == 1 or not any(map(is_number, names))
+    paired = named and len(names) == len(values) and all(names) and all(map(is_number, values))
+    return (stamp, list(zip(names, values, strict=True))) if paired else ("", [])
 
 
 def _parsed(line: Line, in_rows: bool) -> tuple[Line, Pairs]:
-    stamp, pairs = _row_pair(line.text) if in_rows else ("", _pairs_in(line.text))
+    stamp, pairs = _row_pairs(line.text) if in_rows else ("", _pairs_in(line.text))
     return line._replace(stamp=stamp or line.stamp), pairs
 
 
@@ -148,7 +155,7 @@ def _paired(lines: list[Line], settings: Settings, in_rows: bool) -> list[_Paire
 
 def _is_numbers(text: str) -> bool:
     cells = re.split(r"[\s,;|]+", text[:200].strip(" \t,;|"))
-    return 2 * sum(is_number(cell.strip('"')) for cell in cells) > len(cells)
+    return 2 * sum(is_number(cell.strip('"')) for cell in cells if cell.strip("-*#?")) > len(cells)
 
 
 def _in_time_order(rows: list[_Paired]) -> list[_Paired]:

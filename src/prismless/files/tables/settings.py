@@ -97,6 +97,11 @@ class Settings:
         return found
 
 
+def is_value(cell: str) -> bool:
+    """Whether a cell is typed as a setting's value may be."""
+    return bool(_CELL.fullmatch(cell))
+
+
 def gathered(states: Iterable[dict[str, float]]) -> dict[str, Floats]:
     """Each setting's value in a series of states, with NaN where it is not stated."""
     every = list(states)
