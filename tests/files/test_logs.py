@@ -139,6 +139,20 @@ def test_a_message_states_a_setting_for_the_readings_after_it(tmp_path, message,
         )
 
 
+def test_a_stream_that_was_joined_late_accepts_only_a_header_in_its_own_order():
+    first, *others = listed(READINGS)
+    np.testing.assert_array_equal(streamed([first, "F1,F2,F3,Clear", *others]), READINGS)
+    for lines in ([first, "F2,F1,F3,Clear", *others], ["F1,F2,F3,Clear", first, "a,b,c,d", *others]):
+        assert ["another table" in (entry.fault or "") for entry in entries_of(lines)] == [False, True, True]
+
+
+def test_the_pairs_in_a_header_do_not_make_a_table_a_log(tmp_path):
+    rows = [f"{name}\t{value}" for name, value in zip(NAMES, READINGS[0], strict=True)]
+    fields = [f"{name}: 3" for name in ("Averages", "Boxcar", "Pixels", "Trigger")]
+    (tmp_path / "y.txt").write_text("\n".join([*fields, ">>>>>Begin<<<<<", *rows]))
+    np.testing.assert_array_equal(read_measurements(tmp_path / "y.txt", 4), READINGS[:1])
+
+
 def test_a_gain_in_words_is_refused_only_if_it_changes(tmp_path):
     first, *others = listed(READINGS)
     (path := tmp_path / "log.txt").write_text("\n".join(["Gain: low", first, "Try again 3", *others]))

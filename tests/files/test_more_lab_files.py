@@ -114,3 +114,11 @@ def test_a_log_gives_the_same_spectra_as_a_file_and_as_a_stream(command, monkeyp
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((FILES / name).read_bytes())))
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(command(f"reconstruct - {line}").out)), whole)
     assert len(whole) == int(EXPECTED[name]["rows"])
+
+
+def test_the_option_that_keeps_a_channel_with_an_empty_tail(command):
+    np.savetxt("y.csv", [[5, 9, 2]], delimiter=",")
+    line = (
+        f"reconstruct y.csv --response '{FILES / 'response_blank_tail.csv'}' -m pinv --snr-db 60 -o out.csv"
+    )
+    assert "3 channels, 16 bands" in command(f"{line} --missing 0").err

@@ -1,4 +1,4 @@
-"""CGATS, TM-27, JSON, HDF5, images and the rarer forms of ENVI and JCAMP-DX give the numbers that were written."""
+"""CGATS, TM-27, JSON, HDF5, images and rarer forms of ENVI and JCAMP-DX give what was written."""
 
 import json
 
@@ -36,7 +36,8 @@ def assert_spectra(path, expected=CURVES, nm=NM, **options):
 
 def cgats(fields, rows, keywords=""):
     data = "\n".join(" ".join(map(str, row)) for row in rows)
-    return f"CGATS.17\n{keywords}\nBEGIN_DATA_FORMAT\n{' '.join(fields)}\nEND_DATA_FORMAT\nBEGIN_DATA\n{data}\nEND_DATA\n"
+    header = f"CGATS.17\n{keywords}\nBEGIN_DATA_FORMAT\n{' '.join(fields)}\nEND_DATA_FORMAT"
+    return f"{header}\nBEGIN_DATA\n{data}\nEND_DATA\n"
 
 
 @pytest.mark.parametrize("field", ["SPEC_{}", "SPECTRAL_NM{}", "SPECTRAL_NM_{}", "nm{}", "SPECTRAL_{}"])

@@ -32,7 +32,7 @@ _ROLES = (
     *("readings", "measurements", "scan", "dark", "background", "reference"),
     *("response", "spectra", "library", "power", "references"),
 )
-_FOR_ALL_FILES = ("unit", "quantity", "decimal", "encoding", "exposure", "band_widths")
+_FOR_ALL_FILES = ("unit", "quantity", "decimal", "encoding", "exposure", "band_widths", "missing")
 
 
 class Inputs:

@@ -166,7 +166,7 @@ class LogReader:
             if count >= _MOST_HELD_READINGS * self._channels or self._is_full():
                 raise
             return []
-        layout = _Layout(self._held, table, readings, order, syntax, self._options)
+        layout = _Layout(self._held, table, readings, order, syntax, self._options, self._labels)
         if not self._is_certain(layout, readings, syntax) and not self._is_full():
             return []
         # A log of pairs is cut at its end only because the stream has not gone on yet.
@@ -209,6 +209,7 @@ class _Layout:
         order: NDArray[np.intp],
         syntax: Form | Dialect,
         options: Options,
+        labels: NDArray[Any] | None,
     ) -> None:
         self._syntax, self._options, self._marker = syntax, options, table.stated.get("missing", "")
         self._channels = (readings.columns.places - 1)[order]
@@ -230,6 +231,7 @@ class _Layout:
         self._places = table.columns.places - 1
         above = [row for line, row in rows.items() if line < self._first and len(row) >= self._least]
         self._headers = [[row[at] for at in self._places] for row in above]
+        self._labels, self._awaits_header = labels, table.columns.names is None
         self._own_settings = Settings()
         self._setting_places = {
             name: table.columns.places[at] - 1 for at, name in setting_columns(table, options).items()
@@ -251,11 +253,7 @@ class _Layout:
             return []
         row = self._row(line)
         numeric = [is_number(cell) for cell in row.cells]
-        if (
-            not all(numeric)
-            and self._is_wide(row)
-            and self._is_header([row.cells[at] for at in self._places], line)
-        ):
+        if not all(numeric) and self._is_wide(row) and self._is_header(row):
             return []
         if line.text.startswith("#") or not (numeric[0] or 2 * sum(numeric) >= len(self._places)):
             self._settings.hear(" ".join(row.cells))
@@ -280,12 +278,20 @@ class _Layout:
     def _is_wide(self, row: Row) -> bool:
         return len(row.cells) >= self._least
 
-    def _is_header(self, cells: list[str], line: Line) -> bool:
+    def _is_header(self, row: Row) -> bool:
         """A device that restarts prints its header again. After any other, the columns are not known."""
-        is_known = cells in self._headers
-        if not is_known and (not all(cells) or any(map(is_number, cells)) or len(set(cells)) == 1):
+        cells = [row.cells[at] for at in self._places]
+        if cells not in self._headers and (
+            not all(cells) or any(map(is_number, cells)) or len(set(cells)) == 1
+        ):
             return False
-        self._other_header = None if is_known else f"line {line.number} heads another table"
+        if self._awaits_header:
+            # A stream that was joined late sees its first header now, which must agree with the order so far.
+            names = np.array([row.cells[at] for at in self._channels])
+            order = None if self._labels is None else order_of(names, self._labels)
+            self._headers += [cells] * (order is None or bool((np.diff(order) > 0).all()))
+            self._awaits_header = False
+        self._other_header = None if cells in self._headers else f"line {row.line} heads another table"
         return True
 
     def _passed_over(self, line: Line) -> list[Entry]:

@@ -132,7 +132,8 @@ def _from_table(
     sides = {"sample": table.rows.labels, "channel": table.columns.labels}
     coords: dict[str, Any] = {name: as_labels(labels) for name, labels in sides.items() if labels is not None}
     if options.role == "scan" and "sample" in coords:
-        coords["sample"] = ("sample", coords["sample"], {"long_name": axis_title(table.flipped)})
+        steps = coords["sample"] if table.rows.numbers is None else table.rows.numbers
+        coords["sample"] = ("sample", steps, {"long_name": axis_title(table.flipped)})
     coords |= {SETTING + name: ("sample", values) for name, values in table.rows.settings.items()}
     return xr.DataArray(np.array(table.values, dtype=float), coords, ("sample", "channel"))
 

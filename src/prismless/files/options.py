@@ -13,60 +13,48 @@ _ROLE_WORDS = {
 
 
 class Options(BaseModel):
-    """How to read one file. Each field is the command-line option of the same name.
+    """How to read one file. Each field is the command-line option of the same name."""
 
-    Attributes
-    ----------
-    axis
-        The bands of a file that has none: START:STOP, START:STOP:COUNT, a file or a variable.
-    unit
-        nm, um, m, cm-1 or um-1, for an axis that states none.
-    quantity
-        Whether spectra take the Jacobian between nm and cm-1 (density) or not (ratio).
-    band_widths
-        Whether a response on an uneven grid has them included, or is to be multiplied by them.
-    exposure
-        The settings that readings are divided by, separated by commas; or `none`.
-    column
-        Names, numbers from 1 or ranges such as 2-37, separated by commas.
-    sheet
-        A workbook's sheet, by name or by number from 1.
-    variable
-        The array in a netCDF, HDF5, .npz or .mat file, or the table in a JSON file.
-    layout
-        Whether each spectrum, reading or channel's response is a row or a column.
-    header, labels
-        Whether the first row, or the first column, of numbers is labels rather than data.
-    skip
-        Lines to ignore at the top.
-    missing
-        The value of the missing cells in a table of spectra or responses.
-    decimal
-        The decimal mark, where a number such as 1,234 leaves it open.
-    encoding
-        A code page such as cp932.
-    ignore_labels
-        Match the channels of readings by position, whatever their labels.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
 
     axis: str | None = None
+    """The bands of a file that has none: START:STOP, START:STOP:COUNT, a file or a variable."""
     unit: str | None = None
+    """nm, um, m, cm-1 or um-1, for an axis that states none."""
     quantity: Literal["density", "ratio"] | None = None
+    """Whether spectra take the Jacobian between nm and cm-1 (density) or not (ratio)."""
     band_widths: Literal["included", "multiply"] | None = None
+    """Whether a response on an uneven grid has them included, or is to be multiplied by them."""
     exposure: str | None = None
+    """The settings that readings are divided by, separated by commas; or `none`."""
     column: str | None = None
+    """Names, numbers from 1 or ranges such as 2-37, separated by commas."""
     sheet: str | None = None
+    """A workbook's sheet, by name or by number from 1."""
     variable: str | None = None
+    """The array in a netCDF, HDF5, .npz or .mat file, or the table in a JSON file."""
     layout: Literal["rows", "columns"] | None = None
+    """Whether each spectrum, reading or channel's response is a row or a column."""
     header: bool | None = None
+    """Whether the first row of numbers is labels rather than data."""
     labels: bool | None = None
+    """Whether the first column of numbers is labels rather than data."""
     skip: NonNegativeInt = 0
+    """Lines to ignore at the top."""
     missing: FiniteFloat | None = None
+    """The value of the missing cells in a table of spectra or responses."""
     decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, where a number such as 1,234 leaves it open."""
     encoding: str | None = None
+    """A code page such as cp932."""
     ignore_labels: bool = False
+    """Match the channels of readings by position, whatever their labels."""
     # What the command line calls this file, so that messages can spell out the option.
     role: str | None = Field(default=None, exclude=True)
     # `unit` was given for several files, so one that states its own does not contradict it.

@@ -155,7 +155,8 @@ def _columns(node: Any, name: str, length: int | None = None) -> Columns:
     A matrix is turned if only its rows have the `length` of an axis. Columns without a name begin with #.
     """
     keyed = isinstance(node, dict) and all(map(is_number, node))
-    items = list(node.values()) if keyed else node
+    keys = sorted(node, key=lambda key: number(key) or 0) if keyed else []
+    items = [node[key] for key in keys] if keyed else node
     if not isinstance(items, list) or not items:
         return {}
     if all(map(_is_value, items)):
@@ -174,7 +175,7 @@ def _columns(node: Any, name: str, length: int | None = None) -> Columns:
         return {}
     if not any(is_number(_typed(value)) for column in columns.values() for value in column[:100]):
         return {}
-    return {"#keys": list(node)} | columns if keyed else columns
+    return {"#keys": keys} | columns if keyed else columns
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:

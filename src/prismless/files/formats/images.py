@@ -1,6 +1,9 @@
 """TIFF and PNG images, whose pages or colours are the channels."""
 
+import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +45,10 @@ def as_channels(images: dict[str, xr.DataArray]) -> xr.DataArray:
 def _tiff(path: Path) -> Any:
     import tifffile
 
-    with tifffile.TiffFile(path) as file:
+    with _refusing_logged_errors(), tifffile.TiffFile(path) as file:
+        # Counting the pages notices a damaged file in which they form a loop.
+        if not len(file.pages):
+            raise InputError("the TIFF file holds no image")
         first = file.series[0]
         # A program that appends pages one by one may describe each as an image of its own.
         alike = [each for each in file.series if each.shape == first.shape]
@@ -54,6 +60,25 @@ def _tiff(path: Path) -> Any:
     channel = max(others, key=lambda at: (others[at] in "CS", at), default=0)
     pixels = np.moveaxis(pixels, channel, -1)
     return pixels.reshape([size for size in pixels.shape[:-3] if size > 1] + list(pixels.shape[-3:]))
+
+
+@contextmanager
+def _refusing_logged_errors() -> Iterator[None]:
+    """tifffile only logs that pages are missing or damaged, and returns the others."""
+    errors: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        errors.extend([record.getMessage()] * (record.levelno >= logging.ERROR))
+        return False
+
+    logger = logging.getLogger("tifffile")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
+    if errors:
+        raise ValueError(errors[0])
 
 
 def _png(path: Path) -> Any:

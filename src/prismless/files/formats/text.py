@@ -33,4 +33,4 @@ def text_of(path: Path, options: Options) -> str:
         raise InputError(
             "a binary file in a format that is not read: export it from its software as text or CSV"
         )
-    return str(match)
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")

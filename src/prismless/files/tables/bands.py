@@ -18,8 +18,10 @@ from prismless.files.tables.names import axis_unit, band_in, meaning, names_axis
 from prismless.files.tables.table import Table, monotonic, whole
 
 _EACH = {"response": "channel", "spectrum": "spectrum"}
-# The tail of a filter's curve is in order too, but spans decades.
+# The last band of an axis is at most this many times its first. The tail of a filter's curve falls
+# steadily too, but by more.
 _WIDEST_RATIO = 100
+# Numbers below this are more likely data than wavelengths in nm.
 _SHORTEST_NM = 10
 
 
@@ -108,12 +110,13 @@ def _in_order(line: Floats) -> bool:
 def _fitting(
     table: Table, given: AxisOption, options: Options, grid: SpectralAxis | None, channels: int | None
 ) -> list[Layout]:
-    """The layouts whose axis has a title; or else fits the option or the grid; or else is merely in order."""
+    """The layouts with the best claim to an axis: by title, by matching `given` or `grid`, or by order."""
     ordered = layouts(table, options, lambda line: _in_order(line) or monotonic(line))
     every = [each for each in ordered if each.width > 1]
     axes = {each: line[np.isfinite(line)] for each in every if (line := own_axis(each.table)[0]) is not None}
     plain = {each: line for each, line in axes.items() if _could_be_bands(each, line, options)}
-    # Across a few columns, falling numbers are chance. A corner that continues the axis is its first band.
+    # Of two lines in order, a short one is in order by chance. If the cell in the corner continues the
+    # axis, it is the first band.
     longest = max(plain, key=lambda each: each.width, default=None)
     for each in [each for each in plain if longest and each.width < longest.width]:
         if longest and (each.width < LONG_RUN or each.layout == longest.layout):
@@ -155,7 +158,11 @@ def _could_be_bands(layout: Layout, line: Floats, options: Options) -> bool:
 def _without_axis(
     table: Table, given: Floats | slice, options: Options, channels: int | None
 ) -> list[Layout]:
-    """A range has no length, so the readings settle the layout, or else the matrix is taken to be wide."""
+    """The layouts of a table without an axis.
+
+    A range does not say how many bands there are. Then the count of `channels` decides, or else the longer
+    side is taken for the bands.
+    """
     bare = [each for each in layouts(table, options) if each.width > 1]
     if not isinstance(given, slice):
         return [each for each in bare if each.width == len(given)]
@@ -169,7 +176,10 @@ def _without_axis(
 def _for_grid(
     plain: dict[Layout, Floats], unlabelled: list[Layout], options: Options, grid: SpectralAxis
 ) -> list[Layout]:
-    """A rising reflectance could pass for an axis in um, so the user must tell such a line from data."""
+    """The layouts of spectra without a titled axis, given the instrument's `grid`.
+
+    A rising reflectance could pass for an axis in um. Both layouts are then returned, and the user is asked.
+    """
     on_grid, sure, doubtful = [each for each in unlabelled if each.width == len(grid)], [], []
     for each, line in plain.items():
         unit = only_unit(line, None, grid)

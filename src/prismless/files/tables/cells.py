@@ -27,7 +27,8 @@ _MARKER = re.compile(r"-(9{3,}(\.\d+)?|3276[78]|10{5,}|1e\+\d+)")
 _THOUSANDS = {"point": ", '’\xa0\u202f", "comma": ". '’\xa0\u202f"}
 _WRITTEN = {
     decimal: re.compile(
-        rf"[-+]?(\d+|[1-9]\d{{0,2}}([{_THOUSANDS[decimal]}]\d{{3}})+|(?={mark}\d))({mark}\d*)?([eE][-+]?\d+)?"
+        rf"[-+]?(\d+|[1-9]\d{{0,2}}([{_THOUSANDS[decimal]}]\d{{3}})+(?![eE])|(?={mark}\d))"
+        rf"({mark}\d*)?([eE][-+]?\d+)?"
     )
     for decimal, mark in (("point", r"\."), ("comma", ","))
 }

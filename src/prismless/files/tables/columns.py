@@ -34,7 +34,7 @@ _BEHIND_A_RATIO = re.compile(r"\((ref(erence)?|target)\.?\)|(?-i:\bDN\b)", re.I)
 
 
 def label_columns(table: Table) -> Flags:
-    """Which columns are headed as labels. A measured `sample` is neither whole nor in order."""
+    """Which columns hold labels. One headed `sample` does if it counts the rows, and is otherwise data."""
     if table.columns.names is None:
         return np.zeros(table.values.shape[1], dtype=bool)
     names = table.columns.headings
@@ -122,7 +122,7 @@ def only_spectra(table: Table, kind: str) -> Table:
     empty = np.asarray(np.isnan(table.values).all(axis=0))
     table = table.without(empty, "empty") if kind == "spectrum" and not empty.all() else table
     names = table.columns.headings
-    # The letters are Ocean Optics'.
+    # Ocean Optics heads its columns Dark, Reference, Sample and Processed by their first letters.
     behind = len(names) - 1 if "".join(names) in ("DRSP", "DSP") else _counts_before_ratio(table.values)
     table = table.without(np.arange(len(names)) < behind, "the counts behind the next column")
     # A matrix may have a dark channel or a reference diode.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from prismless.arrays.axis import parse_unit
 from prismless.arrays.labels import counts
 from prismless.arrays.types import Flags, Floats
-from prismless.errors import InputError
+from prismless.errors import InputError, brief
 from prismless.files.options import Options
 from prismless.files.tables.cells import Cells, without_markers
 from prismless.files.tables.names import names_axis, names_labels, other_unit_in, unit_in
@@ -19,6 +19,7 @@ from prismless.files.tables.settings import Settings, gathered, is_value
 from prismless.files.tables.table import Side, Table, monotonic
 
 Rows = NDArray[np.intp]
+# Names, units and comments may each have a row.
 _HEADER_ROWS = 3
 _STATEMENTS = {
     "x": r"(?:(?:x|wavelength)[ _-]?(?:axis)?[ _-]?(?:units?|mode|label)|axisunit\[1\])\W+(.+)|(nm|cm-1|um)$",
@@ -27,6 +28,7 @@ _STATEMENTS = {
     r"|(\S+) ?= ?(?:no[ _]?data|missing)",
 }
 _LISTED_NAME = re.compile(r"[#%\s]*(?:label|col(?:umn)?)[ _.#]*(\d{1,4}) ?[:=] *(\S.*)", re.I)
+# So many rows may hold notes, while more make a table.
 _FEW = 8
 
 
@@ -94,31 +96,33 @@ def find_table(
     values = without_markers(cells.numbers[np.ix_(body, data)], stated.get("missing", ""))
     table = Table(values, cells.text[np.ix_(body, data)], rows, columns, stated)
     _blank_slipped(table, cells, body, (names == "") & ~worded, readings)
+    if not readings and (empty := names[(names != "") & (words + numbers == 0)].tolist()):
+        table = table.remarking(f"left out {brief(empty)} (no values)")
     return _accounted(table, cells, body, heads, (numbers > 0) & ~data & ~titled & ~grouping)
 
 
 def _typical_columns(cells: Cells) -> Rows:
-    """The columns in which the rows that hold most of the file's numbers have theirs."""
+    """The table's columns: the numeric ones of the kind of row that holds most of the numbers."""
     packed = np.packbits(cells.numeric, axis=1)
     _, examples, repeats = np.unique(packed.view(f"V{packed.shape[1]}"), True, return_counts=True)
     return np.flatnonzero(cells.numeric[examples[np.argmax(repeats * cells.numeric[examples].sum(axis=1))]])
 
 
 def _body(cells: Cells, typical: Rows) -> tuple[Rows, dict[str, str]]:
-    """The full rows, those between and beside them that fit, and any last one that was cut."""
+    """The table's rows, damaged ones included, and a statement `cut` if its last row is incomplete."""
     numeric, text, width = cells.numeric[:, typical], cells.text[:, typical], len(typical)
     found, words = numeric.sum(axis=1), ~numeric & (text != "")
     wide, follows = cells.length > typical[-1], np.diff(cells.line, prepend=-9) == 1
     # A row that is damaged or empty belongs to the table, so that it is reported rather than lost.
     damaged = (numeric[:, 0] & (words.sum(axis=1) <= found)) | (wide & (found > 0) & ~words.any(axis=1))
-    damaged &= follows | cells.numeric[:, 0] | (2 * found > width)  # Not so a setting after a gap.
+    damaged &= follows | cells.numeric[:, 0] | (2 * found > width)  # Unlike a setting after a gap.
     empty = wide & (text == "").all(axis=1) & ((cells.text != "").sum(axis=1) == 1)
     named = wide & words[:, 0] & numeric[:, 1:].all(axis=1) & (width > 1)
     dashes = np.isin(cells.text[:, 0], ("", "-")) & (text == "-").any(axis=1)
     units = dashes & np.isnan(cells.numbers).all(axis=1)
 
     def is_data(row: int) -> bool:
-        """Of a row above the full ones, which may be the header instead."""
+        """Whether a row above the complete ones is data, and not the header."""
         under_header = row > 0 and follows[row] and words[row - 1].all()
         if named[row] and not names_labels(text[row, 0]):
             mistyped = bool(re.match(r"\W?\d", text[row, 0]))

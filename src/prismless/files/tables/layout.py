@@ -1,7 +1,7 @@
 """Which way round a table is, and whether its first row and column are labels or data.
 
-Every reading of the table that its contents allow is listed. The caller keeps those that it can use, and more
-than one survivor is a question for the user.
+Every layout that the table's contents allow is listed, and the caller keeps those that it can use. If more
+than one is left, the user is asked.
 """
 
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ Expected = Callable[[Floats], bool]
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """One reading of a table, with a row for each spectrum, reading or channel's response."""
+    """One way to read a table, turned to have a row for each spectrum, reading or channel's response."""
 
     table: Table
     layout: str
@@ -60,7 +60,7 @@ def layouts(table: Table, options: Options, expected: Expected = lambda line: Fa
 
 
 def only_layout(fitting: list[Layout], each: str, options: Options) -> Layout:
-    """The one layout, or the question that would tell the survivors apart."""
+    """The one layout that is left. If there are several, the error names the option that tells them apart."""
     first = fitting[0]
     for name, question, answers in (
         ("layout", f"each {each} may be a row or a column of its {first.size} table", ("rows", "columns")),
@@ -98,7 +98,7 @@ def _may_be_labels(table: Table, told: bool | None, skip: bool, expected: Expect
     alike = [monotonic(rest[:, 0]), monotonic(rest[:, -1])]
     if long and np.ptp(np.diff(line)) <= 0.02 * abs(line[1] - line[0]):
         return {True, not named and not all(alike)}
-    # Such as times or the filters' centres: in order where the data are not, or whole where they are not.
+    # Times and filters' centres stand out from data: they alone are in order, far larger, or whole numbers.
     unlike = long and (not any(alike) or line.min() > 2 * np.fmax.reduce(np.abs(rest), axis=None))
     return {
         False,

@@ -51,7 +51,7 @@ def unwrapped(number: int, text: str) -> Line:
 
 
 def lines_of(text: str, options: Options) -> list[Line]:
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = text.split("\n")
     return [unwrapped(number, line) for number, line in enumerate(lines[options.skip :], options.skip + 1)]
 
 

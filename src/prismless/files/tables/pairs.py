@@ -15,7 +15,7 @@ import numpy as np
 
 from prismless.errors import InputError, brief
 from prismless.files.options import Options
-from prismless.files.tables.cells import Row, cells_of, is_number, without_markers
+from prismless.files.tables.cells import Row, cells_of, decimal_mark, is_number, without_markers
 from prismless.files.tables.lines import TIME, Line, sample_of, split
 from prismless.files.tables.settings import TIME_UNIT, Settings, gathered
 from prismless.files.tables.table import Side, Table
@@ -35,6 +35,7 @@ _PAIR = re.compile(
 )
 _CLOCK = re.compile(r"(\d[\d.]*)[\s,;|]+(?!nm)")
 _TAG = re.compile(r"[^:=,;\t]{1,40}:\s+(?=[^\W\d])")
+_TIME = re.compile(TIME)
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]")
 _CHANNEL_NUMBER = re.compile(r"(?<![a-z])(?:f|ch|channel)[ _]?(\d{1,3})(?!\d)", re.I)
 # The lines that tell which pairs make a reading.
@@ -82,7 +83,7 @@ def find_form(lines: list[Line], settings: Settings, rows_may_pair: bool) -> For
     form = _form(lines_with_pairs, in_rows=False)
     if form is not None:
         # The header of a table holds pairs too.
-        others = [line for line in lines[:_OPENING] if _is_numbers(line.text) and not _pairs_in(line.text)]
+        others = [line for line in lines[:_OPENING] if _is_row(line.text) and not _pairs_in(line.text)]
         paired = sum(name in form.names for each in lines_with_pairs for name in each.names)
         numbers = sum(len(re.findall(r"[\d.]+", line.text)) for line in others)
         if (form.repeated and paired > numbers) or len(others) < 1 + (form.lines == 1 and paired > numbers):
@@ -91,7 +92,7 @@ def find_form(lines: list[Line], settings: Settings, rows_may_pair: bool) -> For
     if not rows_may_pair or 2 * sum(bool(_row_pairs(line)[1]) for line in sample) <= len(sample):
         return None
     rows, order = _paired(lines, settings, in_rows=True), None
-    if 2 * sum(a.names == b.names for a, b in pairwise(rows)) >= len(rows) - 1 and rows[0].line.stamp:
+    if 2 * sum(a.names == b.names for a, b in pairwise(rows)) >= max(len(rows) - 1, 1) and rows[0].line.stamp:
         rows = _in_time_order(rows)
         order = [each.line for each in rows]
     form = _form(rows[:_OPENING], in_rows=True)
@@ -126,9 +127,12 @@ def _row_pairs(text: str) -> tuple[str, Pairs]:
     if separator == " " and len(cells) > 2 and not any(map(is_number, cells[:-1])):
         cells = [" ".join(cells[:-1]), cells[-1]]
     stamp = ""
-    if len(cells) == 3 and re.fullmatch(TIME, cells[2]):
-        stamp = cells.pop()
-    elif len(cells) % 2 and len(cells) > 1 and (re.fullmatch(TIME, cells[0]) or not is_number(cells[1])):
+    times, numbers = ([cell for cell in cells if test(cell)] for test in (_TIME.fullmatch, is_number))
+    words = [cell for cell in cells if cell not in ("", *times)]
+    if len(times) == len(numbers) == 1 and len(words) > 1:
+        # A database lists a time, a name and a value in any order, perhaps among remarks.
+        stamp, cells = times[0], [words[abs(words.index(numbers[0]) - 1)], numbers[0]]
+    elif len(cells) % 2 and len(cells) > 1 and (cells[0] in times or not is_number(cells[1])):
         stamp = cells.pop(0)
     names, values = cells[::2], cells[1::2]
     # A wavelength may be the name of a row's only value.
@@ -153,9 +157,11 @@ def _paired(lines: list[Line], settings: Settings, in_rows: bool) -> list[_Paire
     return found
 
 
-def _is_numbers(text: str) -> bool:
-    cells = re.split(r"[\s,;|]+", text[:200].strip(" \t,;|"))
-    return 2 * sum(is_number(cell.strip('"')) for cell in cells if cell.strip("-*#?")) > len(cells)
+def _is_row(text: str, least: int = 1) -> bool:
+    """Whether a line could be the row of a table, with at `least` so many numbers."""
+    cells = re.split(r"[\s,;|]+", text[-200:].strip(" \t,;|"))
+    numeric = [is_number(cell.strip('"')) and bool(re.search(r"\d", cell)) for cell in cells]
+    return sum(numeric) >= least and (numeric[-1] or 2 * sum(numeric) > len(cells))
 
 
 def _in_time_order(rows: list[_Paired]) -> list[_Paired]:
@@ -250,6 +256,8 @@ class Runs:
         run = self._run = self._run or Run(line, [None] * len(self._form.names), dict(current))
         # Neither two lines that ran together nor a reading with two gains can be used.
         mixed = any(len(self._places[name]) < count for name, count in counts.items())
+        # A reading of one line that lacks a pair may have been cut within a number.
+        mixed |= self._form.lines == 1 and len(ours) < len(self._form.names)
         mixed |= any(abs(current[name] - value) > 0 for name, value in run.settings.items())
         for name, value in pairs:
             if self._settings.is_setting(name):
@@ -276,7 +284,7 @@ def pair_table(lines: list[Line], form: Form, options: Options) -> Table:
     def all_runs() -> Iterator[Run]:
         runs = Runs(form, settings)
         for line in form.order or lines:
-            if (ended := runs.add(line)) is None and _is_numbers(line.text):
+            if (ended := runs.add(line)) is None and _is_row(line.text, least=2):
                 passed.append(line.number)
             yield from ended or ()
         yield from runs.end()
@@ -285,6 +293,10 @@ def pair_table(lines: list[Line], form: Form, options: Options) -> Table:
     passed += [runs.pop(end).line.number for end in (0, -1) if runs and not runs[end].is_whole]
     if not runs:
         raise InputError(f"no reading in it has all of {brief(form.names)}")
+    if form.in_rows and options.decimal is None:
+        # The values stood in one column, which tells more about their decimal mark than each channel does.
+        column = np.array([[cell] for run in runs for cell in run.row.cells], np.dtypes.StringDType())
+        options = options.model_copy(update={"decimal": decimal_mark(column, options)})
     cells, names = cells_of(lambda: (run.row for run in runs), options), np.array(form.names)
     others = np.array([not settings.is_setting(name) for name in form.names])
     data = others & (2 * cells.numeric.sum(axis=0) > len(runs))
