@@ -105,6 +105,8 @@ class Sensor:
         """The dark level that goes with the settings of each reading."""
         import xarray as xr
 
+        if not self.dark_settings:
+            return xr.Variable(("channel",), self.dark[0], fastpath=True)
         level = self.level_for(readings, self.dark_settings)
         return xr.Variable((*level.dims, "channel"), self.dark[level.values])
 
