@@ -4,7 +4,7 @@ import xarray as xr
 
 from prismless import InputError
 from prismless.analysis.colour.colorimetry import Colorimeter, colorimetry
-from prismless.analysis.colour.units import power_unit
+from prismless.analysis.colour.tables import power_unit
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 

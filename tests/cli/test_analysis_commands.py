@@ -165,3 +165,18 @@ def test_each_spectrum_has_its_own_panel(gp, tmp_path):
     figure = plots.spectra(gp.reconstruct(readings))
     assert [(len(panel.lines), len(panel.collections)) for panel in figure.axes] == [(1, 1)] * 3
     plots.save(figure, Path(tmp_path, "spectra.png"))
+
+
+def test_many_lasers_are_one_overlay_with_their_errors_and_widths(command, monkeypatch):
+    nm, centres, figures = np.arange(500.0, 700), np.arange(520.0, 690, 40), []
+    monkeypatch.setattr(plots, "save", lambda figure, path: figures.append(figure))
+    for path, shift, width in (("true.csv", 0, 3), ("found.csv", 0.5, 6)):
+        lines = np.exp(-4 * np.log(2) * ((nm[:, None] - centres - shift) / width) ** 2)
+        pd.DataFrame(lines, pd.Index(nm, name="wavelength (nm)"), list("abcde")).to_csv(path)
+    command("evaluate found.csv true.csv --plot lasers.png")
+    command("evaluate found.csv --plot lasers.png " + " ".join(f"--lines {each}" for each in centres))
+    assert len(figures) == 2
+    for top, errors, widths in (figure.axes for figure in figures):
+        assert len(top.lines) == 5
+        np.testing.assert_allclose(errors.collections[0].get_offsets(), np.c_[centres, [0.5] * 5], atol=0.01)
+        np.testing.assert_allclose(widths.collections[0].get_offsets()[:, 1], 6, rtol=0.03)

@@ -25,14 +25,26 @@ _PROBES = 61
 
 @dataclass(frozen=True, eq=False)
 class Datasheet:
-    """Widths are full widths at half maximum, in the axis' units. All but `sensitivity` are for `axis`.
+    """What `datasheet` finds. Widths are full widths at half maximum, in the units of the axis.
 
-    axis: the usable range, on an even, rising grid.
-    sensitivity: for each of the instrument's own bands, relative to that of the well-seen ones.
-    singular_values: relative to the largest.
-    correlation: of the channels' responses with themselves, at shifts of 0, 1, 2, ... bands.
-    cosines: (channel, channel), and 0 for dead ones. dead, duplicates: indices of channels, and pairs.
-    performance: a row for each SNR. local_resolution: a column for each SNR, at places along the axis.
+    Attributes
+    ----------
+    axis
+        The usable range, on an even, rising grid. All but `sensitivity` are for this range.
+    sensitivity
+        For each of the instrument's own bands, relative to that of the bands that it sees well.
+    singular_values
+        Those of the response, relative to the largest.
+    correlation, correlation_width
+        How alike the responses are to themselves at shifts of 0, 1, 2, ... bands, and that curve's width.
+    cosines : (channel, channel)
+        Between the channels' responses. It is 0 for dead channels.
+    dead, duplicates
+        The indices of dead channels, and of pairs of channels that respond alike.
+    performance
+        A table with a row for each SNR.
+    local_resolution
+        A table with a row for each of some places along the axis, and a column for each SNR.
     """
 
     instrument: Instrument
@@ -58,7 +70,27 @@ class Datasheet:
 
 
 def datasheet(instrument: Instrument, snr_db: Sequence[float] | float = SNR_LEVELS_DB) -> Datasheet:
-    """The usable range, the independent channels and the resolution at each SNR, and faulty channels."""
+    """Say what an instrument can do, from its matrix alone.
+
+    Parameters
+    ----------
+    instrument : Instrument
+    snr_db : float or sequence of float
+        The signal-to-noise ratios to report on.
+
+    Returns
+    -------
+    Datasheet
+        The usable range, faulty channels and, in its table `performance`, the number of independent
+        channels and the resolution at each SNR.
+
+    Examples
+    --------
+    >>> import prismless as pl
+    >>> sheet = pl.datasheet(pl.instruments.thin_film(rounds=0), snr_db=60)
+    >>> sheet.performance["independent_channels"].item()
+    36
+    """
     check_is_instrument(instrument)
     levels = np.unique(np.asarray(snr_db, dtype=float))
     if not len(levels) or not (np.abs(levels) <= 200).all():

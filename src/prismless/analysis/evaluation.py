@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,10 +10,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from prismless.analysis import metrics, resolution
-from prismless.analysis.partners import partners_of
 from prismless.arrays.axis import SpectralAxis, axis_of, bands_last
+from prismless.arrays.labels import pairing
 from prismless.arrays.resample import covered, spectra_on
 from prismless.arrays.types import Floats
 from prismless.arrays.units import converted_ratios
@@ -20,6 +22,8 @@ from prismless.errors import InputError, unknown_name
 from prismless.files.writers import sample_names
 
 Scale = Literal["fixed", "free"]
+# As a share of the range. Wider lines would hide each other when they are drawn together.
+_WIDEST_LASER = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +62,33 @@ class Comparison:
 
 
 def evaluate(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "fixed") -> pd.DataFrame:
-    """Each spectrum's errors against its reference, on the bands that both have.
+    """Score each spectrum against its reference, on the bands that both have.
 
-    result: what `Model.reconstruct` returns. A failed spectrum counts as zeros.
-    references: one for all spectra or one for each, matched by name where both have names. An xarray
-        object is resampled from its own axis; an array must be on the result's. Ratios are converted to the
+    Parameters
+    ----------
+    result : xarray.Dataset or DataArray
+        What `Model.reconstruct` returns. A failed spectrum counts as zeros.
+    references : array or xarray object
+        One for all spectra, or one for each. They pair by name where both have names. An xarray object is
+        resampled from its own axis, and a plain array must be on the result's. Ratios are converted to the
         result's fractions, per cent or absorbance.
-    scale: "free" first multiplies each spectrum by the factor that fits its reference best.
+    scale : {"fixed", "free"}
+        "free" first multiplies each spectrum by the factor that fits its reference best.
 
-    Position and width errors are signed, in the axis' units, and are those of the reference's tallest peak.
-    `resolved` is for references with several peaks: whether all are in place, with a dip between them.
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each spectrum, with `relative_error`, `rmse`, `angle_deg`, `r2` and, if there are intervals,
+        their `coverage`. `position_error` and `width_error` are for the reference's tallest peak, in the
+        units of the axis. `resolved` says whether a reference's several peaks were all found apart.
+
+    Examples
+    --------
+    >>> import prismless as pl
+    >>> instrument = pl.Instrument([[1.0, 0.5], [0.0, 0.5], [1.0, 1.0]], wavelength=[500, 600])
+    >>> result = pl.fit("pinv", instrument, snr_db=60).reconstruct(instrument.measure([3.0, 4.0]))
+    >>> pl.evaluate(result, [3.3, 4.4])["relative_error"].round(3).item()
+    0.091
     """
     return compare(result, references, scale).table()
 
@@ -94,7 +115,7 @@ def compare(result: xr.Dataset | xr.DataArray, references: Any, scale: Scale = "
     if ours.get("quantity") == theirs.get("quantity") == "ratio":
         truth, units = converted_ratios(truth, units, ours.get("units")), ours.get("units")
     reference_names = _names_of(references, len(truth))
-    partners = partners_of(names, reference_names, "references")
+    partners = _partners_of(names, reference_names, "references")
     truth, parts = truth[partners][:, shared[inside]], parts[..., shared & inside]
     factor = metrics.free_scale(truth, parts[0]) if scale == "free" else None
     parts = parts if factor is None else parts * factor[:, None]
@@ -123,9 +144,30 @@ def evaluate_lines(result: xr.Dataset | xr.DataArray, lines: Mapping[str, Sequen
             "spacing": np.diff(known[index]).min().round(9) if len(known[index]) > 1 else np.nan,
             **resolution.examine_lines(spectrum, axis, known[index]),
         }
-        for spectrum, index in zip(parts[0], partners_of(names, list(lines), "sets of lines"), strict=True)
+        for spectrum, index in zip(parts[0], _partners_of(names, list(lines), "sets of lines"), strict=True)
     ]
     return pd.DataFrame(rows, pd.Index(names, name="spectrum")).astype({"resolved": bool})
+
+
+def laser_sweep(axis: SpectralAxis, spectra: Floats, positions: Floats) -> pd.DataFrame:
+    """The signed error and the width of each spectrum's tallest peak, for lasers at known `positions`."""
+    peaks = [resolution.tallest_peaks(spectrum, 1) for spectrum in spectra]
+    shapes = [
+        _shape(each, peak[0], axis) if len(peak) else [np.nan] * 2
+        for each, peak in zip(spectra, peaks, strict=True)
+    ]
+    found, widths = np.transpose(shapes)
+    return pd.DataFrame({"position": positions, "error": found - positions, "width": widths})
+
+
+def laser_positions(axis: SpectralAxis, references: Floats) -> Floats | None:
+    """Where the references' lines are, if each reference is a single narrow line."""
+    peaks = [resolution.tallest_peaks(reference, 2) for reference in references]
+    if any(len(each) != 1 for each in peaks):
+        return None
+    shapes = [_shape(reference, peak[0], axis) for reference, peak in zip(references, peaks, strict=True)]
+    positions, widths = np.transpose(shapes)
+    return positions if (widths < _WIDEST_LASER * np.ptp(axis.values)).all() else None
 
 
 def _rows(result: xr.Dataset | xr.DataArray) -> tuple[SpectralAxis, list[str], Floats]:
@@ -169,3 +211,34 @@ def _shape(spectrum: Floats, peak: int, axis: SpectralAxis) -> Floats:
     ends = np.interp([left, right], np.arange(len(axis)), axis.values)
     width = np.ptp(ends) if left > 0 and right < len(axis) - 1 else np.nan
     return np.append(resolution.summits(spectrum, np.array([peak]), axis.values), width)
+
+
+def _partners_of(names: list[str], candidates: list[str], what: str) -> NDArray[np.intp]:
+    """Which candidate, such as a reference, belongs to each spectrum.
+
+    It is the only one, or the one whose name is part of the spectrum's, or else the one in the same place.
+    """
+    if len(candidates) == 1:
+        return np.zeros(len(names), dtype=np.intp)
+    by_words = {_words(name): index for index, name in enumerate(candidates)}
+    held = [_longest_held(_words(name), by_words) for name in names]
+    if len(by_words) == len(candidates) and None not in held:
+        return np.array(held)
+    if len(candidates) == len(names):
+        return pairing(np.array(candidates), np.array(names), f"the {what}")
+    raise InputError(
+        f"there are {len(candidates)} {what} for {len(names)} spectra, and their names do not say which is "
+        f"for '{names[held.index(None) if None in held else 0]}'"
+    )
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"(?:[^\W_]|(?<=\d)\.(?=\d))+", name.lower()))
+
+
+def _longest_held(words: tuple[str, ...], candidates: dict[tuple[str, ...], int]) -> int | None:
+    for length in range(len(words), 0, -1):
+        runs = {words[start : start + length] for start in range(len(words) - length + 1)}
+        if found := [candidates[run] for run in runs if run in candidates]:
+            return found[0] if len(found) == 1 else None
+    return None

@@ -14,8 +14,13 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from prismless.arrays.axis import SpectralAxis
+    from prismless.arrays.types import Floats
+
 # Beyond this factor, a difference of units is likelier than an error of the reconstruction.
 _SUSPECT_FACTOR = 2.0
+# Fewer lasers are clearer in a panel each.
+_FEWEST_OVERLAID = 4
 
 # A table, a line that sums it up, and its figure.
 Outcome = tuple["pd.DataFrame", str, Drawing]
@@ -77,7 +82,7 @@ def _against_references(
 ) -> Outcome:
     import numpy as np
 
-    from prismless.analysis.evaluation import compare
+    from prismless.analysis.evaluation import compare, laser_positions
     from prismless.analysis.metrics import free_scale
     from prismless.arrays.axis import SpectralAxis, axis_of
 
@@ -92,13 +97,17 @@ def _against_references(
     table = comparison.table()
     means = table.filter(["relative_error", "angle_deg", "r2", "coverage"]).mean()
     summary = "mean: " + ", ".join(f"{name} {value:.4g}" for name, value in means.items())
+    if len(table) >= _FEWEST_OVERLAID:
+        positions = laser_positions(comparison.axis, comparison.reference)
+        if positions is not None:
+            return table, summary, _as_sweep(comparison.axis, comparison.spectrum, positions)
     return table, summary, lambda plots: plots.overlay(comparison, table)
 
 
 def _against_lines(result: "xr.Dataset", lines: list[str]) -> Outcome:
     from prismless.analysis.evaluation import evaluate_lines
     from prismless.analysis.resolution import smallest_resolved
-    from prismless.arrays.axis import axis_of
+    from prismless.arrays.axis import SpectralAxis, axis_of
 
     known = {}
     for number, text in enumerate(lines):
@@ -114,4 +123,12 @@ def _against_lines(result: "xr.Dataset", lines: list[str]) -> Outcome:
         summary += f"; resolved from a spacing of {least:g} nm"
     spectra = result["spectrum"].values.reshape(-1, len(axis))
     shown = table.assign(lines=[" ".join(f"{each:.10g}" for each in row) for row in table["lines"]])
+    if len(table) >= _FEWEST_OVERLAID and all(len(row) == 1 for row in table["lines"]):
+        return shown, summary, _as_sweep(SpectralAxis(axis.nm), spectra, table["lines"].str[0].to_numpy())
     return shown, summary, lambda plots: plots.lines(axis, spectra, table)
+
+
+def _as_sweep(axis: "SpectralAxis", spectra: "Floats", positions: "Floats") -> Drawing:
+    from prismless.analysis.evaluation import laser_sweep
+
+    return lambda plots: plots.lasers(axis, spectra, laser_sweep(axis, spectra, positions))

@@ -123,8 +123,7 @@ def reconstruct(
 
 
 def _check_choice(streamed: bool, file: Path | None, plot: Path | None, extras: Extras) -> None:
-    from prismless.analysis.colour.tables import colour_science
-    from prismless.analysis.colour.units import check_power_unit
+    from prismless.analysis.colour.tables import check_power_unit, colour_science
     from prismless.arrays.units import unit_attrs
 
     if streamed and file:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from matplotlib import rc_context
+from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 
 from prismless.arrays.atomic import replacing
@@ -105,6 +105,27 @@ def lines(axis: SpectralAxis, spectra: Floats, table: pd.DataFrame) -> Figure:
             max(min(known) - margin, axis.values.min()), min(max(known) + margin, axis.values.max())
         )
     _label(panels, axis, "spectrum", None)
+    return figure
+
+
+def lasers(axis: SpectralAxis, spectra: Floats, sweep: pd.DataFrame) -> Figure:
+    """A sweep of lasers as one overlay, above the error of each one's position and its width."""
+    figure = Figure((8, 5.5), layout="constrained")
+    top, errors, widths = figure.subplots(3, sharex=True, height_ratios=(2.5, 1, 1))
+    colours = colormaps["turbo"](0.1 + 0.8 * sweep["position"].rank(pct=True))
+    top.vlines(sweep["position"], 0, 1.05, color="0.6", ls=":", lw=0.8)
+    for spectrum, colour in zip(spectra, colours, strict=True):
+        top.plot(axis.values, spectrum / (np.nanmax(spectrum, initial=0) or 1), color=colour, lw=1.2)
+    errors.axhline(0, color="0.6", lw=0.8)
+    errors.scatter(sweep["position"], sweep["error"], c=colours, s=18)
+    widths.scatter(sweep["position"], sweep["width"], c=colours, s=18)
+    _finish(top, axis, f"{len(sweep):,} lasers; dotted lines mark their true positions")
+    _finish(errors, axis, f"mean position error {sweep['error'].abs().mean():.2g} {axis.units}")
+    _finish(widths, axis, f"median full width at half maximum {sweep['width'].median():.2g} {axis.units}")
+    widths.margins(y=0.2)
+    top.set_ylabel("spectrum / its peak", fontsize=9)
+    errors.set_ylabel(f"error ({axis.units})", fontsize=9)
+    _label([widths], axis, "width", axis.units)
     return figure
 
 

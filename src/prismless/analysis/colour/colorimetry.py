@@ -9,11 +9,12 @@ from prismless.analysis.colour.tables import (
     X,
     Y,
     Z,
+    check_power_unit,
     colour_science,
     on_grid,
+    power_unit,
     weighting_functions,
 )
-from prismless.analysis.colour.units import check_power_unit, power_unit
 from prismless.analysis.colour.white_light import on_table, white_light_indices
 from prismless.arrays.axis import SpectralAxis, axis_of
 from prismless.arrays.types import Flags, Floats
@@ -160,12 +161,22 @@ class Colorimeter:
 
 
 def colorimetry(result: xr.Dataset, units: str | None = None) -> xr.Dataset:
-    """XYZ, chromaticity, colour temperature and rendering index of a result's spectra.
+    """Find the colour and the light level of spectra. It needs the `colour` extra.
 
-    With `draws` in the result, each has a 95% interval, NAME_lower to NAME_upper. With calibrated `units`,
-    such as W/m2/nm, given here or by the result, there are light levels too. A `ratio` or an
-    `absorbance` gives the colour of a sample under D65. Quantities that the axis does not cover are left out,
-    with a warning.
+    Parameters
+    ----------
+    result : xarray.Dataset
+        What `Model.reconstruct` returns.
+    units : str, optional
+        The unit of the spectra, if the result does not state it. A spectral power such as "W/m2/nm" adds
+        light levels. "ratio" or "absorbance" gives the colour of a sample under the daylight D65.
+
+    Returns
+    -------
+    xarray.Dataset
+        The CIE's X, Y and Z, the chromaticity, the colour temperature `cct` and the rendering index `cri`.
+        If the result has `draws`, each has a 95% interval from NAME_lower to NAME_upper. A quantity that the
+        axis does not cover is left out, with a warning.
     """
     attrs, axis = result["spectrum"].attrs, axis_of(result)
     attrs = attrs | unit_attrs(units)

@@ -26,7 +26,13 @@ _SCAN_STEP_NM = 40.0
 
 
 def sfpi() -> Instrument:
-    """150 mirror gaps by 256 wavenumbers, for spectra in mW/m² per m⁻¹. Channels are gaps in µm."""
+    """Make the model of M. N. Larsen's scanning Fabry-Perot thermal camera.
+
+    Returns
+    -------
+    Instrument
+        150 mirror gaps by 256 wavenumbers, for spectra in mW/m² per m⁻¹. The channels' labels are gaps in µm.
+    """
     axis = SpectralAxis(np.linspace(1350.0, 600.0, 256), "wavenumber")
     gap_um = np.linspace(3.0406, 13.112, 150)
     sensor = np.interp(axis.values, list(_SENSOR_RESPONSE), list(_SENSOR_RESPONSE.values()))

@@ -23,9 +23,22 @@ _TRANSPARENT_NM = (250.0, 5500.0)
 def thin_film(
     seed: int = 0, filters: int = 36, *, axis: SpectralAxis = PAPER_AXIS, rounds: int = 100
 ) -> Instrument:
-    """Random Si3N4/SiO2 stacks, improved by a search for low mutual coherence.
+    """Make an array of thin-film filters, as Kim, Park and Lee do (Sensors 20, 594, 2020).
 
-    Each round offers every filter new thicknesses, and keeps those that make it less like the others.
+    Parameters
+    ----------
+    seed : int
+        Seeds the random stacks of Si3N4 and SiO2.
+    filters : int
+        How many filters the array has.
+    axis : SpectralAxis
+        The bands. By default they are 500 to 849 nm in steps of 1 nm.
+    rounds : int
+        Each round offers every filter new thicknesses, and keeps those that make it less like the others.
+
+    Returns
+    -------
+    Instrument
     """
     rng = named_rng(seed, "thin_film")
     thickness = random_stacks(filters, rng)

@@ -44,10 +44,31 @@ def design(
     progress: Callable[[str, float], None] | None = None,
     steps: int = 1000,
 ) -> Instrument:
-    """The Si3N4/SiO2 array from whose readings spectra like these are recovered most closely.
+    """Design the Si3N4/SiO2 filter array from whose readings spectra like these are recovered best.
 
-    snr_db: on the readings.
-    tolerance_nm: the standard deviation of each layer as made, of which the reconstruction is not told.
+    Parameters
+    ----------
+    spectra : (sample, band) array or Dataset
+        Examples of what the array will measure.
+    axis : SpectralAxis
+        The array's bands.
+    filters : int
+        How many filters it has.
+    snr_db : float
+        The signal-to-noise ratio of its readings.
+    tolerance_nm : float
+        The standard deviation of each layer's thickness as it is made. The reconstruction is not told of it.
+    seed : int
+        Seeds the starting stacks.
+    progress : callable, optional
+        Called with the name of the step and the fraction of it that is done.
+    steps : int
+        How many gradient steps to take.
+
+    Returns
+    -------
+    Instrument
+        `layer_table` lists its layers.
     """
     import torch
 
@@ -70,12 +91,14 @@ def design(
             # One simulated fabrication a step: its misreadings count as noise of each filter.
             made = np.maximum(thickness + tolerance_nm * rng.standard_normal(thickness.shape), 0) * present
             made_response, made_slopes = _response(made, axis)
-            pull = (made_response - response) @ objective.moment
-            scatter += (np.sum(pull * (made_response - response), axis=1) - scatter) / min(step, 20)
+            weighted_error = (made_response - response) @ objective.moment
+            scatter += (np.sum(weighted_error * (made_response - response), axis=1) - scatter) / min(step, 20)
         by_response, by_variance = objective.gradients(response, scatter)
         gradient = np.einsum("flb,fb->fl", slopes, by_response)
         if tolerance_nm:
-            gradient += np.einsum("flb,fb->fl", made_slopes - slopes, 2 * by_variance[:, None] * pull)
+            gradient += np.einsum(
+                "flb,fb->fl", made_slopes - slopes, 2 * by_variance[:, None] * weighted_error
+            )
         adam.step(torch.from_numpy(gradient), _FIRST_STEP_NM * (1 - (step - 1) / steps))
         thickness[:] = thickness.clip(THINNEST_NM, THICKEST_NM) * present
         if progress:
@@ -84,7 +107,18 @@ def design(
 
 
 def layer_table(instrument: Instrument) -> pd.DataFrame:
-    """One row for each layer of each filter, numbered from the air to the substrate."""
+    """List the layers of a thin-film array.
+
+    Parameters
+    ----------
+    instrument : Instrument
+        From `thin_film` or `design`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each layer of each filter, numbered from the air to the substrate.
+    """
     import pandas as pd
 
     if "thickness" not in instrument.physics:
