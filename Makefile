@@ -9,7 +9,7 @@ PYTHON ?= python3
 BIN := $(VENV)/bin
 endif
 
-.PHONY: benchmark install test lint speed
+.PHONY: benchmark install test lint speed docs pictures
 benchmark: install
 	$(BIN)/prismless benchmark --config $(CONFIG)
 
@@ -17,6 +17,14 @@ install: $(VENV)/installed
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile
+
+docs: install
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+
+# The README's pictures come from the gallery.
+pictures: docs
+	cp docs/gallery/images/sphx_glr_plot_1_first_spectrum_001.png docs/pictures/spectrum.png
+	cp docs/gallery/images/sphx_glr_plot_5_mosaic_camera_001.png docs/pictures/mosaic.png
 
 speed: install
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint envs/requirements.txt --editable '.[peers]'

@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+import prismless
 from prismless.cli import (
     benchmark,
     calibrate,
@@ -38,9 +39,7 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"prismless {version('prismless')}")
+        print(f"prismless {prismless.__version__}")
         raise typer.Exit
 
 
