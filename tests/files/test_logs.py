@@ -146,6 +146,13 @@ def test_a_stream_that_was_joined_late_accepts_only_a_header_in_its_own_order():
         assert ["another table" in (entry.fault or "") for entry in entries_of(lines)] == [False, True, True]
 
 
+@pytest.mark.filterwarnings("ignore::prismless.errors.InputWarning")
+def test_a_list_in_the_opening_messages_is_no_reading():
+    np.testing.assert_array_equal(
+        streamed(["Offsets: 1,2,3,4", "F1,F2,F3,Clear", *listed(READINGS)]), READINGS
+    )
+
+
 def test_the_pairs_in_a_header_do_not_make_a_table_a_log(tmp_path):
     rows = [f"{name}\t{value}" for name, value in zip(NAMES, READINGS[0], strict=True)]
     fields = [f"{name}: 3" for name in ("Averages", "Boxcar", "Pixels", "Trigger")]

@@ -122,3 +122,12 @@ def test_the_option_that_keeps_a_channel_with_an_empty_tail(command):
         f"reconstruct y.csv --response '{FILES / 'response_blank_tail.csv'}' -m pinv --snr-db 60 -o out.csv"
     )
     assert "3 channels, 16 bands" in command(f"{line} --missing 0").err
+
+
+def test_a_sweep_under_an_unknown_name_is_not_averaged(command):
+    Path("scan").mkdir()
+    for path in (FILES / "scan_sweeps").iterdir():
+        Path("scan", path.name).write_text(path.read_text().replace("GateV", "SMU1"))
+    assert "SMU1 runs through the same values" in command("calibrate --scan scan -o device.nc", 2).err
+    command("calibrate --scan scan --column DrainI --layout columns -o device.nc")
+    assert pl.Instrument.load("device.nc").response.shape == (10, 8)

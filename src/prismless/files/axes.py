@@ -154,8 +154,11 @@ def _finest_block(axis: Floats, rising: Floats, values: Floats, places: list[str
     coarse, fine = blocks
     if np.abs(rising[coarse[[0, -1]]] - rising[fine[[0, -1]]]).max() > np.diff(rising[coarse]).max():
         return None
-    expected = np.array([np.interp(rising[coarse], rising[fine], row[fine]) for row in values])
-    if np.abs(expected - values[:, coarse]).mean() > _SAME_SPECTRUM * np.abs(expected).mean():
+    # A coarse band is either a sample of the fine ones or their mean.
+    around = rising[coarse] + np.linspace(-0.4, 0.4, 5)[:, None] * np.diff(rising[coarse]).mean()
+    near = np.array([np.interp(around, rising[fine], row[fine]) for row in values])
+    error = min(np.abs(each - values[:, coarse]).mean() for each in (near[:, 2], near.mean(axis=1)))
+    if error > _SAME_SPECTRUM * np.abs(near).mean():
         return None
     warn(f"left out {places[coarse[0]]} to {places[coarse[-1]]} (the same spectrum in coarser steps)")
     return fine

@@ -23,7 +23,7 @@ from prismless.files.tables.cells import Row, cells_of, decimal_mark, is_number,
 from prismless.files.tables.channels import channel_table, setting_columns
 from prismless.files.tables.extent import find_table
 from prismless.files.tables.layout import LONG_RUN
-from prismless.files.tables.lines import Dialect, Line, unwrapped
+from prismless.files.tables.lines import TIME, Dialect, Line, unwrapped
 from prismless.files.tables.pairs import Form, Run, Runs, find_form, pair_table
 from prismless.files.tables.settings import Settings, gathered, overridden
 from prismless.files.tables.table import Table
@@ -185,9 +185,12 @@ class LogReader:
             longer = sum(map(layout.is_too_long, self._held))
             if readings.columns.names is None and np.isfinite(readings.values).any(axis=1).sum() < 4 * longer:
                 return False
-            # A column of times differs from a channel only in how it goes on.
-            guessed = readings.rows.numbers is not None and readings.columns.names is None
-            return not guessed or bool(self._options.labels) or len(readings.values) >= LONG_RUN
+            # Without a header, only further lines tell a counter from a channel, or a reading's name from
+            # a field such as `Offsets: 1,2,3`.
+            name = readings.rows.headings[0]
+            labelled = readings.rows.numbers is not None or not re.fullmatch(rf"|{TIME}|[\d.]+", name)
+            guessed = labelled and readings.columns.names is None and not self._options.labels
+            return not guessed or len(readings.values) >= LONG_RUN
         names = np.array(readings.columns.headings)
         known = numbered(names) or (self._labels is not None and order_of(names, self._labels) is not None)
         return syntax.repeated or (syntax.lines == 1 and known)

@@ -20,6 +20,7 @@ def scan_steps(readings: xr.DataArray, options: Options) -> dict[str, Any]:
     """The `wavelength` or `wavenumber` of each step, as `from_scan` takes it."""
     if "file" in readings.coords:  # A file is one step, however many frames it holds.
         stems = list(dict.fromkeys(readings["file"].values.tolist()))
+        _refuse_sweeps(readings, len(stems), options)
         readings = xr.DataArray(np.zeros(len(stems)), {"sample": stems})
     given = axis_option(None, options)
     if given.values is not None:
@@ -42,6 +43,20 @@ def scan_steps(readings: xr.DataArray, options: Options) -> dict[str, Any]:
         raise InputError("the steps are counted, and have no wavelengths: give --axis, such as 400:700nm")
     axis = in_units(distinct, title, options, None)
     return {axis.kind: axis.values[step]}
+
+
+def _refuse_sweeps(readings: xr.DataArray, files: int, options: Options) -> None:
+    """A column that runs through the same values in every file was set, and is no channel."""
+    if readings.ndim != 2 or len(readings) % files or len(readings) < 3 * files:
+        return
+    frames = readings.values.reshape(files, -1, readings.shape[-1])
+    for at in np.flatnonzero((frames == frames[0]).all(axis=(0, 1)) & (np.ptp(frames[0], axis=0) > 0))[:1]:
+        name = readings["channel"].values[at] if "channel" in readings.coords else at + 1
+        raise InputError(
+            f"column {name} runs through the same values in every file: pick the signal with "
+            f"{options.flag('column', 'NAME')}, and add {options.flag('layout', 'columns')} "
+            "if each row is a channel"
+        )
 
 
 def _in_names(names: list[str]) -> tuple[Floats, str]:

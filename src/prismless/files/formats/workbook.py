@@ -21,7 +21,7 @@ def sheet_cells(path: Path, options: Options) -> Cells:
         for page in sheets.values():
             page.reset_dimensions()  # Some programs record a wrong size, which would cut the table.
         rows = [
-            ["" if value is None else str(value) for value in row]
+            ["" if value is None else " ".join(str(value).splitlines()) for value in row]
             for row in sheets[_sheet_name(sheets, options)].iter_rows(options.skip + 1, values_only=True)
         ]
     cells = cells_of(lambda: (Row(line, "", row) for line, row in enumerate(rows, options.skip + 1)), options)
