@@ -3,7 +3,7 @@ usage:
     desc: Install prismless first, in the environment that holds Snakemake. The rules import it.
     flags: "--keep-going --force-use-threads"
   software-stack-deployment:
-    conda: false
+    conda: true
     apptainer: false
     apptainer+conda: false
   report: true

@@ -82,7 +82,7 @@ def with_models(instrument: pl.Instrument, options: argparse.Namespace, folder: 
 
 
 def in_workflow(instrument: pl.Instrument, options: argparse.Namespace, folder: Path) -> Rows:
-    """Each method's CPU time to reconstruct, and under `all` the run from the readings to the scores."""
+    """Each method's CPU time to reconstruct, and under `all` the run from tuning to the scores."""
     instrument.save(folder / "instrument.nc")
 
     def run(count: int) -> list[object]:
@@ -105,7 +105,7 @@ def in_workflow(instrument: pl.Instrument, options: argparse.Namespace, folder: 
         used = python_process(["-m", "prismless", *command], folder)
         return [options.cores, used.seconds, used.megabytes]
 
-    # A first run fits and tunes, which the others then leave alone.
+    # A first run fits the methods, which the others then only tune again.
     yield ["fitting", "workflow", 2, *run(2)]
     for count in options.counts:
         yield ["all", "workflow", count, *run(count)]

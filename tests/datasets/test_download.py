@@ -2,8 +2,10 @@ import csv
 import hashlib
 import sys
 import threading
+import time
 import zipfile
 from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 from urllib.parse import unquote
@@ -30,7 +32,7 @@ def server(tmp_path, monkeypatch):
 
     It serves `routes`, or else the file of that name in `folder`, after it has committed its `faults`.
     """
-    state = SimpleNamespace(folder=tmp_path / "upstream", routes={}, faults=[], requests=0)
+    state = SimpleNamespace(folder=tmp_path / "upstream", routes={}, faults=[], requests=0, waits=[])
     state.folder.mkdir()
 
     class Handler(BaseHTTPRequestHandler):
@@ -39,6 +41,13 @@ def server(tmp_path, monkeypatch):
             address = unquote(self.path)
             file = state.routes.get(address, state.folder / address.split("?name=")[-1].split("/")[-1])
             fault = state.faults.pop(0) if state.faults else None
+            state.agent = self.headers["User-Agent"]
+            if isinstance(fault, tuple):
+                status, retry_after = fault
+                self.send_response(status)
+                if retry_after:
+                    self.send_header("Retry-After", retry_after)
+                return self.end_headers()
             if fault == "busy" or not file.is_file():
                 return self.send_error(503 if fault else 404)
             content = b"<html>Down for maintenance</html>" if fault == "page" else file.read_bytes()
@@ -58,7 +67,7 @@ def server(tmp_path, monkeypatch):
         for name, entry in entries.items():
             bundles = tuple(tuple(map(moved, bundle)) for bundle in entry.bundles)
             monkeypatch.setitem(entries, name, replace(entry, bundles=bundles))
-    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
+    monkeypatch.setattr("prismless.datasets.download.time", SimpleNamespace(sleep=state.waits.append))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("PRISMLESS_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("PRISMLESS_CACHE", str(tmp_path / "cache"))
@@ -172,6 +181,32 @@ def test_a_download_is_tried_three_times(server, photodiodes, tmp_path, fault):
         load_device("photodiodes")
     assert server.requests == 3 and not files_in(tmp_path / "cache")
     np.testing.assert_array_equal(load_device("photodiodes").response, MATRIX)
+
+
+def test_we_name_ourselves_and_wait_as_long_as_the_server_asks(server, photodiodes):
+    in_two_minutes = formatdate(time.time() + 120, usegmt=True)
+    server.faults += [(429, "10"), (403, "30"), (503, in_two_minutes), (429, None)]
+    with pytest.warns(pl.InputWarning, match="waiting"):
+        np.testing.assert_array_equal(load_device("photodiodes").response, MATRIX)
+    assert server.waits == pytest.approx([10, 30, 120, 60], rel=0.05)
+    assert server.agent.startswith("prismless/")
+
+
+@pytest.mark.parametrize(
+    ("fault", "message", "requests"),
+    [
+        ((403, None), "refuses access.*HTTP 403", 1),
+        ((404, None), "no longer has it.*HTTP 404", 1),
+        ((500, "soon"), "reported an error.*HTTP 500", 3),
+        ((429, "1"), "limits requests.*HTTP 429", 6),
+        ((429, "3600"), "try again in 3600 s", 1),
+    ],
+)
+def test_each_refusal_has_its_own_message(server, photodiodes, fault, message, requests):
+    server.faults += [fault] * 10
+    with pytest.raises(MissingData, match=message):
+        load_device("photodiodes")
+    assert server.requests == requests
 
 
 def test_a_changed_file_in_the_cache_is_fetched_again(server, photodiodes, tmp_path):

@@ -20,6 +20,7 @@ RNG = np.random.default_rng
 )
 def test_a_stated_error_has_the_covariance_of_faulty_devices(name, fault):
     errors = [Scenario(**{fault: 0.02}).device(FILM, RNG(seed)).measure(SPECTRA[:1]) for seed in range(150)]
+    assert Scenario(**{fault: 0.02}).uncertainty == {name: 0.02}
     stated = MatrixError(FILM.replace(uncertainty={name: 0.02})).covariance(SPECTRA[:1])[0]
     np.testing.assert_allclose(np.diag(stated) ** 0.5, np.std(errors, axis=0)[0], rtol=0.25)
 

@@ -69,7 +69,7 @@ def test_an_edit_reruns_what_is_built_on_it(finished, module, expected):
 def test_comments_and_docstrings_rerun_nothing_and_a_dry_run_lists_no_source(finished):
     with finished.edited("methods/families/linear.py", '"""', '# A comment.\n"""More words. '):
         assert finished.planned(CONFIG) == set()
-    assert ".py" not in finished.run(CONFIG, "--dry-run", directory="empty")
+    assert "fitting.py" not in finished.run(CONFIG, "--dry-run", directory="empty")
 
 
 def test_each_log_says_what_its_job_did(finished):

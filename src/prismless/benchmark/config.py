@@ -89,7 +89,15 @@ Reading = Annotated[Options, _with_keys(Options.model_fields)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, ser_json_inf_nan="constants")
+    """A part of a config. It refuses unknown keys, and names the nearest known one."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        ser_json_inf_nan="constants",
+        use_attribute_docstrings=True,
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -102,18 +110,30 @@ class Design(Section):
     """Layer thicknesses optimised for the training part of a named dataset."""
 
     dataset: Annotated[str, _one_of("dataset", *CATALOG)]
+    """The named dataset whose training spectra the filters are designed for."""
     snr_db: float = 50.0
+    """The noise level that they are designed for."""
     tolerance_nm: NonNegativeFloat = 0.0
+    """The standard deviation of each layer's thickness that the design must bear."""
     steps: PositiveInt | None = None
+    """The number of optimisation steps, in place of the usual one."""
 
 
 class InstrumentSpec(Section):
+    """An entry of `instruments`: a built-in instrument, a real device or a file."""
+
     kind: Annotated[str, _one_of("instrument", *INSTRUMENTS)] | None = None
+    """A built-in instrument, a real device, or `none` for no matrix. By default the entry's own name."""
     filters: PositiveInt = 36
+    """For `thin_film`: the number of filters."""
     rounds: NonNegativeInt | None = None
+    """For `thin_film`: the rounds of the search for filters of low coherence."""
     design: Design | None = None
+    """For `thin_film`: optimise the layers for a dataset, in place of that search."""
     path: File | None = None
+    """A file with the response matrix, in place of a kind."""
     reading: Reading = Options()
+    """The options for reading that file."""
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
@@ -123,27 +143,49 @@ class InstrumentSpec(Section):
 
 
 class Calibration(Section):
+    """How each fold's real pairs calibrate the instrument."""
+
     fit: Annotated[str, _one_of("calibration", "auto", "response", "matrix", "blend", "none")] = "auto"
+    """What is fitted, as in `prismless.calibrate`. `none` keeps the given matrix."""
     blend: Annotated[float, Field(ge=0, le=1)] | None = None
+    """As in `prismless.calibrate`."""
     smoothness: NonNegativeFloat | None = None
+    """As in `prismless.calibrate`."""
 
 
 class DatasetSpec(Section):
+    """An entry of `datasets`: a named dataset or a file, and how it is split and scored."""
+
     kind: Annotated[str, _one_of("dataset", *CATALOG)] | None = None
+    """A named dataset. By default the entry's own name."""
     count: PositiveInt | None = None
+    """How many spectra to generate, or the most to take from a library."""
     folds: PositiveInt = 1
+    """The number of folds by group, in which each spectrum is tested once. With 1, a sixth is tested."""
     optional: bool = False
+    """Whether a missing data file skips the dataset's cases, where it would fail them."""
     path: File | None = None
+    """A file of spectra, in place of a kind."""
     reading: Reading = Options()
+    """The options for reading that file."""
     measurements: File | None = None
+    """A file with real readings of those spectra."""
     measurements_reading: Reading = Options()
+    """The options for reading that file."""
     scored_range: tuple[float, float] | None = None
+    """The limits between which errors count, in the axis' units. By default, where the instrument sees."""
     calibration: Calibration = Field(default_factory=Calibration)
+    """How real pairs calibrate the instrument."""
     without: dict[Name, list[str]] = {}
+    """For each label, patterns of groups. The dataset is then also scored without those groups."""
     examples: bool = True
+    """Whether methods may learn from the spectra that are not tested. If not, they get the matrix alone."""
     keep_groups: bool = False
+    """Whether the single split of `folds: 1` keeps each group whole."""
     scale: Annotated[str, _one_of("scale", "fixed", "free")] | None = None
+    """`free` fits one factor to each answer before it is scored, for readings of unknown scale."""
     readings_per_unit: PositiveFloat = 1.0
+    """Real readings are divided by this, to bring them to the units of the matrix."""
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
@@ -158,52 +200,92 @@ class Resolution(Section):
     """Pairs of Gaussian lines. Spacings and the width (FWHM) are counted in bands."""
 
     spacings: Annotated[list[PositiveFloat], Field(min_length=1)] = [4, 5, 6, 8, 10, 13, 16, 20, 26, 32]
+    """The distances between the two lines of a pair."""
     width: PositiveFloat = 3.0
+    """Each line's full width at half maximum."""
     places: PositiveInt = 8
+    """The number of places along the axis at which each pair is tried."""
     methods: Names | None = None
+    """The methods that take part. All by default."""
 
 
 class Shared(Section):
     """What a case takes from the top level unless it gives its own."""
 
     methods: Names = []
+    """The methods to run, by name."""
     settings: dict[Name, dict[str, Any]] = {}
+    """Settings for each method. One that is given is not tuned. A case's settings are merged in."""
     snr_db: Levels = [math.inf]
+    """The noise levels, in dB. Real readings get no added noise."""
     scenario_snr_db: Levels = [50.0]
+    """The noise levels in scenarios and on the datasets of `test_on`."""
     scenario_methods: Names | None = None
+    """The methods that run in scenarios. All by default."""
     state_noise: bool = True
+    """Whether methods are told the noise level, and tuned for it."""
     read_by: Name | None = None
+    """The scenario that makes the nominal readings."""
     max_validation: PositiveInt = 192
+    """The most pairs of spectrum and reading for one tuning."""
     max_test: PositiveInt | None = None
+    """The most test spectra, taken at even steps. All by default."""
     max_scenario_test: PositiveInt | None = None
+    """The most test spectra in a scenario."""
 
 
 class CaseSpec(Shared):
+    """An entry of `cases`: instruments and datasets, which are run in every pairing."""
+
     instruments: Annotated[Names, Field(min_length=1)]
+    """Entries of `instruments`, or built-in names."""
     datasets: Annotated[Names, Field(min_length=1)]
+    """Entries of `datasets`, or named datasets."""
     scenarios: Names = []
+    """Entries of `scenarios`. In each, methods keep the model of the nominal instrument."""
     test_on: Names = []
+    """Other datasets on which the same models are tested."""
     resolution: Resolution | None = None
+    """A study of how close two lines can be and still be told apart."""
     supplied: dict[Name, Annotated[str, AfterValidator(_file_or_folder)]] = {}
+    """Answers that were made elsewhere: a folder or a file under each method's name."""
     inspect: bool = False
+    """Whether the report draws the matrix and what the methods have learned."""
 
 
 class Config(Shared):
+    """The top level of a config file."""
+
     name: Name
+    """Results go to `results/NAME/`. By default the file's name."""
     smoke_test: bool = False
+    """Marks a run that only tests the code, so that its report ranks nothing."""
     against: Name | None = None
+    """A shipped reference, among whose scores this run's methods are ranked."""
     made_by: str | None = None
+    """The command that wrote this config, which the report then shows."""
     version: PositiveInt = 1
+    """Raised when the tasks change, so that old scores are not ranked with new ones."""
     error: Annotated[str, _one_of("error", "rmse", "relative_l2")] = "rmse"
+    """What methods are ranked by: `rmse` or `relative_l2`."""
     seeds: Annotated[list[NonNegativeInt], AfterValidator(_distinct), Field(min_length=1)] = [0]
+    """Each seed gives its own simulated matrix, split, noise and training."""
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")] = "cpu"
+    """Where networks train: `cpu` or `cuda`."""
     snr_reference: Annotated[str, _one_of("snr_reference", "readings", "spectrum")] = "readings"
+    """Whose mean square is divided by the noise variance: that of the `readings` or of the `spectrum`."""
     instruments: dict[Name, InstrumentSpec] = {}
+    """Instruments by name."""
     datasets: dict[Name, DatasetSpec] = {}
+    """Datasets by name."""
     scenarios: dict[Name, Annotated[Scenario, _with_keys(Scenario.model_fields)]] = {}
+    """Faults and further noise by name, each with the fields of a `Scenario`."""
     variants: dict[Name, Annotated[str, AfterValidator(_located)]] = {}
+    """Further names for methods: each maps to a method, `module:Class` or `file.py:Class`."""
     pairs: list[tuple[Name, Name]] = []
+    """Pairs of methods whose paired difference gets a table."""
     cases: Annotated[list[CaseSpec], Field(min_length=1)]
+    """What is run."""
 
     def instrument(self, name: str) -> InstrumentSpec:
         spec = self.instruments.get(name) or InstrumentSpec()

@@ -88,12 +88,15 @@ class Benchmark:
 
     Examples
     --------
-    >>> suite = Benchmark("measured", tasks=["textiles_pairs"])
+    >>> import numpy as np
+    >>> suite = pl.Benchmark("quick", tasks=["gaussian"])
     >>> answers = {}
     >>> for fold in suite.folds():
     ...     signal = fold.test_readings - fold.instrument.background
     ...     answers[fold.key] = signal @ np.linalg.pinv(fold.instrument.response, 1e-2).T
     >>> board = suite.score(answers, name="least_squares")
+    >>> "least_squares" in board["method"].values
+    True
     """
 
     def __init__(

@@ -1,20 +1,33 @@
 """Finding data files: in PRISMLESS_DATA, then in the cache, then upstream."""
 
 import hashlib
+import itertools
 import os
+import time
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 from prismless.datasets.catalog import Bundle, Entry, Files, Source
-from prismless.errors import InputError
+from prismless.errors import InputError, warn
 
 _TIMEOUT_S = 30
-_RETRIES = 2
+_ATTEMPTS = 3
+# A server that limits requests says when to come back, so it is worth more attempts, but not an hour's wait.
+_ATTEMPTS_WHEN_LIMITED = 6
+_LONGEST_WAIT_S = 300
+_WAIT_IF_UNSTATED_S = 60
+_REFUSALS = {
+    401: "the server asks for a login",
+    403: "the server refuses access, as a proxy or a firewall may too",
+    404: "the server no longer has it",
+    410: "the server no longer has it",
+}
 _MEASURED_EXTRA = {".pdf": "pdfplumber", ".rda": "rdata"}
 T = TypeVar("T")
 
@@ -109,6 +122,7 @@ def _on_this_machine(source: Source) -> Path | None:
 
 def _download(source: Source) -> Path:
     import pooch
+    import requests
 
     def missing(problem: str) -> MissingData:
         return MissingData(f"{source.name} is missing", f" and {problem}; put it at {_place(source)}")
@@ -116,25 +130,63 @@ def _download(source: Source) -> Path:
     if os.environ.get("PRISMLESS_OFFLINE"):
         raise missing(f"PRISMLESS_OFFLINE forbids downloading {source.url}")
     cache = cache_folder()
-    registry, urls = {source.path: source.sha256}, {source.path: source.url}
-    try:
-        # pooch's own making of this folder fails when two jobs meet there.
-        (cache / source.path).parent.mkdir(parents=True, exist_ok=True)
-        fetcher = pooch.Pooch(cache, "", registry, urls, retry_if_failed=_RETRIES)
-        return Path(fetcher.fetch(source.path, downloader=partial(_fetch, source)))
-    except OSError as error:
-        if error.errno:  # the file system's errors have a number, and those of requests do not
+    fetcher = pooch.Pooch(cache, "", {source.path: source.sha256}, {source.path: source.url})
+    for attempt in itertools.count(1):
+        try:
+            # pooch's own making of this folder fails when two jobs meet there.
+            (cache / source.path).parent.mkdir(parents=True, exist_ok=True)
+            return Path(fetcher.fetch(source.path, downloader=partial(_fetch, source)))
+        except (requests.RequestException, ValueError) as error:
+            problem, wait = _diagnosis(error, attempt)
+        except OSError as error:
             raise missing(f"cannot be stored in {cache} ({error.strerror}): set PRISMLESS_CACHE") from None
-        raise missing(f"could not be downloaded from {source.url} ({type(error).__name__})") from None
-    except ValueError:
-        raise missing(f"{source.url} sent a damaged or different file") from None
+        if wait is None:
+            break
+        if wait > _ATTEMPTS:  # Longer than the pauses after an error, so the user should know.
+            warn(f"waiting {wait:.0f} s for {source.name}, as its server asks")
+        time.sleep(wait)
+    raise missing(f"could not be downloaded from {source.url}: {problem}")
+
+
+def _diagnosis(error: Exception, attempt: int) -> tuple[str, float | None]:
+    """What went wrong, and the seconds to wait before another attempt. None if there is to be none."""
+    import requests
+
+    short_wait = attempt if attempt < _ATTEMPTS else None
+    if not isinstance(error, requests.RequestException):
+        return "the server sent a damaged or different file", short_wait
+    if not isinstance(error, requests.HTTPError) or error.response is None:
+        return f"the connection failed ({type(error).__name__})", short_wait
+    status, stated = error.response.status_code, _retry_after(error.response.headers)
+    if status == 429 or stated is not None:
+        wait = _WAIT_IF_UNSTATED_S if stated is None else stated
+        problem = f"the server limits requests or is busy (HTTP {status}); try again in {wait:.0f} s"
+        return problem, wait if attempt < _ATTEMPTS_WHEN_LIMITED and wait <= _LONGEST_WAIT_S else None
+    if status in _REFUSALS:
+        return f"{_REFUSALS[status]} (HTTP {status})", None
+    return f"the server reported an error (HTTP {status})", short_wait
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that the header Retry-After asks for. It holds a number or a date."""
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    try:
+        return Retry().parse_retry_after(headers.get("Retry-After", ""))
+    except InvalidHeader:
+        return None
 
 
 def _fetch(source: Source, url: str, output: str, fetcher: Any) -> None:
-    """Into pooch's temporary file. pooch retries after a ValueError, as it does after a wrong checksum."""
+    """Into pooch's temporary file. A damaged archive raises a ValueError, as a wrong checksum does."""
     import pooch
 
-    pooch.HTTPDownloader(timeout=_TIMEOUT_S)(url, output, fetcher)
+    # Zenodo is reported to refuse the name that the requests library gives by default.
+    headers = {
+        "User-Agent": f"prismless/{version('prismless')} (a benchmark for computational spectrometers)"
+    }
+    pooch.HTTPDownloader(timeout=_TIMEOUT_S, headers=headers)(url, output, fetcher)
     if source.member is None:
         return
     try:

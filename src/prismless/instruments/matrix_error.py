@@ -1,5 +1,7 @@
 """What the stated error of an instrument's matrix adds to its readings."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from prismless.arrays.rows import rms
@@ -8,6 +10,11 @@ from prismless.errors import unknown_name
 from prismless.instruments.devices.physical import device_of
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.whitening import whitening
+
+
+def entry_deviations(response: Floats, uncertainty: Mapping[str, float]) -> Floats:
+    """(channel, band): what one standard deviation of `uncertainty["entries"]` adds to each entry."""
+    return uncertainty.get("entries", 0.0) * response
 
 
 class MatrixError:
@@ -44,7 +51,7 @@ class MatrixError:
         inputs = np.column_stack([spectra, np.full(len(spectra), self._background)])
         variance = np.sum((inputs @ self._own.mT) ** 2, axis=0)
         if self._entries:
-            variance += spectra**2 @ (self._entries * instrument.response.T) ** 2
+            variance += spectra**2 @ entry_deviations(instrument.response, instrument.uncertainty).T ** 2
         if instrument.entry_error:
             variance += instrument.entry_error.variance(instrument.response, spectra, self._background)
         return variance, (inputs @ self._shared.mT).swapaxes(0, 1)

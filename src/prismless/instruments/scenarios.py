@@ -11,6 +11,7 @@ from prismless.arrays.types import Floats
 from prismless.errors import InputError
 from prismless.instruments.devices.physical import device_of
 from prismless.instruments.instrument import Instrument
+from prismless.instruments.matrix_error import entry_deviations
 from prismless.instruments.noise import SnrReference, simulate
 
 # Settings that need the optics computed again, and a parameter that the device must have for each.
@@ -50,6 +51,16 @@ class Scenario(BaseModel):
     bits: Annotated[int, Field(ge=1, le=32)] | None = None
     """Readings are rounded to this many bits, with each measurement exposed to full scale."""
 
+    @property
+    def uncertainty(self) -> dict[str, float]:
+        """The random errors of the matrix, as an instrument states them. Methods can be told them."""
+        errors = {
+            "entries": self.calibration_error,
+            "gain": self.gain_error,
+            "thickness": self.thickness_tolerance_nm,
+        }
+        return {name: std for name, std in errors.items() if std}
+
     def unsuitable(self, instrument: Instrument) -> str | None:
         """Why the scenario has no meaning on this instrument, if so."""
         given = self.model_dump(exclude_defaults=True)
@@ -78,8 +89,9 @@ class Scenario(BaseModel):
             )
             changes |= {"thickness": errors, "tilt": self.angle_deg**2, "gap": self.gap_drift_nm}
         matrix = device.matrix(changes, self.oversampling)
-        response = matrix[:, :-1] * (
-            1 + self.calibration_error * entries.standard_normal(instrument.response.shape)
+        response = matrix[:, :-1]
+        response = response + entry_deviations(response, self.uncertainty) * entries.standard_normal(
+            response.shape
         )
         gain = 1 + self.gain_error * channels.standard_normal(instrument.channels)
         gain[dead.permutation(instrument.channels)[: self.dead_channels]] = 0

@@ -55,14 +55,19 @@ class Picture:
 def looks(ranking: Sequence[str], new: Sequence[str] = (), most: int = MOST_METHODS) -> dict[str, Any]:
     """The plot options of the methods to draw: the new ones, `auto`, and then the best others.
 
-    More than a few cannot be told apart. The first gets the strongest colour.
+    More than a few cannot be told apart. The first gets the strongest colour, and is drawn on top.
     """
     chosen = [name for name in dict.fromkeys([*new, "auto", *ranking]) if name in ranking][:most]
-    heavy = {"lw": 2.4, "ms": 7, "zorder": 5}
+    heavy = {"lw": 2.4, "ms": 7}
     return {
-        name: {"color": colour, "marker": marker, "label": name + " (new)" * (name in new)}
+        name: {
+            "color": colour,
+            "marker": marker,
+            "label": name + " (new)" * (name in new),
+            "zorder": 4 - rank / 10,
+        }
         | (heavy if name in new else {})
-        for name, (colour, marker) in zip(chosen, _LOOKS, strict=False)
+        for rank, (name, (colour, marker)) in enumerate(zip(chosen, _LOOKS, strict=False))
     }
 
 
