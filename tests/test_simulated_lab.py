@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import prismless as pl
-from prismless.instruments.exposure import Exposure
+from prismless.instruments import exposure
 from prismless.instruments.response_curve import ResponseCurve
 
 NM = np.linspace(420, 680, 10)
@@ -93,10 +93,10 @@ def same(found, expected, rtol=1e-5):
 def through_python(lab):
     spectra, ms, gain = lab.draw(5)
     spectra = lab.overexposed(spectra, ms, gain)
-    counts, exposure = lab.counts(spectra, ms, gain), {"exposure_ms": ms, "gain": gain}
+    counts, settings = lab.counts(spectra, ms, gain), {"exposure_ms": ms, "gain": gain}
     model = pl.fit("pinv", pl.Instrument(lab.response, wavelength=NM), snr_db=60, cutoff=1e-9, dark=lab.dark)
     for reconstruct in (model.reconstruct, model.reconstruct_arrays):
-        result = reconstruct(counts, exposure=exposure)
+        result = reconstruct(counts, exposure=settings)
         same(result["spectrum"], spectra)
         assert np.asarray(result["saturated"]).tolist() == [0, 0, 0, 0, 2]
     level = 0.95 * lab.limit
@@ -225,7 +225,7 @@ WITHOUT = {
     "curve": (ResponseCurve, "linear", lambda self, counts: counts),
     "clipping": (pl.Sensor, "clipped", lambda self, counts: None),
     "stated clipping": (pl.Sensor, "reaches_limit", lambda self, counts: counts < -np.inf),
-    "refusals": (Exposure, "allows_for", lambda self, name: True),
+    "refusals": (exposure, "differs", lambda values, other: np.zeros(1, bool)),
 }
 
 

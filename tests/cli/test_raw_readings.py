@@ -217,3 +217,10 @@ def test_a_result_has_only_units_and_coordinates_that_cf_allows(command):
     with netCDF4.Dataset("out.nc") as file:
         assert file["spectrum"].units == "1" and "_FillValue" not in file["y"].ncattrs()
     assert read_result(Path("out.nc"))["spectrum"].attrs["units"] == "absorbance"
+
+
+def test_a_given_exposure_does_not_replace_the_one_that_the_reference_states(command):
+    save("y.csv", 40 * WHITE / 2)
+    save("white.csv", 10 * WHITE, exposure_ms=10)
+    command(f"reconstruct y.csv {PINV} --reference white.csv --exposure exposure_ms=40 -o out.csv")
+    np.testing.assert_allclose(spectra(), 0.5)

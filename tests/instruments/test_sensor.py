@@ -1,11 +1,12 @@
 """The Sensor's rules, one at a time. test_simulated_lab.py sends them along every path."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
 import prismless as pl
-from prismless.instruments.exposure import converted, counterparts
+from prismless.instruments.exposure import Exposure, converted, counterparts
 from prismless.instruments.response_curve import ResponseCurve
 
 RNG = np.random.default_rng(0)
@@ -32,7 +33,8 @@ def stating(counts, **settings):
         ("Integration Time (sec)", "exposure_ms", 1000),
         ("exposure [µs]", "tint (ms)", 1e-3),
         ("ExposureTime_us", "exposure time (milliseconds)", 1e-3),
-        ("tint", "exposure_ms", 1),
+        ("exposure_ns", "exposure (min)", 1e-9 / 60),
+        ("tint", "shutter", 1),
         ("AGAIN", "sensor gain", 1),
     ],
 )
@@ -65,7 +67,7 @@ def test_a_saved_model_keeps_a_dark_level_for_each_exposure_and_its_clipping_lev
     result = model.reconstruct(counts.clip(max=level), exposure=times)
     np.testing.assert_allclose(result["spectrum"], SPECTRA)
     assert result["saturated"].sum() == 1
-    with pytest.raises(pl.InputError, match="no dark frame has the exposure 30"):
+    with pytest.raises(pl.InputError, match=r"no dark frame has the exposure \(ms\) 30"):
         model.reconstruct(counts, exposure=30)
 
 
@@ -124,3 +126,78 @@ def test_a_replaced_response_keeps_its_own_bands_and_channels():
     for turned in (response[:, ::-1], response[::-1], response[::-1, ::-1].T):
         np.testing.assert_allclose(DEVICE.replace(response=turned).measure(SPECTRA), 2 * SIGNAL)
     assert DEVICE.replace(response=response[:, 1:]).axis.values.tolist() == NM[1:].tolist()
+
+
+@pytest.mark.parametrize(
+    ("settings", "exposure", "cause"),
+    [
+        ({"EXPTIME": 0.04}, None, "EXPTIME has no unit"),
+        ({"exposure_ms": 10}, 40, "state another exposure_ms"),
+        ({"exposure_ms": 10, "Integration time (ms)": [np.nan, 40, 40]}, None, "varies"),
+        ({"exposure_ms": 10, "exposure_us": 1e4}, "exposure_ms,exposure_us", "both exposure times"),
+    ],
+)
+def test_a_time_that_could_be_misunderstood_is_refused(settings, exposure, cause):
+    with pytest.raises(pl.InputError, match=cause):
+        fitted(exposure="exposure_ms").reconstruct(stating(SIGNAL, **settings), exposure=exposure)
+
+
+def test_a_model_gives_one_result_for_a_time_in_any_unit():
+    model, times = fitted(exposure="exposure"), np.array([10.0, 20, 40])
+    for settings, exposure in (
+        ({"Exposure (s)": times / 1e3}, None),
+        ({"exposure_ms": times, "exposure_us": times * 1e3}, "exposure_ms"),
+        ({"EXPTIME": times / 1e3}, "EXPTIME (s)"),
+        ({}, times),
+    ):
+        result = model.reconstruct(stating(times[:, None] * SIGNAL, **settings), exposure=exposure)
+        np.testing.assert_allclose(result["spectrum"], SPECTRA)
+
+
+def calibrated_at(**settings):
+    return DEVICE.replace(sensor=pl.Sensor(exposure=Exposure(settings)))
+
+
+def test_readings_are_held_to_the_calibrations_settings():
+    model = pl.fit("pinv", calibrated_at(exposure_ms=10, gain=4), snr_db=60)
+    with pytest.raises(pl.InputError, match="may or may not be the same"):
+        model.reconstruct(stating(SIGNAL, analog_gain=16, digital_gain=1))
+    with pytest.raises(pl.InputError, match=r"varies \(10, 40\)"):
+        model.reconstruct(SIGNAL, dark=stating(np.ones((2, 6)), exposure_ms=40))
+    with pytest.raises(pl.InputError, match="--exposure exposure_ms to divide"):
+        model.reconstruct(stating(SIGNAL, exposure_ms=40, gain=4))
+
+
+def test_a_stored_dark_is_not_subtracted_from_divided_readings():
+    model = fitted(exposure="exposure_ms", dark=5)
+    with pytest.raises(pl.InputError, match="in counts"):
+        model.reconstruct(SIGNAL, exposure="none")
+    np.testing.assert_allclose(model.reconstruct(SIGNAL, exposure="none", dark=0)["spectrum"], SPECTRA)
+
+
+def test_an_image_and_its_white_each_take_the_dark_image_of_their_exposure():
+    def image(counts, tint):
+        return xr.DataArray(counts * np.ones((2, 3, 1)), {"setting tint": tint}, ("y", "x", "channel"))
+
+    darks = xr.concat([image(np.full(6, 0.5 * tint), tint) for tint in (10.0, 20.0)], "file", coords="all")
+    scene, white = image(10 + 20 * SIGNAL[0] / 2, 20.0), image(5 + 10 * SIGNAL[0], 10.0)
+    result = fitted().reconstruct(scene, dark=darks, reference=white, exposure="tint")
+    np.testing.assert_allclose(result["spectrum"], 0.5)
+
+
+def test_a_scan_that_lacks_the_dark_of_one_step_is_refused():
+    steps = xr.DataArray(DEVICE.response.T + 1, {"sample": [f"{nm:g}nm" for nm in NM]}, ("sample", "channel"))
+    with pytest.raises(pl.InputError, match="none for 503nm"):
+        pl.instruments.from_scan(steps, wavelength=NM, dark=xr.ones_like(steps[:3]))
+
+
+def test_what_a_reader_divided_keeps_its_units_and_survives_a_mean(tmp_path):
+    path = tmp_path / "y.csv"
+    pd.DataFrame(40 * SIGNAL + 5, columns=NAMES).assign(exposure_ms=40).to_csv(path, index=False)
+    divided = pl.files.read_measurements(path, options=pl.files.Options(exposure="exposure_ms"))
+    mean = fitted(dark=5).reconstruct(divided.mean("sample"))
+    np.testing.assert_allclose(mean["spectrum"], SPECTRA.mean(axis=0))
+    model = pl.fit("wiener", DEVICE, SPECTRA)
+    np.testing.assert_allclose(
+        model.reconstruct(divided, 0.3)["spectrum"], model.reconstruct(divided.values, 0.3)["spectrum"]
+    )

@@ -169,11 +169,8 @@ def _write(
     from prismless.cli.summary import summarise
     from prismless.files.sources import described
     from prismless.files.writers import sample_names, write_result
-    from prismless.instruments.sensor import warn_of_plateau
     from prismless.model.blocks import computing
 
-    if results.saturation is None and not counts.chunks:
-        warn_of_plateau(counts.values)
     counts, netcdf = results.in_blocks(counts), file if file and file.suffix.lower() == ".nc" else None
     with progress_bars() as progress, computing(scheduler, bool(counts.chunks), progress):
         result = results(counts, progress)

@@ -43,7 +43,7 @@ class Results:
         dark: Any = None,
         **others: Any,
     ) -> None:
-        self.model, self.intervals, self.saturation = model, intervals, saturation
+        self.model, self.intervals = model, intervals
         is_ratio = others["reference"] is not None
         self._units, self._keeps_draws = None if is_ratio else spectrum_units, draws > 0
         units = "ratio" if is_ratio else spectrum_units or model.instrument.spectrum_units

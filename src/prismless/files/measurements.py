@@ -21,6 +21,7 @@ from prismless.files.tables.channels import channel_table, respelled
 from prismless.files.tables.table import Table
 from prismless.instruments.exposure import SETTING, Exposure, divided, in_common_units, with_exposure
 from prismless.instruments.readings import channel_dimensions
+from prismless.instruments.sensor import Sensor
 
 
 def read_measurements(
@@ -58,6 +59,8 @@ def read_measurements(
     if dark is not None:
         if np.shape(dark) != readings.shape[-1:]:
             raise InputError(f"dark has shape {np.shape(dark)}, but there are {readings.shape[-1]} channels")
+        if not readings.chunks and (clipped := Sensor().clipped(readings.values)) is not None:
+            readings = readings.where(~clipped)  # Without their dark level they would pass for sound.
         readings = readings.copy(data=readings.data - real_array(dark, "dark"))
     return divided(readings)
 
@@ -80,10 +83,17 @@ def read_raw(
     if options.ignore_labels:
         files = {stem: without_channel_labels(readings) for stem, readings in files.items()}
     with naming(described(path)):
-        readings = _stacked(files) if len(files) > 1 else files.popitem()[1]
         # A dark is not divided, and need not state its exposure.
         is_dark = options.role in ("dark", "background") and options.exposure != "none"
-        return readings if is_dark else with_exposure(readings, options.exposure)
+        exposure, shared = (
+            None if is_dark else options.exposure,
+            options.role in ("reference", "measurements"),
+        )
+        if len(files) == 1:
+            return with_exposure(files.popitem()[1], exposure, shared)
+        # Each file may lack a value that was given, and stacking forgets which settings to divide by.
+        files = {stem: with_exposure(each, exposure, shared=True) for stem, each in files.items()}
+        return with_exposure(_stacked(files), exposure, shared=True)
 
 
 def _read(file: Path, channels: int | None, options: Options, labels: NDArray[Any] | None) -> xr.DataArray:

@@ -6,9 +6,11 @@ ways, so names are matched by what they mean, and times are converted between th
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,8 +27,13 @@ _DIVIDE = "divide_was_done"
 _NONE = "none"
 # Files round their settings, and no sensor steps them this finely.
 _TOLERANCE = 1e-3
-_UNIT = re.compile(r"(?:(?<=[\W_])|(?<=time)|(?<=exposure))(m|[uµμ]|milli|micro|)s(?:ec(?:ond)?s?)?\W*$")
-_SECONDS = {"": 1.0, "m": 1e-3, "milli": 1e-3} | dict.fromkeys(("u", "µ", "μ", "micro"), 1e-6)
+_UNIT = re.compile(
+    r"(?:(?<=[\W_])|(?<=time)|(?<=exposure))(?:(m|[uµμ]|n|milli|micro|nano|)s(?:ec(?:ond)?s?)?|(min)(?:utes?)?)\W*$"
+)
+_SECONDS = {"min": 60.0, "": 1.0, "m": 1e-3, "milli": 1e-3, "n": 1e-9, "nano": 1e-9}
+_SECONDS |= dict.fromkeys(("u", "µ", "μ", "micro"), 1e-6)
+# The name of an exposure that is given as a bare number.
+_BARE = "exposure (ms)"
 _KINDS = {"register": r"^a(time|step)$", "gain": r"gain|^iso", "time": r"exp|integ|shutter|time|tint|zeit"}
 
 
@@ -56,15 +63,15 @@ class Exposure:
         for readings in arrays:
             stated = exposure._heeded(readings)
             known = counterparts(stated, exposure.nominal)
-            # A later unit says what the numbers of a setting without one have meant.
-            names = {
-                own: name for name, own in known.items() if unit_in_seconds(name) and not unit_in_seconds(own)
-            }
-            nominal = {names.get(own, own): value for own, value in exposure.nominal.items()}
+            unmatched = [own for own in exposure.nominal if own not in known.values()]
             first = {name: _first(stated[name], readings) for name in stated if name not in known}
-            nominal |= {name: value for name, value in first.items() if np.isfinite(value)}
-            divided = tuple(names.get(own, own) for own in exposure.divided)
-            exposure = replace(exposure, nominal=nominal, divided=divided)
+            for name, own in product(first, unmatched):
+                if kind(name) == kind(own) and kind(name) in ("time", "gain") and own not in exposure.divided:
+                    raise InputError(
+                        f"{own} was stated before, and {name} may or may not be the same setting"
+                    )
+            found = {name: value for name, value in first.items() if np.isfinite(value)}
+            exposure = replace(exposure, nominal={**exposure.nominal, **found})
         return exposure
 
     def dividing(self, names: Collection[str]) -> Exposure:
@@ -75,33 +82,51 @@ class Exposure:
         nominal = {**self.nominal, **{name: 1.0 for name in names if name not in known}}
         return Exposure(nominal, tuple(dict.fromkeys([*self.divided, *(known.get(n, n) for n in names)])))
 
-    def factor(self, readings: xr.DataArray) -> xr.Variable | None:
-        """What each reading's signal is divided by, if anything. Any other change of a setting is refused."""
+    def factor(self, readings: xr.DataArray, role: str = "") -> xr.Variable | None:
+        """What each reading's signal is divided by, if anything. Any other change of a setting is refused.
+
+        `role` names the readings in a refusal, if they are not the main ones.
+        """
         stated, factor = self._heeded(readings), None
         known = counterparts(stated, self.nominal)
         if (missing := set(self.divided) - set(known.values())) and not is_divided_already(readings):
-            name = min(missing)
+            name, aimed = min(missing), f"{role}=" * bool(role)
             raise InputError(
-                f"readings are divided by {name}, which these do not state: give --exposure "
-                f"{_quoted(f'{name}=VALUE')}, or --exposure none if they are divided already"
+                f"readings are divided by {name}, which {f'those of the {role}' if role else 'these'} do not "
+                f"state: give --exposure {_quoted(f'{aimed}{name}=VALUE')}, or --exposure {aimed}none if "
+                "they are divided already"
             )
+        divided = [name for name in stated if known.get(name) in self.divided]
+        if len(times := [name for name in divided if kind(name) == "time"]) > 1:
+            raise InputError(f"{' and '.join(times)} are both exposure times: divide by one of them")
+        changed = {}
         for name, values in stated.items():
             own = known.get(name, name)
-            nominal = converted(self.nominal.get(own, np.nan), own, name)
-            if own in self.divided:
+            nominal = self.nominal.get(own, np.nan)
+            if name in divided:
                 if "dB" in name or ((values <= 0) | (values == np.inf)).any():
                     raise InputError(
                         f"{name} must be a positive factor, and not a register's code or decibels"
                     )
-                factor = values / nominal if factor is None else factor * values / nominal
-            elif not self.allows_for(name) and differs(values.values, nominal).any():
-                raise variation(name, np.append(values.values, nominal), stated)
+                ratio = values / converted(nominal, own, name)
+                factor = ratio if factor is None else factor * ratio
+            elif not (times and (kind(name) == "register" or _same_time(name, times[0], stated))):
+                nominal = (
+                    nominal
+                    if (values == nominal).all() and _guessed(name, own)
+                    else converted(nominal, own, name)
+                )
+                if differs(values.values, nominal).any():
+                    changed[name] = np.append(values.values, nominal)
+        if changed:
+            raise variation(*next(iter(changed.items())), [*divided, *changed])
         return factor
 
     def allows_for(self, name: str) -> bool:
         """Whether this setting may vary. An exposure time stands for the registers that set it."""
-        by_time = any(kind(own) == "time" for own in self.divided) and kind(name) in ("time", "register")
-        return by_time or counterparts([name], self.nominal).get(name) in self.divided
+        if kind(name) == "register" and any(kind(own) == "time" for own in self.divided):
+            return True
+        return name in self.divided or (name not in self.nominal and bool(counterparts([name], self.divided)))
 
     def _heeded(self, readings: xr.DataArray) -> dict[str, xr.Variable]:
         stated = settings_of(readings)
@@ -151,13 +176,16 @@ def is_divided_already(readings: xr.DataArray) -> bool:
 def requested(exposure: Any) -> dict[str, Any]:
     """An `exposure` argument as names and values. None stands for the value that the readings state."""
     if not isinstance(exposure, str):
-        return dict(exposure) if isinstance(exposure, Mapping) else {"exposure": exposure}
+        return dict(exposure) if isinstance(exposure, Mapping) else {_BARE: exposure}
     parts = (part.partition("=") for part in exposure.split(","))
     return {name.strip(): value or None for name, _, value in parts}
 
 
-def with_exposure(readings: xr.DataArray, exposure: Any) -> xr.DataArray:
-    """`readings` (..., channel) with a user's `exposure` argument among their settings. The values stay."""
+def with_exposure(readings: xr.DataArray, exposure: Any, shared: bool = False) -> xr.DataArray:
+    """`readings` (..., channel) with a user's `exposure` argument among their settings. The values stay.
+
+    A given value must not contradict a stated one. If it was `shared` with other files, theirs may differ.
+    """
     if exposure is None:
         return readings
     wanted = requested(exposure)
@@ -167,22 +195,38 @@ def with_exposure(readings: xr.DataArray, exposure: Any) -> xr.DataArray:
     stated = settings_of(readings)
     own = counterparts(wanted, stated)
     for name, values in wanted.items():
-        if values is not None:
-            readings = readings.drop_vars([SETTING + own[name]] if name in own else [])
-            variable = _for_each_reading(values, readings)
-        elif name in own:
-            name, variable = own[name], stated[own[name]]
-        elif name in readings.coords:
-            variable = _for_each_reading(readings[name], readings)
+        if name in own:
+            variable = stated[own[name]]
+            readings = readings.drop_vars(SETTING + own[name])
+            # The user's name may supply the unit that the file lacks.
+            label = name if unit_in_seconds(name) and not unit_in_seconds(own[name]) else own[name]
+            if values is not None:
+                given = converted(_for_each_reading(values, readings), name, label)
+                if not shared and differs(variable, given).any():
+                    raise InputError(f"the readings state another {label} than the one that was given")
+        elif values is not None or name in readings.coords:
+            label, variable = name, _for_each_reading(readings[name] if values is None else values, readings)
         else:
             raise unknown_name("exposure column", name, stated)
-        readings = readings.assign_coords({SETTING + name: (variable.dims, variable.values, {_DIVIDE: 0})})
+        readings = readings.assign_coords({SETTING + label: (variable.dims, variable.values, {_DIVIDE: 0})})
     return readings
 
 
 def divided(readings: xr.DataArray) -> xr.DataArray:
     """`readings` over the settings that `with_exposure` marked, in a way that `as_recorded` can undo."""
-    return _rescaled(readings, done=1)
+    # A constant setting then outlasts the mean of the frames, and can still be undone.
+    constant = {
+        SETTING + name: ((), values.values.flat[0], values.attrs)
+        for name, values in settings_of(readings).items()
+        if values.size and not np.ptp(values.values)
+    }
+    return _rescaled(readings.assign_coords(constant), done=1)
+
+
+def divisor_of(readings: Any) -> xr.Variable | float:
+    """What a reader has divided these readings by."""
+    stated = settings_of(readings) if hasattr(readings, "coords") else {}
+    return math.prod((each for each in stated.values() if each.attrs.get(_DIVIDE)), start=1.0)
 
 
 def as_recorded(readings: xr.DataArray) -> xr.DataArray:
@@ -213,8 +257,10 @@ def _first(values: xr.Variable, readings: xr.DataArray) -> float:
 
 def counterparts(names: Collection[str], others: Collection[str]) -> dict[str, str]:
     """Which of `others` each name means: the one spelled alike, or else the only other time or gain."""
-    found = {name: other for name in names for other in others if stem(name) == stem(other)}
-    found |= {name: name for name in names if name in others}
+    found = {name: name for name in names if name in others}
+    for name, other in product(names, others):
+        if stem(name) == stem(other) and name not in found and other not in found.values():
+            found[name] = other
     for wanted in ("time", "gain"):
         ours = [name for name in names if kind(name) == wanted and name not in found]
         theirs = [other for other in others if kind(other) == wanted and other not in found.values()]
@@ -229,9 +275,28 @@ def kind(name: str) -> str | None:
 
 
 def converted(values: Any, name: str, other: str) -> Any:
-    """The values of the setting `name` in the unit of `other`, if both names state one."""
+    """The values of the setting `name` in the unit of `other`."""
     ours, theirs = unit_in_seconds(name), unit_in_seconds(other)
+    if _guessed(name, other):
+        bare, full = (other, name) if ours else (name, other)
+        raise InputError(
+            f'{bare} has no unit, so it cannot be compared with {full}: give --exposure "{bare} (ms)", or '
+            "whichever unit it has, where those readings are read"
+        )
     return values * (ours / theirs) if ours and theirs else values
+
+
+def _guessed(name: str, other: str) -> bool:
+    """Whether only one of two differently named times has a unit, so that the other's would be a guess."""
+    one_unit = (unit_in_seconds(name) is None) != (unit_in_seconds(other) is None)
+    return one_unit and stem(name) != stem(other) and _BARE not in (name, other)
+
+
+def _same_time(name: str, other: str, stated: Mapping[str, xr.Variable]) -> bool:
+    """Whether a setting only repeats the `other` exposure time, perhaps in another unit."""
+    if kind(name) != "time" or _guessed(name, other):
+        return False
+    return not differs(converted(stated[name], name, other), stated[other]).any()
 
 
 def differs(values: Any, other: Any) -> Any:
@@ -252,7 +317,7 @@ def variation(name: str, values: Any, settings: Collection[str]) -> InputError:
 def unit_in_seconds(name: str) -> float | None:
     """The unit of time that ends a setting's name, if any does."""
     unit = _UNIT.search(name.lower())
-    return _SECONDS[unit[1]] if unit else None
+    return _SECONDS[unit[2] or unit[1]] if unit else None
 
 
 def stem(name: str) -> str:

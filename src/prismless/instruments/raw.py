@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from prismless.arrays.labels import pairing
+from prismless.arrays.labels import among, comparable, pairing
 from prismless.arrays.types import Flags, Floats, finite_array
-from prismless.errors import InputError, warn
+from prismless.errors import InputError, brief, warn
 from prismless.instruments.exposure import (
     Exposure,
     as_recorded,
     is_divided_already,
+    kind,
     requested,
     settings_of,
+    unit_in_seconds,
     with_exposure,
 )
 from prismless.instruments.instrument import Instrument, check_is_instrument
@@ -61,8 +63,12 @@ def with_sensor_settings(instrument: Instrument, raw: Raw) -> Instrument:
     check_is_instrument(instrument)
     wanted = {} if raw.exposure is None else requested(raw.exposure)
     exposure = _ignoring(instrument.sensor.exposure) if "none" in wanted else instrument.sensor.exposure
+    # With no readings to show a time's unit, one is fixed, so that files in s and in ms agree later.
+    names = [
+        f"{name} (ms)" if kind(name) == "time" and not unit_in_seconds(name) else name for name in wanted
+    ]
     sensor = replace(
-        instrument.sensor, exposure=exposure.dividing([name for name in wanted if name != "none"])
+        instrument.sensor, exposure=exposure.dividing([name for name in names if name != "none"])
     )
     instrument = instrument.replace(sensor=sensor.with_saturation(raw.saturation))
     return instrument if raw.dark is None else instrument.with_dark(dark_frames(instrument, raw.dark, sensor))
@@ -104,7 +110,8 @@ def linear_readings(
         raise InputError(f"reading {np.argmin(np.isfinite(exposure)) + 1} does not state its exposure")
     names, light = _lights(frames, lights)
     own_dark = _dark_for_each(instrument, raw.dark, names, light) if is_scan else None
-    dark = by_row(sensor.dark_for(frames)) if own_dark is None else own_dark
+    mean_dark = by_row(sensor.dark_for(frames))  # which also checks the dark's settings
+    dark = mean_dark if own_dark is None else own_dark
     signal, clipped = sensor.signal(counts, dark, exposure), sensor.clipped(counts)
     clipped = np.zeros(counts.shape, bool) if clipped is None else clipped
     if sensor.saturation is None:
@@ -172,6 +179,18 @@ def _dark_for_each(instrument: Instrument, dark: Any, names: Any, light: Any) ->
     frames, steps = dark_frames(instrument, dark, instrument.sensor), light.max() + 1
     own_names, step = _lights(frames, steps)
     if step.max() + 1 != steps:
+        labels = np.unique(
+            frames["file"] if "file" in frames.coords else [] if own_names is None else own_names
+        )
+        if (
+            len(frames) != len(light)
+            and names is not None
+            and len(labels) > steps / 2
+            and comparable(labels, names)
+        ):
+            lacking = names[~among(names, labels)]
+            if 0 < len(lacking) < steps / 2:
+                raise InputError(f"there is a dark frame for most steps, but none for {brief(lacking)}")
         return frames.values if len(frames) == len(light) else None
     means = _means(finite_array(frames, "dark"), step)
     if names is not None and own_names is not None:

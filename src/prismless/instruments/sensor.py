@@ -5,13 +5,22 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from prismless.arrays.types import Flags, Floats, finite_array
 from prismless.errors import InputError, brief, warn
-from prismless.instruments.exposure import Exposure, converted, counterparts, differs, settings_of, variation
+from prismless.instruments.exposure import (
+    Exposure,
+    converted,
+    counterparts,
+    differs,
+    is_divided_already,
+    settings_of,
+    variation,
+)
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -57,8 +66,9 @@ class Sensor:
     curve: ResponseCurve | None = None
 
     def __post_init__(self) -> None:
-        if self.saturation is not None and not float(self.saturation) > -np.inf:
-            raise InputError(f"saturation must be a number, or inf for none; it is {self.saturation}")
+        level = self.saturation
+        if level is not None and not (isinstance(level, Real) and level > -np.inf):
+            raise InputError(f"saturation must be one number, or inf for none; it is {level!r}")
 
     def signal(self, counts: Floats, dark: Floats, exposure: Floats | None = None) -> Floats:
         """The linear signal, for a `dark` level and an `exposure` factor that broadcast against `counts`."""
@@ -87,7 +97,11 @@ class Sensor:
         return (counts >= level * (1 - _ROUNDING)) & (level < np.inf)
 
     def with_saturation(self, level: float | None) -> Sensor:
-        return self if level is None else replace(self, saturation=level)
+        return (
+            self
+            if level is None
+            else replace(self, saturation=level if np.ndim(level) else np.asarray(level).item())
+        )
 
     def with_dark(self, frames: xr.DataArray) -> Sensor:
         """With the mean of `frames` (..., channel) as its dark level: one mean for each exposure."""
@@ -115,6 +129,11 @@ class Sensor:
         import xarray as xr
 
         stated = {} if self.exposure.ignored else settings_of(readings)
+        if not is_divided_already(readings):
+            # Readings that do not state a fixed setting are taken to have the calibration's.
+            known = counterparts(stated, self.exposure.nominal).values()
+            fixed = self.exposure.nominal.keys() - {*known, *self.exposure.divided}
+            stated |= {name: xr.Variable((), self.exposure.nominal[name]) for name in fixed}
         count = max(map(len, dark_settings.values()), default=1)
         fits = xr.Variable("level", np.ones(count, bool))
         for name, own in counterparts(stated, dark_settings).items():
@@ -162,7 +181,10 @@ class Sensor:
 def dark_levels(frames: xr.DataArray) -> tuple[dict[str, list[float]], Any]:
     """The distinct settings of dark frames (..., channel), and the number of those that each frame has."""
     sizes = {name: frames.sizes[name] for name in frames.dims[:-1]}
-    stated = {name: each for name, each in settings_of(frames).items() if np.isfinite(each.values).all()}
+    stated = {name: each for name, each in settings_of(frames).items() if np.isfinite(each.values).any()}
+    for name, each in stated.items():
+        if not np.isfinite(each.values).all():
+            raise InputError(f"only some of the dark frames state their {name}")
     if all(np.ptp(each.values) == 0 for each in stated.values()):
         return {name: [float(each.values.flat[0])] for name, each in stated.items()}, np.zeros((), int)
     table = np.column_stack([each.set_dims(sizes).values.ravel() for each in stated.values()])
@@ -172,6 +194,8 @@ def dark_levels(frames: xr.DataArray) -> tuple[dict[str, list[float]], Any]:
 
 def warn_of_plateau(counts: Floats) -> None:
     """Say so if many values stop at the largest one, which may be a limit that is no full scale."""
+    if counts.size == 0 or np.count_nonzero(counts == np.fmax.reduce(counts, axis=None)) < 3:
+        return
     levels, repeats = np.unique(counts[np.isfinite(counts)], return_counts=True)
     if len(levels) > 2 and repeats[-1] > 2 * repeats[-3:-1].max() and not is_full_scale(level := levels[-1]):
         warn(f"many readings stop at {level:g}; if that is the limit, give --saturation {level:g}")

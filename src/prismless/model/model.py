@@ -71,7 +71,7 @@ class Model(Fitted):
         dark : (..., channel) array, optional
             Frames without light. Their mean, for each exposure, replaces the instrument's dark level.
         exposure : array, dict or str, optional
-            The exposure time of all readings or of each, in the unit that the model was fitted with.
+            The exposure time of all readings or of each, in ms.
             A dict gives several settings by name, such as ``{"exposure_ms": 40, "gain": 16}``. A string names
             settings that the readings state, such as ``"exposure_ms,gain"``, and ``"none"`` says that the
             readings are divided already.

@@ -14,7 +14,13 @@ from prismless.arrays.labels import aligned, counts, order_of
 from prismless.arrays.types import Floats, real_array
 from prismless.arrays.units import unit_attrs
 from prismless.errors import InputError
-from prismless.instruments.exposure import as_recorded, with_exposure, without_settings
+from prismless.instruments.exposure import (
+    as_recorded,
+    divisor_of,
+    is_divided_already,
+    with_exposure,
+    without_settings,
+)
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.raw import Raw, dark_frames
 from prismless.instruments.readings import (
@@ -23,7 +29,7 @@ from prismless.instruments.readings import (
     frame_mean,
     named_like,
 )
-from prismless.instruments.sensor import Sensor, dark_levels
+from prismless.instruments.sensor import Sensor, dark_levels, warn_of_plateau
 from prismless.methods.contract import Extra, Progress, no_progress
 from prismless.model import ratios
 from prismless.model.blocks import Block, lazily
@@ -60,6 +66,7 @@ class Reconstructor:
         self._sensor, self._settings_are_known = instrument.sensor.with_saturation(raw.saturation), False
         has_own_dark = raw.dark is not None or background is not None
         self._intercept = instrument.lasting_intercept if has_own_dark else instrument.intercept
+        self._has_stored_dark = not has_own_dark and instrument.sensor.dark.any()
         self._dark_image = self._reference = None
         if raw.dark is not None:
             frames = dark_frames(instrument, raw.dark, self._sensor)
@@ -75,7 +82,10 @@ class Reconstructor:
 
     def __call__(self, measurements: Any, mask: Any = None, progress: Progress = no_progress) -> xr.Dataset:
         instrument, sensor = self._instrument, self._sensor
-        readings = with_exposure(as_recorded(channels_last(instrument, measurements)), self._exposure)
+        given = channels_last(instrument, measurements)
+        readings = with_exposure(as_recorded(given), self._exposure)
+        if sensor.saturation is None and readings.ndim > 1 and not readings.variable.chunks:
+            warn_of_plateau(readings.values)
         if not self._settings_are_known:
             arrays = [readings] if self._reference is None else [readings, self._reference]
             if (exposure := sensor.exposure.including(*arrays)) != sensor.exposure:
@@ -90,7 +100,9 @@ class Reconstructor:
             bad = readings["bad"].variable.astype(bool)
             inputs["mask"] = inputs["mask"].where(~bad, True) if "mask" in inputs else bad
         if self._noise_std is not None:
-            inputs |= _noise(instrument, readings, self._noise_std, measurements)
+            noise = _noise(instrument, readings, self._noise_std, measurements)
+            # It is in the units of the readings as they were given, and the Sensor takes counts.
+            inputs |= {name: std * divisor_of(given) for name, std in noise.items()}
         if self._reference is None:
             result = self._run(
                 Block(self._engine, sensor, self._intercept, self._draws), readings, inputs, progress
@@ -102,17 +114,32 @@ class Reconstructor:
 
     def _dark(self, sensor: Sensor, readings: xr.DataArray, measurements: Any) -> xr.Variable:
         if self._dark_image is not None:
-            settings, level = dark_levels(self._dark_image)
-            if level.any():
-                raise InputError(f"the dark images differ in {' and '.join(settings)}: give those of one")
-            sensor.level_for(readings, settings)
-            return frame_mean(self._dark_image, readings).variable
+            return frame_mean(self._dark_frames(sensor, readings), readings).variable
         if (background := self._background) is None:
+            if sensor.exposure.divided and is_divided_already(readings) and self._has_stored_dark:
+                raise InputError(
+                    "the model's dark level is in counts, so it does not fit readings that are divided "
+                    "already: give their own dark level, which may be 0"
+                )
             return sensor.dark_for(readings)
         if isinstance(background, xr.DataArray) and "channel" in background.dims:
             background = named_like(as_recorded(background).transpose(..., "channel"), readings)
             sensor.level_for(readings, dark_levels(background)[0])
         return beside_readings(self._instrument, readings, background, "background", measurements)
+
+    def _dark_frames(self, sensor: Sensor, images: xr.DataArray) -> xr.DataArray:
+        """Those of the dark images that have the exposure of `images`."""
+        assert self._dark_image is not None
+        settings, level = dark_levels(self._dark_image)
+        wanted = np.unique(sensor.level_for(images, settings))
+        if not level.any():
+            return self._dark_image
+        chosen = (level == wanted[0]).reshape(len(level), -1)
+        if len(wanted) > 1 or (chosen != chosen[:, :1]).any():
+            raise InputError(
+                f"the dark images differ in {' and '.join(settings)}: reconstruct each by itself"
+            )
+        return self._dark_image[chosen[:, 0]]
 
     def _ratio(
         self,
@@ -129,12 +156,15 @@ class Reconstructor:
         """
         if frames.ndim > 2:
             frames = named_like(frames, readings)
-        if self._dark_image is None and self._background is None:
+        factor = sensor.exposure.factor(frames, "reference")
+        dark = inputs["dark"] if self._background is not None else None
+        if self._dark_image is not None:
+            dark = frame_mean(self._dark_frames(sensor, frames), readings).variable
+        if dark is None:
             dark = sensor.dark_for(frames)
         else:
             kept = frame_mean(frames, readings).dims
-            dark = inputs["dark"].mean([name for name in inputs["dark"].dims if name not in kept])
-        factor = sensor.exposure.factor(frames)
+            dark = dark.mean([name for name in dark.dims if name not in kept])
         signals = frames.copy(data=_signal(sensor, frames.variable, dark, factor).data)
         signal = frame_mean(signals, readings)
         ratios.check_lit(
