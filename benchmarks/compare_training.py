@@ -16,16 +16,18 @@ from torch import nn
 from prismless import datasets, instruments
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
+from prismless.benchmark.config_files import config_file, load_config
 from prismless.methods.families.networks.cnn import Convolutional
 from prismless.model.fitting import fit
 
 SPECTRA, PAPER_BATCH, PAPER_EPOCHS = 8000, 16, 250
+SETTINGS = load_config(config_file("paper")).settings["rescnn"]
 OUR_EPOCHS = (4, 6, 9, 14, 20, 30, 45, 70, 100, 150, 250)
 
 
 def plain_layers(bands: int) -> nn.Module:
     """Our layer sizes, as torch builds and initialises them."""
-    sizes, layers = Convolutional(), list[nn.Module]()
+    sizes, layers = Convolutional(**SETTINGS), list[nn.Module]()
     for before, after in pairwise((1, *sizes.kernels)):
         convolution = nn.Conv1d(before, after, 2 * sizes.reach + 1, padding="same")
         layers += [convolution, nn.ReLU(), nn.MaxPool1d(2, ceil_mode=True)]
@@ -65,7 +67,7 @@ def rows() -> Iterator[Row]:
     readings = instrument.measure(validation)
     for epochs in OUR_EPOCHS:
         fitting = partial(fit, "rescnn", instrument, train, snr_db=np.inf, validation=validation)
-        model, ours = timed(partial(fitting, epochs=epochs))
+        model, ours = timed(partial(fitting, epochs=epochs, **SETTINGS))
         found = model.reconstruct(readings)["spectrum"].values
         if (error := rms(found - validation).mean()) <= goal:
             break

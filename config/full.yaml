@@ -41,6 +41,10 @@ methods:
   - elastic_d1
   - planck
 
+settings:  # wider layers than the default, for libraries of thousands of spectra
+  cnn: &wide {units: [256, 256, 256], learning_rate: 0.003}
+  rescnn: *wide
+
 instruments:
   thin_film_12: {kind: thin_film, filters: 12}
   thin_film_24: {kind: thin_film, filters: 24}

@@ -42,9 +42,6 @@ methods:
   - planck
 
 settings:  # chosen on validation data, for libraries of a few hundred spectra
-  unrolled: {epochs: 10}
-  cnn: {epochs: 60}
-  rescnn: {epochs: 60}
   nmf_learned: {atoms: 32}
 
 scenarios:

@@ -18,9 +18,18 @@ methods:
   - pinv
   - wiener
 
-settings:  # the paper's solver in place of the faster exact one, and its networks without a filter in front
-  cnn: {denoising: 0}
-  rescnn: {denoising: 0}
+settings:
+  # The paper's networks learn from exact readings of the examples alone, and have no filter in front.
+  cnn: &exact
+    noisy: false
+    generic: 0
+    denoising: 0
+    min_steps: 0
+    shift: 8
+    units: [256, 256, 256]
+    learning_rate: 0.003
+  rescnn: *exact
+  # The paper's solver in place of the faster exact one.
   l1_gaussian1: {algorithm: l1_ls}
   l1_gaussian2: {algorithm: l1_ls}
   l1_ksvd: {algorithm: l1_ls}

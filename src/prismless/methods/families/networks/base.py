@@ -1,43 +1,70 @@
-"""What all network methods share without importing torch: their settings, and filling in masked readings."""
+"""What all network methods share without importing torch: the steps of fitting, and masked readings."""
 
-from typing import ClassVar, Literal
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Batch, Method
+from prismless.methods.contract import Batch, State, Training, Trial
+from prismless.methods.families.networks.recipe import Recipe, TrainingData
 from prismless.solvers.ridge import Ridge
 
-_LARGE_LIBRARY = 8000
+if TYPE_CHECKING:
+    from prismless.methods.families.networks.network import Network
+
 NOISE_FACTORS = [2 ** (step / 2) for step in range(-4, 9)]
+# Once validation is over, training on real pairs goes on with all of them for this share of its length.
+_FINAL_SHARE = 0.25
 # A direction that is read with ten times the usual noise counts as masked.
 _LEAST_GAIN = 0.1
 
 
-class TrainedMethod(Method):
-    """A method whose weights are trained by gradient.
+class TrainedMethod(Recipe):
+    """A method whose weights are trained by the Recipe."""
 
-    epochs: passes over the examples, which sets the effort. By default a small library gets more of them.
-    shift: each example is moved by up to this many bands.
-    mixing: the fraction of examples to which a part of another is added.
-    """
-
-    needs_spectra: ClassVar[bool] = True
     score_tolerance: ClassVar[float] = 0.1
-    epochs_for_large_library: ClassVar[int]
 
-    epochs: PositiveInt | None = None
-    batch_size: PositiveInt = 128
-    optimizer: Literal["soap", "adam"] = "soap"
-    learning_rate: PositiveFloat = 3e-3
-    weight_decay: float = Field(default=0.01, ge=0, le=1)
-    shift: NonNegativeInt = 8
-    mixing: float = Field(default=0.3, ge=0, le=1)
+    @abstractmethod
+    def initial_state(self, data: TrainingData, rng: np.random.Generator) -> State:
+        """The untrained weights, and the fixed maps around them."""
 
-    def epochs_for(self, examples: int) -> int:
-        """By default, eight times the examples take four times as long."""
-        return self.epochs or round(self.epochs_for_large_library * (_LARGE_LIBRARY / examples) ** (1 / 3))
+    @abstractmethod
+    def network(self, state: State, device: str | None = None) -> Network:
+        """The network that holds `state`. Give a device to train it."""
+
+    def learn(self, training: Training) -> State:
+        data = TrainingData(self, training)
+        state = self.initial_state(data, named_rng(training.seed, "weights"))
+        if data.pairs:
+            state["pair_noise"] = np.array(data.pair_noise)
+        return state | self._train(state, data, training, data.epochs)
+
+    def tune(self, state: State, trial: Trial) -> dict[str, Any]:
+        """A network that learned from real pairs was trained for their noise, and needs no tuning."""
+        return {} if "pair_noise" in state else super().tune(state, trial)
+
+    def absorb(self, state: State, training: Training) -> State:
+        """Real pairs are few, so the network learns from the validation pairs too."""
+        if "pair_noise" not in state:
+            return state
+        pairs = training.all_pairs
+        everything = replace(
+            training, train_set=pairs, validation_set=pairs[:0], fallback_spectra=pairs.spectra[:0]
+        )
+        data = TrainingData(self, everything)
+        final = self._train(state, data, everything, math.ceil(_FINAL_SHARE * data.epochs))
+        return state | {name: values for name, values in final.items() if name.startswith("weight.")}
+
+    def _train(self, state: State, data: TrainingData, training: Training, epochs: int) -> State:
+        from prismless.methods.families.networks.training import train
+
+        return train(self.network(state, training.device), self, data, training, epochs)
 
 
 class Completion:

@@ -9,8 +9,9 @@ from torch.nn.functional import linear, max_pool2d
 
 from prismless.arrays.rows import rms, second_moment
 from prismless.arrays.types import Floats
-from prismless.methods.contract import State
+from prismless.methods.contract import NOISE_FLOOR, State
 from prismless.methods.families.networks.network import Network, convolve, layer, row_rms
+from prismless.solvers.ridge import Ridge
 
 _CONVOLUTIONS = 5
 _HIDDEN_LAYERS = 3
@@ -33,7 +34,7 @@ def fixed_maps(matrix: Floats, spectra: Floats, cutoff: float, residual: bool) -
     colouring = _power(second_moment(targets), 0.25, 1e-8)
     size = np.linalg.norm(targets) / np.linalg.norm(readings @ whitening) * len(mean) ** 0.5
     colouring *= _OUTPUT_GAIN * size / np.linalg.norm(colouring)
-    return {"matrix": matrix, "whitening": whitening, "colouring": colouring, "mean": mean, "skip": skip}
+    return {"whitening": whitening, "colouring": colouring, "mean": mean, "skip": skip}
 
 
 def _power(moment: Floats, power: float, floor: float) -> Floats:
@@ -69,9 +70,17 @@ def _mirrored(half: Floats, inputs_paired: bool = True) -> Floats:
 
 class ConvolutionalNetwork(Network):
     dropout = 0.0
+    denoising = 0.0
 
-    def forward(self, readings: Tensor, rng: np.random.Generator | None = None) -> Tensor:
-        """Spectra from readings, in proportion to their size."""
+    def __init__(self, state: State, device: str | None = None) -> None:
+        super().__init__(state, device)
+        self._filter = [self.tensor(each) for each in Ridge.of(state["moment"], state["moment"])]
+
+    def forward(self, readings: Tensor, noise: Tensor, rng: np.random.Generator | None = None) -> Tensor:
+        """Spectra from readings, in proportion to their size. The noise is relative to that size."""
+        if self.denoising:
+            directions, variances, cross = self._filter
+            readings = (readings @ directions / (variances + (self.denoising * noise).square())) @ cross
         whitened = readings @ self.arrays["whitening"]
         size = row_rms(whitened)
         features = (whitened / size)[:, None, :, None]
@@ -89,8 +98,5 @@ class ConvolutionalNetwork(Network):
         output = linear(features, *self.layer("output")) @ self.arrays["colouring"]
         return size * output + row_rms(readings) * self.arrays["mean"] + readings @ self.arrays["skip"]
 
-    def recover(self, examples: Tensor, rng: np.random.Generator) -> Tensor:
-        return self(examples @ self.arrays["matrix"].T, rng)
-
-    def loss(self, errors: Tensor) -> Tensor:
-        return errors.square().mean()
+    def recover(self, readings: Tensor, noise: Tensor, rng: np.random.Generator) -> Tensor:
+        return self(readings, (noise / row_rms(readings)).clamp(min=NOISE_FLOOR), rng)

@@ -6,20 +6,18 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, silu
+from torch.nn.functional import linear, pad, silu
 
 from prismless.arrays.rows import rms, second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
-from prismless.methods.families.networks.network import LEAST_NOISE, NoisyNetwork, layer, row_rms
+from prismless.methods.families.networks.network import LEAST_NOISE, Network, layer, row_rms
 from prismless.solvers.ridge import Ridge
 
 # An output of 1 stands for this share of a typical band.
 _OUTPUT_GAIN = 0.1
 # Inputs are whitened but for this power of their variance: the weakest tell one material from another.
 _COLOUR = 0.15
-# More noise than this share of the ridge's damps the layers too much, and less lets them overfit.
-_JITTER = 0.3
 
 
 def initial_state(readings: Floats, spectra: Floats, units: Sequence[int], rng: np.random.Generator) -> State:
@@ -32,9 +30,7 @@ def initial_state(readings: Floats, spectra: Floats, units: Sequence[int], rng: 
     return state | layer("output", np.zeros((spectra.shape[1], units[-1])))
 
 
-class Perceptron(NoisyNetwork):
-    matrix_error = 0.0
-
+class Perceptron(Network):
     def forward(self, readings: Tensor, noise: Tensor) -> Tensor:
         size, variances = row_rms(readings), self.arrays["variances"]
         noise = (noise / size).clamp(min=LEAST_NOISE)
@@ -47,20 +43,8 @@ class Perceptron(NoisyNetwork):
         correction = _OUTPUT_GAIN * self.arrays["band_size"] * linear(features, *self.layer("output"))
         return size * (weights @ self.arrays["cross"] + correction)
 
-    def readings_of(self, examples: Tensor, rng: np.random.Generator) -> Tensor:
-        matrix = self.arrays["matrix"]
-        # Each example meets a matrix of its own, whose entries have independent relative errors.
-        spread = self.matrix_error * (examples.square() @ matrix.square().T).sqrt()
-        readings = examples @ matrix.T + spread * self.tensor(rng.standard_normal(spread.shape))
-        return readings @ self.arrays["directions"]
-
-
-class PairedPerceptron(Perceptron):
-    """Learns from real readings. Noise of one level is added to them, which damps it as a ridge would."""
-
-    def recover(self, examples: Tensor, rng: np.random.Generator) -> Tensor:
-        directions, noise = self.arrays["directions"], self.arrays["noise"].expand(len(examples), 1)
-        readings = examples[:, -len(directions) :] @ directions
-        if self.training:
-            readings = readings + _JITTER * noise * self.tensor(rng.standard_normal(readings.shape))
-        return self(readings, noise)
+    def recover(self, readings: Tensor, noise: Tensor, rng: np.random.Generator) -> Tensor:
+        if "sizes" in self.arrays:  # It learns from real pairs, and sees their size through a constant.
+            readings = pad(readings, (0, 1), value=readings.shape[1] ** 0.5)
+            noise = self.arrays["noise"].expand_as(noise)
+        return self(readings @ self.arrays["directions"], noise)

@@ -1,17 +1,14 @@
-"""The training loop of all networks, with its augmentation, optimiser steps and learning curves."""
+"""The training loop of all networks, with its loss, optimiser steps and learning curves."""
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from torch import Tensor
 
-from prismless.arrays.rows import evenly
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
-from prismless.methods.contract import State, Training
-from prismless.methods.families.networks.base import TrainedMethod
-from prismless.methods.families.networks.network import Network
+from prismless.methods.contract import Pairs, State, Training
+from prismless.methods.families.networks.network import Network, row_rms
+from prismless.methods.families.networks.recipe import Draw, Recipe, TrainingData
 from prismless.solvers.soap import Soap
 
 _CHECKS = 25
@@ -20,27 +17,26 @@ _CHECKED_TRAINING_SPECTRA = 128
 _SNAPSHOTS = 6
 _WARM_UP = 0.03
 _LARGEST_GRADIENT = 2.0  # times the running mean of its norm
+_NOISE_GROUPS = 4
+# Errors in bands that are not scored are often large and cannot be helped, so they count for less.
+_UNSCORED_WEIGHT = 0.3
 
 
-def train(network: Network, method: TrainedMethod, training: Training) -> State:
+def train(network: Network, recipe: Recipe, data: TrainingData, training: Training, epochs: int) -> State:
     """The weights at the check with the least validation error, and the learning curves."""
-    assert training.spectra is not None
-    count, rng = len(training.spectra), named_rng(training.seed, "training")
-    bands = training.sensing.matrix.shape[1]
-    augment = Augmenter(training.spectra, method.shift, method.mixing, rng)
-    descent = _Descent(list(network.weights.values()), method)
-    history = _History(network, training.spectra, training.validation, bands)
-    epochs = method.epochs_for(count)
+    count, rng = data.count, named_rng(training.seed, "training")
+    descent = _Descent(list(network.weights.values()), recipe)
+    objective = _Objective(network, recipe, data, training)
+    history = _History(objective, data, training)
     checks = np.unique(np.linspace(0, epochs, _CHECKS + 1).round().astype(int))
     history.check(0)
     seen = 0
     for epoch, passes in zip(checks[1:], np.diff(checks), strict=True):
-        order = np.concatenate([rng.permutation(count) for _ in range(passes)])
+        order = rng.permuted(np.tile(np.arange(count), (passes, 1)), axis=1).ravel()
         network.train()
-        for chosen in np.array_split(order, -(-len(order) // method.batch_size)):
-            examples = network.tensor(augment(chosen))
+        for chosen in np.array_split(order, -(-len(order) // recipe.batch_size)):
             with torch.enable_grad():
-                loss = network.loss(network.recover(examples, rng) - examples[:, :bands])
+                loss = objective.loss(*objective.recover(data.draw(chosen, rng), rng))
             descent.step(loss, done=(seen + len(chosen) / 2) / (epochs * count))
             seen += len(chosen)
         history.check(epoch)
@@ -48,13 +44,44 @@ def train(network: Network, method: TrainedMethod, training: Training) -> State:
     return history.state()
 
 
+class _Objective:
+    """Runs a network on drawn spectra, and judges its answers."""
+
+    def __init__(self, network: Network, recipe: Recipe, data: TrainingData, training: Training) -> None:
+        self.network, self._noisy, self._matrix = network, recipe.noisy, network.tensor(data.matrix)
+        self._band_weights = network.tensor(np.where(training.scored, 1, _UNSCORED_WEIGHT))
+        self._groups = 1 if data.pairs else _NOISE_GROUPS
+
+    def recover(self, draw: Draw, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """The reconstructions and the true spectra."""
+        spectra, errors, noise = map(self.network.tensor, draw)
+        return self.network.recover(spectra @ self._matrix.T + errors, noise, rng), spectra
+
+    def loss(self, found: Tensor, truth: Tensor) -> Tensor:
+        """The mean over noise levels of log(mean relative error), or without noise the mean square error.
+
+        The logarithm makes a gain of 1% count the same at every level. A Draw's rows are in order of noise.
+        """
+        if not self._noisy:
+            return (found - truth).square().mean()
+        relative = row_rms((found - truth) * self._band_weights) / row_rms(truth * self._band_weights)
+        groups = relative.tensor_split(min(self._groups, len(truth)))
+        return torch.stack([group.mean() for group in groups]).log().mean()
+
+    def score(self, found: Tensor, truth: Tensor) -> float:
+        """The relative error by which the best weights are chosen."""
+        if self._noisy:
+            return float(self.loss(found, truth).exp())
+        return float(row_rms(found - truth).mean()) / float(truth.abs().amax(dim=1).mean())
+
+
 class _Descent:
     """Steps with clipped gradients, at a rate that rises briefly and then falls in a line to zero."""
 
-    def __init__(self, weights: list[Tensor], method: TrainedMethod) -> None:
-        self._optimizers = [Soap(each, method.optimizer == "soap", method.weight_decay) for each in weights]
+    def __init__(self, weights: list[Tensor], recipe: Recipe) -> None:
+        self._optimizers = [Soap(each, recipe.optimizer == "soap", recipe.weight_decay) for each in weights]
         self._weights = [each.requires_grad_() for each in weights]
-        self._rate = method.learning_rate
+        self._rate = recipe.learning_rate
         self._usual_norm = 0.0
 
     def step(self, loss: Tensor, done: float) -> None:
@@ -71,13 +98,14 @@ class _Descent:
 
 
 class _History:
-    """Errors as training goes on, on the scale where a validation spectrum's mean peak is 1."""
+    """The errors as training goes on, and the best weights so far."""
 
-    def __init__(self, network: Network, spectra: Floats, validation: Floats, bands: int) -> None:
-        self._network, self._bands = network, bands
-        self._train = network.tensor(spectra[evenly(len(spectra), _CHECKED_TRAINING_SPECTRA, down=True)])
-        self._validation = network.tensor(validation[evenly(len(validation), _CHECKED_SPECTRA, down=True)])
-        self._peak = np.abs(validation[:, :bands]).max(axis=1).mean()
+    def __init__(self, objective: _Objective, data: TrainingData, training: Training) -> None:
+        self._network, self._objective = objective.network, objective
+        held = training.validation_set or Pairs(training.validation, np.arange(len(training.validation)))
+        self._train = data.for_checks(training.train_set, _CHECKED_TRAINING_SPECTRA)
+        self._validation = data.for_checks(held, _CHECKED_SPECTRA)
+        self._peak = np.abs(self._validation.spectra).max(axis=1).mean()
         self._checks: list[tuple[int, float, float, Floats]] = []
         self._best: State = {}
         self._least = np.inf
@@ -102,31 +130,10 @@ class _History:
             "history.validation_rmse": validation,
             "history.snapshots": examples[shown],
             "history.snapshot_epoch": epoch[shown],
-            "history.truth": self._validation[0, : self._bands].cpu().numpy() / self._peak,
+            "history.truth": self._validation.spectra[0] / self._peak,
         }
 
-    def _evaluate(self, spectra: Tensor) -> tuple[float, Floats]:
-        recovered = self._network.eval().recover(spectra, named_rng("the same noise at every check"))
-        score = float(self._network.score(recovered - spectra[:, : self._bands]))
-        return score / self._peak, recovered[0].cpu().numpy() / self._peak
-
-
-class Augmenter:
-    """Shifts spectra by up to `shift` bands, and adds a part of another to the fraction `mixing` of them."""
-
-    def __init__(self, spectra: Floats, shift: int, mixing: float, rng: np.random.Generator) -> None:
-        padded = np.pad(spectra.astype(np.float32), ((0, 0), (shift, shift)), mode="edge")
-        self._shifted = sliding_window_view(padded, spectra.shape[1], axis=1)
-        self._peaks = np.abs(spectra).max(axis=1, keepdims=True)
-        self._mixing, self._rng = mixing, rng
-
-    def __call__(self, chosen: NDArray[np.intp]) -> Floats:
-        """A variation of each chosen spectrum, on that spectrum's scale."""
-        rng, (count, shifts, _) = self._rng, self._shifted.shape
-        spectra = self._shifted[chosen, rng.integers(shifts, size=len(chosen))]
-        mixed = np.flatnonzero(rng.random(len(chosen)) < self._mixing)
-        others, peaks = rng.integers(count, size=len(mixed)), self._peaks[chosen[mixed]]
-        parts = rng.random((len(mixed), 1)) * peaks / self._peaks[others]
-        sums = spectra[mixed] + parts * self._shifted[others, rng.integers(shifts, size=len(mixed))]
-        spectra[mixed] = sums * peaks / np.maximum(np.abs(sums).max(axis=1, keepdims=True), peaks)
-        return spectra
+    def _evaluate(self, draw: Draw) -> tuple[float, Floats]:
+        self._network.eval()
+        found, truth = self._objective.recover(draw, named_rng("no dropout in checks"))
+        return self._objective.score(found, truth), found[0].cpu().numpy() / self._peak

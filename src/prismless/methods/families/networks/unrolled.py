@@ -1,15 +1,20 @@
 """A small network that alternates learned steps with data-consistency steps, for any noise level."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from prismless.arrays.seeds import named_rng
-from prismless.methods.contract import Batch, Estimate, Preset, Solver, State, Training
+from prismless.methods.contract import Batch, Estimate, Preset, Solver, State
 from prismless.methods.families.networks.base import NOISE_FACTORS, Completion, TrainedMethod
+from prismless.methods.families.networks.recipe import TrainingData
 from prismless.methods.sensing import Sensing
+
+if TYPE_CHECKING:
+    from prismless.methods.families.networks.unrolling import UnrolledNetwork
 
 # The variance given to the masked part of a reading, which makes the data-consistency steps ignore it.
 _MASKED_VARIANCE = 100.0
@@ -26,29 +31,25 @@ class Unrolled(TrainedMethod):
     epochs_for_large_library: ClassVar[int] = 17
     knobs: ClassVar[Mapping[str, Sequence[Any]]] = {"noise_factor": NOISE_FACTORS}
 
+    min_steps: NonNegativeInt = 400
     batch_size: PositiveInt = 64
-    learning_rate: PositiveFloat = 8e-3
     stages: PositiveInt = 4
     width: PositiveInt = 32
     noise_factor: PositiveFloat = 1.0
 
-    def learn(self, training: Training) -> State:
-        import torch
-
+    def initial_state(self, data: TrainingData, rng: np.random.Generator) -> State:
         from prismless.methods.families.networks import unrolling
-        from prismless.methods.families.networks.training import train
 
-        assert training.spectra is not None
-        matrix, rng = training.sensing.matrix, named_rng(training.seed, "weights")
-        state = unrolling.fixed_maps(matrix, training.spectra)
-        state |= unrolling.initial_weights(matrix.shape[1], self.stages, self.width, rng)
-        return state | train(unrolling.UnrolledNetwork(state, torch.float32, training.device), self, training)
+        weights = unrolling.initial_weights(data.matrix.shape[1], self.stages, self.width, rng)
+        return unrolling.fixed_maps(data.matrix, data.typical(rng).spectra) | weights
 
-    def solver(self, state: State, sensing: Sensing) -> Solver:
+    def network(self, state: State, device: str | None = None) -> UnrolledNetwork:
         from prismless.methods.families.networks.unrolling import UnrolledNetwork
 
-        # Double precision, so that a result does not depend on its place in a batch.
-        network = UnrolledNetwork(state)
+        return UnrolledNetwork(state, device)
+
+    def solver(self, state: State, sensing: Sensing) -> Solver:
+        network = self.network(state)
         known = state["directions"] if sensing.kept is None else sensing.kept @ state["directions"]
         complete = Completion(np.diag(state["variances"]), known)
         if sensing.kept is not None:
@@ -61,6 +62,4 @@ class Unrolled(TrainedMethod):
         return solve
 
 
-PRESETS = {
-    "unrolled": Preset(Unrolled, "Learned steps between exact Bayesian ones, trained across noise levels")
-}
+PRESETS = {"unrolled": Preset(Unrolled, "Learned steps between exact Bayesian ones")}

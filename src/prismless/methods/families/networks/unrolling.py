@@ -15,7 +15,7 @@ from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import second_moment
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
-from prismless.methods.families.networks.network import LEAST_NOISE, NoisyNetwork, convolve, layer, row_rms
+from prismless.methods.families.networks.network import LEAST_NOISE, Network, convolve, layer, row_rms
 from prismless.methods.sensing import unit_readings
 
 _MOST_CELLS = 44
@@ -98,9 +98,9 @@ class _Posterior(NamedTuple):
     mean_gradient: Tensor  # (sample, bump): the gradient of the reading's log likelihood in each bump's mean
 
 
-class UnrolledNetwork(NoisyNetwork):
-    def __init__(self, state: State, dtype: torch.dtype = torch.float64, device: str = "cpu") -> None:
-        super().__init__(state, dtype, device)
+class UnrolledNetwork(Network):
+    def __init__(self, state: State, device: str | None = None) -> None:
+        super().__init__(state, device)
         self._stages = sum(name.endswith(".read.matrix") for name in state)
         self._bumps = self.arrays["bumps"].flatten(0, 1)
         self._variances = self.arrays["variances"][:_MOST_ROWS]
@@ -111,6 +111,9 @@ class UnrolledNetwork(NoisyNetwork):
     def add_noise_covariance(self, covariance: Floats) -> None:
         """Allow for further noise, with this covariance along the principal directions."""
         self._extra_covariance = self.tensor(covariance[:_MOST_ROWS, :_MOST_ROWS].ravel())
+
+    def recover(self, readings: Tensor, noise: Tensor, rng: np.random.Generator) -> Tensor:
+        return self(readings @ self.arrays["directions"], noise)
 
     def forward(self, readings: Tensor, noise: Tensor) -> Tensor:
         size = row_rms(readings)
