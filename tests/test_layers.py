@@ -16,6 +16,7 @@ ORDER = [
     "files",
     "datasets",
     "methods",
+    "images",
     "model",
     "analysis",
     "benchmark",

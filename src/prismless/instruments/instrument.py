@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from prismless.arrays.atomic import PathLike
 from prismless.arrays.axis import CANONICAL_UNITS, SpectralAxis, bands_last
@@ -29,7 +29,7 @@ MAX_BANDS = 8192
 _PHYSICS = "physics_"
 _KEPT = (
     *("response", "channel", "background", "offset", "noise_covariance", "uncertainty", "sensor", "physics"),
-    *("spectrum_units", "intercept", "holds_dark", "calibration", "origin", "file_turned"),
+    *("spectrum_units", "intercept", "holds_dark", "calibration", "origin", "file_turned", "mosaic"),
 )
 # These fields are stored beside the physics, where format 2 has them.
 _STORED_ATTRIBUTES = ("spectrum_units", "calibration", "file_turned")
@@ -62,6 +62,9 @@ class Instrument:
     uncertainty : dict, optional
         Standard deviations of the device's parameters, such as ``{"gain": 0.01, "shift": 0.3}``.
         "entries" is a relative error that each entry of the response has by itself.
+    mosaic : (row, column) array of int, optional
+        For a camera whose pixels each see one channel: the number of that channel, from 0, for the tile at
+        the frame's top left corner, which repeats. A channel may occur more than once.
     sensor : Sensor, optional
         The dark level, exposure, clipping level and response curve.
     spectrum_units : str, optional
@@ -103,6 +106,7 @@ class Instrument:
         offset: bool = False,
         noise_covariance: ArrayLike | None = None,
         uncertainty: Mapping[str, float] | None = None,
+        mosaic: ArrayLike | None = None,
         sensor: Sensor | None = None,
         spectrum_units: str | None = None,
         physics: xr.Dataset | None = None,
@@ -148,6 +152,7 @@ class Instrument:
         self.noise_covariance = (
             None if noise_covariance is None else _checked_covariance(noise_covariance, count)
         )
+        self.mosaic = None if mosaic is None else _checked_mosaic(mosaic, count)
         self.uncertainty = {name: _checked_std(std, name) for name, std in (uncertainty or {}).items()}
         self.entry_error, self.spectrum_units = entry_error, spectrum_units
         self.calibration, self.origin, self.file_turned = calibration, origin, bool(file_turned)
@@ -232,7 +237,7 @@ class Instrument:
             arguments["entry_error"] = self.entry_error
         if self.channels not in np.shape(response):
             arguments |= {"sensor": replace(self.sensor, dark=Sensor().dark, dark_settings={})}
-            arguments |= {"intercept": None, "origin": None}
+            arguments |= {"intercept": None, "origin": None, "mosaic": None}
         if changes.keys() & {"sensor", "intercept"}:
             del arguments["background"]  # It is their sum.
         return Instrument(**arguments | changes)
@@ -256,6 +261,8 @@ class Instrument:
                 self.noise_covariance,
                 {"units": "1"},
             )
+        if self.mosaic is not None:
+            dataset["mosaic"] = (("mosaic_row", "mosaic_column"), self.mosaic, {"units": "1"})
         if self.uncertainty:
             dataset.attrs["uncertainty"] = json.dumps(self.uncertainty)
         for name, dims in _ERROR_DIMENSIONS.items():
@@ -298,6 +305,7 @@ class Instrument:
             offset=bool(dataset.attrs.get("offset", 0)),
             noise_covariance=dataset.get("noise_covariance"),
             uncertainty=json.loads(dataset.attrs.get("uncertainty", "{}")),
+            mosaic=dataset.get("mosaic"),
             entry_error=EntryError(**none | error) if error else None,
             sensor=Sensor.from_json(dataset.attrs.get("sensor", "{}"), dark),
             physics=xr.Dataset(variables, attrs=attrs),
@@ -350,6 +358,15 @@ def _checked_response(response: ArrayLike, axis: SpectralAxis) -> Floats:
     if not matrix.any():
         raise InputError("response is zero everywhere")
     return matrix
+
+
+def _checked_mosaic(mosaic: ArrayLike, channels: int) -> NDArray[np.intp]:
+    tile = finite_array(mosaic, "mosaic")
+    if tile.ndim != 2 or not np.array_equal(np.unique(tile), np.arange(channels)):
+        raise InputError(
+            f"mosaic must be a table (row, column) that holds each of the channels 0 to {channels - 1}"
+        )
+    return tile.astype(np.intp)
 
 
 def _checked_std(std: float, name: str) -> float:

@@ -28,7 +28,7 @@ class Block:
     intercept: Floats
     draws: int
 
-    def run(
+    def screened(
         self,
         counts: Any,
         dark: Floats,
@@ -37,41 +37,46 @@ class Block:
         clipped: Any = None,
         noise_std: Any = None,
         channel_std: Any = None,
-        progress: Progress = no_progress,
-    ) -> dict[str, Extra]:
-        """The outputs for `counts` (..., channel), against which the other arrays broadcast.
+    ) -> tuple[Floats, Any, Any, Floats | None]:
+        """The signal of `counts` (..., channel); which values are ignored and saturated, if any; its noise.
 
-        `clipped` marks channels that are saturated in a reference. `noise_std` and `exposure` have a value
-        for each reading, and `channel_std` has one for each channel too.
+        The other arrays broadcast against `counts`. `clipped` marks channels that are saturated in a
+        reference. `noise_std` and `exposure` have a value for each reading, and `channel_std` has one for
+        each channel too.
         """
         counts, expected = np.atleast_1d(real_array(counts, "measurements")), len(self.intercept)
-        *leading, channels = shape = counts.shape
-        if channels != expected:
+        if (channels := counts.shape[-1]) != expected:
             raise InputError(f"measurements have {channels} channels, but the instrument has {expected}")
         if counts.size == 0:
             raise InputError("there are no measurements")
-
-        def rows(values: Any) -> Any:
-            return np.broadcast_to(values, shape).reshape(-1, channels)
-
         factor = None if exposure is None else np.asarray(exposure)[..., None]
         signal = self.sensor.signal(counts, dark, factor)
-        signal = rows(signal - self.intercept.astype(signal.dtype) if self.intercept.any() else signal)
+        signal = signal - self.intercept.astype(signal.dtype) if self.intercept.any() else signal
         if mask is not None and np.asarray(mask).dtype != bool and not np.isin(mask, (0, 1)).all():
             raise InputError("mask must be True or False for each channel, and not a list of channels")
         saturated = _union(self.sensor.clipped(counts), clipped)
-        ignored = _union(saturated, mask)
-        ignored = None if ignored is None else rows(ignored)
-        std = None
+        ignored, std = _union(saturated, mask), None
         if channel_std is not None or noise_std is not None:
             given = np.asarray(noise_std)[..., None] if channel_std is None else channel_std
-            std = rows(given if factor is None else given / factor)
+            std = np.broadcast_to(given if factor is None else given / factor, counts.shape)
             # Noise that was worked out from a lost or saturated value may be lost with it.
             unused = ~np.isfinite(signal) | (False if ignored is None else ignored)
             if not (np.isfinite(std) & (std >= 0) | unused).all():
                 raise InputError("noise_std must be finite and not negative")
-            std = np.nan_to_num(std[:, 0]) if channel_std is None else std
-        outputs = self.engine.run(signal, std, ignored, progress, self.draws)
+        return np.broadcast_to(signal, counts.shape), ignored, saturated, std
+
+    def run(self, *arrays: Any, progress: Progress = no_progress, **named: Any) -> dict[str, Extra]:
+        """The outputs for the arguments of `screened`, of which `channel_std` must be named."""
+        signal, ignored, saturated, std = self.screened(*arrays, **named)
+        *leading, channels = shape = signal.shape
+
+        def rows(values: Any) -> Any:
+            return None if values is None else np.broadcast_to(values, shape).reshape(-1, channels)
+
+        signal, std = rows(signal), rows(std)
+        if std is not None and named.get("channel_std") is None:
+            std = np.nan_to_num(std[:, 0])
+        outputs = self.engine.run(signal, std, rows(ignored), progress, self.draws)
         number = np.zeros(len(signal), np.int16) if saturated is None else rows(saturated).sum(1, np.int16)
         return {
             name: Extra(

@@ -107,6 +107,53 @@ class Model(Fitted):
         )
         return reconstructor(measurements, mask, progress)
 
+    def reconstruct_image(
+        self,
+        image: ArrayLike | xr.Dataset,
+        noise_std: ArrayLike | None = None,
+        *,
+        dark: ArrayLike | None = None,
+        exposure: Any = None,
+        saturation: float | None = None,
+        reference: ArrayLike | None = None,
+        reference_exposure: Any = None,
+        mask: ArrayLike | None = None,
+        progress: Progress = no_progress,
+    ) -> xr.Dataset:
+        """Find the spectrum at each pixel of an image, with the help of its neighbours.
+
+        Parameters
+        ----------
+        image : (y, x, channel) array, or (y, x) if the instrument has a `mosaic`
+            Raw readings. A dask array stays lazy, once a few patches of it have been read.
+        noise_std : array, optional
+            The noise on a channel, in the readings' units. By default it is found from the image.
+        dark, reference : array, optional
+            As for `reconstruct`. Either may also be one or more images like `image`.
+        exposure, saturation, reference_exposure : optional
+            As for `reconstruct`.
+        mask : bool array, optional
+            True for what to ignore: channels (channel,), dead pixels (y, x), or single values.
+        progress : callable, optional
+            Called with the name of a step and the fraction of it that is done.
+
+        Returns
+        -------
+        xarray.Dataset
+            `spectrum` (y, x, band) in single precision, with `converged` and `saturated`. If the method
+            gives them, there are also the 95% interval `lower` and `upper`, and `misfit`.
+        """
+        from prismless.model.imaging import ImageReconstructor
+
+        reconstructor = ImageReconstructor(
+            self.engine,
+            Raw(dark, exposure, saturation),
+            reference=reference,
+            reference_exposure=reference_exposure,
+            noise_std=noise_std,
+        )
+        return reconstructor(image, mask, progress)
+
     def reconstruct_arrays(
         self,
         measurements: ArrayLike,

@@ -38,7 +38,7 @@ from prismless.model.fitted import Fitted
 
 _GEOREFERENCE = ("map_info", "coordinate_system_string")
 # The inputs of `Block.run` that have a value for each reading, and none for each channel.
-_BY_READING = ("noise_std", "exposure")
+BY_READING = ("noise_std", "exposure")
 
 
 class Reconstructor:
@@ -195,10 +195,10 @@ class Reconstructor:
             outputs = lazily(block, readings, inputs)
         else:
             # Dimensions of length 1 broadcast, and keep a dark level from growing to the size of a cube.
-            dims = {name: (template if name in _BY_READING else readings).dims for name in inputs}
+            dims = {name: (template if name in BY_READING else readings).dims for name in inputs}
             arrays = {name: each.set_dims(dims[name]).values for name, each in inputs.items()}
             outputs = block.run(**arrays, progress=progress)
-        return _as_dataset(self._engine.model, outputs, template)
+        return as_dataset(self._engine.model, outputs, template)
 
 
 def reconstruct_arrays(
@@ -240,7 +240,7 @@ def _signal(
     return signal.transpose(*counts.dims)
 
 
-def _as_dataset(model: Fitted, outputs: dict[str, Extra], template: xr.DataArray) -> xr.Dataset:
+def as_dataset(model: Fitted, outputs: dict[str, Extra], template: xr.DataArray) -> xr.Dataset:
     units = {"readings": template.attrs.get("units")}
     # A response calibrated against spectra in known units gives those, whatever the readings are in.
     units["spectrum"] = model.instrument.spectrum_units or units["readings"]
