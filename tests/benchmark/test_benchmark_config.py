@@ -1,3 +1,4 @@
+import json
 import pickle
 import re
 import tomllib
@@ -8,10 +9,11 @@ import yaml
 
 from prismless.benchmark.case import cases_of
 from prismless.benchmark.config import parse_config
-from prismless.benchmark.config_files import workflow_folder
+from prismless.benchmark.config_files import config_file, load_config, workflow_folder
 from prismless.benchmark.launch import run
 from prismless.benchmark.overview import Overview
 from prismless.benchmark.plan import Plan
+from prismless.benchmark.selection import selected
 from prismless.datasets.catalog import CATALOG
 from prismless.errors import InputError
 from prismless.methods import registry
@@ -139,3 +141,27 @@ def test_a_method_depends_on_its_own_code_only():
     assert {"gp/method.py", "peaks/method.py"} <= files("auto")
     assert not {"networks/cnn.py", "families/linear.py", "benchmark/config.py"} & files("l1_odl")
     assert not any(name.startswith("report/") for method in registry.names() for name in files(method))
+
+
+def part_of(name, tasks=(), methods=()):
+    values = selected(load_config(config_file(name)), tasks, methods, None, name)
+    return Plan(parse_config(values))
+
+
+def test_tasks_are_chosen_by_dataset_or_with_their_instrument():
+    plan = part_of("measured", ["textiles_pairs", "imec/*"])
+    assert plan.overview.tasks == [("textiles", "textiles_pairs"), ("imec", "usgs_alone"), ("imec", "usgs")]
+    assert plan.config.against is None and len(plan.overview.methods) > 30
+    with pytest.raises(InputError, match="did you mean 'textiles_pairs'"):
+        part_of("measured", ["textile_pairs"])
+
+
+def test_a_listed_method_keeps_its_side_studies_and_a_new_one_gets_the_ranked_tasks():
+    def scenarios(plan, method):
+        wildcards = SimpleNamespace(instrument="thin_film", dataset="gaussian", seed=0, method=method)
+        return json.loads(plan.settings("reconstruct")(wildcards))["method_scenarios"]
+
+    plan = part_of("full", methods=["gp", "pinv"])
+    assert scenarios(plan, "gp") == scenarios(shipped("full.yaml"), "gp")
+    assert list(plan.cases["designed_12", "gaussian", 0].methods) == ["gp"]
+    assert scenarios(part_of("paper", methods=["tv"]), "tv") == ["nominal"]

@@ -180,3 +180,7 @@ def test_many_lasers_are_one_overlay_with_their_errors_and_widths(command, monke
         assert len(top.lines) == 5
         np.testing.assert_allclose(errors.collections[0].get_offsets(), np.c_[centres, [0.5] * 5], atol=0.01)
         np.testing.assert_allclose(widths.collections[0].get_offsets()[:, 1], 6, rtol=0.03)
+
+
+def test_a_real_device_is_known_by_its_name(command, data_dir):
+    assert "398-800 nm" in command("inspect as7341").out

@@ -108,3 +108,14 @@ def test_wrong_answers_are_refused_and_failed_ones_are_counted(folder):
         board = suite.score({key: np.nan * answers[key] for key in answers if "library" in key})
     mine, zeros = (board.set_index("method").loc[name] for name in ("mine", "zeros"))
     assert (mine["failed"], mine["tasks"], mine["error"]) == (16, 1, zeros["error"])
+
+
+def test_seeds_that_test_the_same_spectra_do_not_narrow_an_interval(folder):
+    zeros = pd.read_csv(folder / "results/one/scores.csv").query("method == 'zeros'").set_index("dataset")
+    same, other = zeros.loc["folded"], zeros.loc["library"]
+    np.testing.assert_allclose(
+        same[["pooled_rmse_low", "pooled_rmse_high"]], same[["rmse_low", "rmse_high"]], 1e-5
+    )
+    assert (
+        other["pooled_rmse_high"] - other["pooled_rmse_low"] < other.eval("rmse_high - rmse_low").mean()
+    ).all()

@@ -2,7 +2,6 @@
 # Those that scores depend on are held to the release series in envs/requirements.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - numpy=2.4

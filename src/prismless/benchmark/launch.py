@@ -30,7 +30,10 @@ from prismless.benchmark.workers import HOLDER, claim
 
 TARGETS = ("scores", "readings", "datasets")
 DRY = {"-n", "--dry-run", "--dryrun"}
-_ROUTINE = re.compile(r"Select jobs|Execute \d+ jobs|Finished jobid|    input: |\[\w{3} \w{3} [ \d:]+\]$")
+_ROUTINE = re.compile(
+    r"Select jobs|Conda environments: ignored|Execute \d+ jobs|Finished jobid"
+    r"|    input: |\[\w{3} \w{3} [ \d:]+\]$"
+)
 
 
 def run(

@@ -65,7 +65,7 @@ def page(run: Run, pictures: list[Path], source_hash: str) -> str:
         opening=_opening(run, datasets),
         command=overview.command,
         verdicts=[] if overview.smoke_test else [verdict(*board) for board in run.boards.items()],
-        new=[label(run, name) for name in overview.new],
+        new=[text for name in overview.new for text in (label(run, name), f"{name} (new)", name)],
         lists=_lists(overview, datasets),
         sections={title: parts for title, parts in sections.items() if any(parts)},
         provenance=versions() | {"machine": platform.machine(), "source hash": source_hash},

@@ -95,9 +95,14 @@ def by_case(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
 
 
 def ranked(rows: pd.DataFrame) -> list[str]:
-    """Methods from best to worst, by the mean rank of their error in the cells of `rows`."""
-    ranks = rows.groupby([*CASE, "scenario", "snr_db"])["error"].rank(pct=True)
-    return list(ranks.groupby(rows["method"], sort=False).mean().sort_values(kind="stable").index)
+    """Methods from best to worst, by the geometric mean of their error over each cell's lowest.
+
+    Means over other cells cannot be compared, so methods that lack some cells come after those that have all.
+    """
+    logs = np.log(rows["error"].clip(lower=np.finfo(float).tiny, upper=np.finfo(float).max))
+    ratios = logs - logs.groupby([rows[key] for key in (*CASE, "scenario", "snr_db")]).transform("min")
+    found = ratios.groupby(rows["method"], sort=False).agg(["count", "mean"])
+    return list(found.sort_values(["count", "mean"], ascending=[False, True], kind="stable").index)
 
 
 def level_name(snr_db: float) -> str:

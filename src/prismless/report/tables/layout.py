@@ -39,7 +39,8 @@ _FIT_WIDTH = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 class Table:
     """`data` has one row a cell. `views` shows it under one heading or several.
 
-    compact: whether **bold** cells are meant as such, and LaTeX is to turn the column headings.
+    compact: whether **bold** cells are meant as such, and LaTeX is to turn the column headings and
+        break them at each slash.
     """
 
     title: str
@@ -65,13 +66,14 @@ class Table:
             caption = latex_text(f"{self.title}{heading and ': '}{heading}. {self.note}")
             names = list(map(latex_text, view.columns))
             if self.compact:
-                names[1:] = [rf"\rotatebox{{90}}{{{name}}}" for name in names[1:]]
+                stacks = (name.replace("/", r"\\") for name in names[1:])
+                names[1:] = [rf"\rotatebox{{90}}{{\shortstack[l]{{{stack}}}}}" for stack in stacks]
             rows = [" & ".join(map(self._latex_cell, row)) + r" \\" for row in view.values]
             alignment = "l" + ("r" if self.compact else "l") * (len(names) - 1)
             lines += [
                 r"\begin{table}[!htbp]",
-                r"\centering\footnotesize",
-                rf"\caption{{{caption}}}",
+                r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+                rf"\caption{{{caption}}}\smallskip",
                 _FIT_WIDTH,
             ]
             lines += [

@@ -96,8 +96,7 @@ def standings(run: Run) -> pd.DataFrame:
 
 def comparison_table(run: Run) -> Table:
     """Methods by tasks, for a paper. Many tasks are spread over several views."""
-    rows = ranked_tasks(run.all_scores)
-    rows = run.best_of_families(rows[rows["method"] != "zeros"], TASK)
+    rows = run.best_of_families(ranked_tasks(run.all_scores), TASK)
     rows = rows.assign(is_best=rows["error"] == rows.groupby(TASK)["error"].transform("min"))
     # The order of the first board, and after it the methods that do not apply to all of its tasks.
     board = next(iter(run.boards.values()), None)
@@ -105,7 +104,7 @@ def comparison_table(run: Run) -> Table:
     order = [name for name in dict.fromkeys(first + ranked(rows)) if name in set(rows["method"])]
 
     def cell(row: Any) -> str:
-        text = np.format_float_positional(row["error"], 3, unique=False, fractional=False).rstrip(".")
+        text = f"{row['error']:#.3g}" if row["error"] < 100 else f"{row['error']:.0f}"
         text += "†" * bool(failed_mark(row))
         return f"**{text}**" if row["is_best"] else text
 
@@ -115,12 +114,14 @@ def comparison_table(run: Run) -> Table:
 
     views = {}
     kinds = rows.merge(run.own.datasets[[*CASE, "readings"]].drop_duplicates(CASE))
+    if rows.groupby(TASK).ngroups <= _MOST_COLUMNS:
+        kinds["readings"] = " and ".join(sorted(set(kinds["readings"])))
     for kind, part in kinds.groupby("readings"):
         numbers = part.groupby(TASK, sort=False).ngroup()
         count = -(-numbers.nunique() // _MOST_COLUMNS)
         for index, block in part.groupby(numbers * count // numbers.nunique()):
             view = method_grid(block, cell, task, [name for name in order if name in set(block["method"])])
-            view["method"] = [label(run, name) for name in view["method"]]
+            view["method"] = [name + " (new)" * (name in run.overview.new) for name in view["method"]]
             views[f"{kind} readings" + f", part {index + 1} of {count}" * (count > 1)] = view.replace("", "–")
     seeds = counted(run.own.scores["seed"].nunique(), "seed")
     note = (

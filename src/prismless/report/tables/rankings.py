@@ -30,7 +30,8 @@ _RELATIVE = ["relative_l2", "relative_l2_low", "relative_l2_high", "relative_l2_
 
 def task_errors_table(rows: pd.DataFrame, error: str) -> Table:
     reference = "".join(rows["snr_reference"].unique())
-    note = f"Mean {ERROR_NAMES[error]}, best method first, with any SNR on the {reference}. {MARKS}"
+    note = f"Mean {ERROR_NAMES[error]}, with any SNR on the {reference}. "
+    note += f"The best method comes first, and those that lack some tasks last. {MARKS}"
     if shared := [name for name in GENERATORS if name in set(rows["dataset"])]:
         note += f" {shared_form(shared)}"
     data = rows[["instrument", "dataset", *_SCORE, *_RELATIVE]]
