@@ -149,10 +149,13 @@ def speed(run: Run) -> Iterator[Picture]:
     figure, axes = panels(len(cases), 2, (4.6, 3.9))
     for panel, (instrument, dataset, case) in zip(axes, cases, strict=True):
         level = case["snr_db"].iloc[0]
-        for row in case[case["snr_db"] == level].itertuples():
-            place = row.ms_per_spectrum, row.rmse
-            panel.plot(*place, "o", color="0.15")
-            panel.annotate(row.method, place, xytext=(4, 2), textcoords="offset points", size="small")
+        points = case[case["snr_db"] == level].sort_values("ms_per_spectrum")
+        unbeaten = points[points["rmse"] == points["rmse"].cummin()]
+        panel.plot(points["ms_per_spectrum"], points["rmse"], "o", color="0.7", label="other methods")
+        for method, style in looks(ranked(unbeaten)).items():
+            point = unbeaten[unbeaten["method"] == method]
+            panel.plot(point["ms_per_spectrum"], point["rmse"], ls="", ms=7, **style)
+        panel.legend(fontsize="small")
         panel.set(
             title=f"{dataset} on {instrument}, {level_name(level)}",
             xlabel="ms a spectrum, one core",
@@ -160,9 +163,11 @@ def speed(run: Run) -> Iterator[Picture]:
         )
         log_scale(panel, "x")
         log_scale(panel)
-    yield Picture(
-        "speed", figure, "Accuracy against time", "CPU time to reconstruct, without fitting and tuning."
+    caption = (
+        "CPU time to reconstruct, without fitting and tuning. Named are the most accurate of the methods "
+        "that no faster one beats."
     )
+    yield Picture("speed", figure, "Accuracy against time", caption)
 
 
 def resolution(run: Run) -> Iterator[Picture]:
