@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
@@ -10,6 +11,7 @@ import prismless as pl
 from prismless.datasets.scenes import dead_leaves
 from prismless.images.denoising import denoise, filled
 from prismless.images.noise import Noise
+from prismless.model import imaging
 
 NM = np.linspace(400, 700, 21)
 TILE = np.arange(9).reshape(3, 3)
@@ -123,6 +125,53 @@ def test_dark_image_exposure_and_units_change_nothing(model, is_mosaic):
     plain = model.reconstruct_image(readings)["spectrum"].values
     found = model.reconstruct_image(4e-20 * readings + dark, dark=dark, exposure=4)["spectrum"].values
     assert error(found.astype(float) * 1e20, plain) < 0.01
+
+
+@pytest.mark.parametrize("is_mosaic", [False, True])
+def test_a_white_image_removes_uneven_light(model, is_mosaic):
+    light = np.linspace(1, 0.4, SHAPE[1])[:, None] * np.linspace(0.7, 1, len(NM)) * np.ones((SHAPE[0], 1, 1))
+    readings, white = noisy(SCENE * light @ RESPONSE.T, 40), noisy(light @ RESPONSE.T, 45)
+    if is_mosaic:
+        model, readings, white = with_mosaic(model), frame_of(readings), frame_of(white)
+    found = model.reconstruct_image(readings, reference=white)
+    assert error(found["spectrum"]) < (0.12 if is_mosaic else 0.05)
+
+
+@pytest.mark.parametrize("is_mosaic", [False, True])
+def test_parts_leave_no_seam_and_lazy_images_stay_lazy(model, monkeypatch, is_mosaic):
+    model, readings = (with_mosaic(model), frame_of(noisy(CLEAN))) if is_mosaic else (model, noisy(CLEAN))
+    std = np.std(noisy(CLEAN) - CLEAN)
+    whole = model.reconstruct_image(readings, std)["spectrum"].values
+    monkeypatch.setattr(imaging, "_LARGEST_PART", 20 if is_mosaic else 60)
+    parts = model.reconstruct_image(readings, std)["spectrum"].values
+    lazy = model.reconstruct_image(da.from_array(readings, chunks=25), std)["spectrum"]
+    assert len(lazy.chunks[0]) == len(lazy.chunks[1]) == 2
+    np.testing.assert_allclose(lazy, parts, rtol=1e-4, atol=1e-5)
+    cut = lazy.chunks[1][0]
+    assert error(parts) < 1.05 * error(whole)
+    steps = [np.abs(np.diff(each[:, cut - 1 : cut + 1], axis=1)).mean() for each in (parts, whole)]
+    assert steps[0] < 1.1 * steps[1]
+
+
+@pytest.mark.parametrize("tile", [TILE, np.array([[0, 4, 1, 4, 2], [4, 3, 5, 6, 7], [8, 4, 0, 4, 8]])])
+def test_a_mosaic_beats_one_spectrum_for_each_tile(model, tile):
+    camera, frame = with_mosaic(model, tile), frame_of(noisy(CLEAN, 35), tile)[:89, :101]
+    found = camera.reconstruct_image(frame)
+    assert found["spectrum"].shape == (89, 101, len(NM))
+    by_tile = model.reconstruct(imaging.tiles_of(camera.instrument, frame))["spectrum"].values
+    blocky = by_tile.repeat(tile.shape[0], axis=0).repeat(tile.shape[1], axis=1)
+    truth, inside = SCENE[:87, :100, :][:, : blocky.shape[1]], np.s_[:87, : blocky.shape[1]]
+    assert error(found["spectrum"][inside], truth) < 0.6 * error(blocky, truth)
+
+
+def test_a_mosaic_flags_its_lost_pixels_and_fails_where_all_are_clipped(model):
+    frame = frame_of(noisy(CLEAN, 35))
+    near, whole = np.s_[15:25, 15:25], with_mosaic(model).reconstruct_image(frame)
+    frame[20, 20], frame[60:72, 60:72] = np.nan, 1e3
+    found = with_mosaic(model).reconstruct_image(frame, saturation=1e3)
+    assert found["converged"].sum() == frame.size - 1 - 144 and found["saturated"].sum() == 144
+    assert found["spectrum"][60:72, 60:72].isnull().all()
+    assert error(found["spectrum"][near], SCENE[near]) < 1.1 * error(whole["spectrum"][near], SCENE[near])
 
 
 def test_the_mosaic_is_stored_with_the_model(model, tmp_path):

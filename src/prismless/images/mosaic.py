@@ -1,12 +1,15 @@
 """Mosaic frames, in which each pixel sees one channel and a tile of channels repeats across the sensor.
 
-A pixel reads `brightness * colour[its channel]`. Most of a scene's fine detail is in the brightness, which
-every pixel measures. The colour has a value for each channel, and changes slowly or where the brightness
-does. `demosaic` finds the two in turn.
+A pixel reads `brightness * colour[its channel]`, where a colour's channels have a mean of 1. Most of a
+scene's fine detail is in the brightness, which every pixel measures. The colour changes slowly, or where the
+brightness does. `demosaic` finds the two in turn. What tells them apart is that an error of colour repeats
+from tile to tile, and that real colours vary in few directions.
 
-The constants were chosen on scenes that no benchmark scores.
+Arrays are (row, column, place in the tile) or (row, column, channel). The constants were chosen on scenes
+that no benchmark scores.
 """
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,21 +17,32 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.ndimage import correlate1d
 
+from prismless.arrays.types import Floats
 from prismless.images.denoising import Image, denoise, local_mean
 
 Tile = NDArray[np.intp]
 
-# For each round: how much of the brightness's fine detail passes for colour, as a share of its variance; and
-# the contrast below which a pattern in the brightness is left for the next round to explain as colour.
-_ROUNDS = ((1.2, 0.05), (0.8, 0.05), (0.8, 0.005))
-# A channel that holds less than about the square root of this share of the light says little of brightness.
-_DIM_CHANNEL = 0.02
-# A tile's colour reaches this many tiles far, and less to pixels whose log brightness is unlike its own.
-_REACH, _EDGE_WEIGHT = 0.8, 8.0
-# Differences in brightness below so many standard deviations of the noise are no edges.
-_EDGE_FLOOR = 6.0
-# The variance of the result that is not the noise's, as a share of that of the fine detail.
-_UNRESOLVED = 0.1
+_ROUNDS = 3
+# In the estimate of colour, a reading's variance grows by this share of its fine detail, in the first round
+# and in later ones; and by the square of this share of its brightness.
+_FIRST_ALIASING, _ALIASING, _TEXTURE = 1.0, 0.2, 0.025
+# A tile's colour differs from the mean of so many tiles each way, by this share of the examples' variance.
+_REGION, _COLOUR_CHANGE = 5, 0.3
+# The shares of that variance that are shaped like the scene's colours, and that are alike in all channels.
+_OF_SCENE, _OF_ANY = 0.8, 0.005
+# The variance of a colour's mean, which takes up an error of the brightness.
+_MEAN_VARIANCE = 0.01
+# How many tiles far a reading counts towards a colour, and a colour towards a pixel.
+_GATHER, _SPREAD = 1.2, 0.6
+# Both count less where the log brightness differs, unless it is within so many deviations of the noise.
+_EDGE_WEIGHT, _EDGE_FLOOR = 50.0, 6.0
+# The variance of a pixel's colour: a least one, and a multiple of that among its neighbours.
+_LEAST_COLOUR_ERROR, _COLOUR_ERROR = 3e-4, 3.0
+# A pattern in the brightness below this contrast, or this share of the detail, is left for the next round to
+# explain as colour. The last round keeps nearly all.
+_CONTRAST, _OF_DETAIL, _LAST_CONTRAST = 0.05, 0.1, 0.0125
+# The share of the fine detail's variance that passes for noise in the tiles' means, and stays as error.
+_DETAIL_AS_NOISE, _UNRESOLVED = 0.05, 0.1
 
 
 def by_tile(frame: Any, shape: tuple[int, ...]) -> Any:
@@ -48,81 +62,193 @@ def by_pixel(tiles: Image, shape: tuple[int, ...]) -> Image:
     )
 
 
-def demosaic(readings: Image, variance: Image, tile: Tile) -> tuple[Image, Image]:
+@dataclass(frozen=True, eq=False)
+class Palette:
+    """The colours of a frame, which all its parts share.
+
+    std: the noise in the dark, which is the unit of brightness.
+    grey: (channel,) the mean colour. Colour is a ratio, so `pedestal` of it keeps black away from zero.
+    usual, own: (channel, channel) the covariance of the examples' colours, and one more like the scene's.
+    """
+
+    tile: Tile
+    std: float
+    grey: Image
+    pedestal: float
+    usual: Floats
+    own: Floats
+
+    @classmethod
+    def of(cls, patches: list[tuple[Image, Image]], tile: Tile, examples: Floats) -> "Palette":
+        """From patches of readings, each with the variance of its noise.
+
+        `examples` (sample, channel) are readings of typical spectra, which count by their size.
+        """
+        readings, variance = (_pooled(each) for each in zip(*patches, strict=True))
+        std, sums = float(np.sqrt(np.quantile(variance[::7], 0.05))), _sums(tile)
+        # All tiles well above the noise count alike, so that a lamp in view does not tint the rest.
+        shares = (np.abs(readings) + std) / (np.abs(readings).mean(axis=1, keepdims=True) + 30 * std)
+        grey = shares.mean(axis=0) @ sums / sums.sum(axis=0)
+        sizes = np.abs(examples).mean(axis=1)
+        usual = np.cov(examples.T / sizes, aweights=sizes**2, ddof=0) + 1e-6 * np.eye(len(grey))
+        pedestal = std + max(-float(readings.mean(axis=-1).min()), 0)
+        first = cls(tile, std, grey / grey.mean(), pedestal, usual, usual)
+        found = [_first_guess(*first.scaled(*patch), first)[1:] for patch in patches]
+        colours, precision = (_pooled(each) for each in zip(*found, strict=True))
+        weights = np.minimum(precision.mean(axis=1), np.median(precision.mean(axis=1)))
+        own = np.cov(colours.T, aweights=weights, ddof=0) + 1e-9 * usual
+        own *= max(np.trace(usual) / np.trace(own), 1)
+        return replace(first, own=(1 - _OF_SCENE) * usual + _OF_SCENE * own)
+
+    def scaled(self, readings: Image, variance: Image) -> tuple[Image, Image]:
+        return (readings + self.pedestal * self.grey[self.tile.ravel()]) / self.std, variance / self.std**2
+
+
+def demosaic(readings: Image, variance: Image, palette: Palette) -> tuple[Image, Image]:
     """Every channel at every pixel, and the variance (y, x, 1) of its error, summed over the channels.
 
-    `readings` and the `variance` of their noise are (row, column, place in the tile).
+    `variance` is that of the readings' noise.
     """
-    channel = tile.ravel()
-    to_channels = (np.eye(channel.max() + 1)[channel] / np.bincount(channel)).astype(np.float32)
-    means = readings @ to_channels
-    grey = np.abs(means).mean(axis=(0, 1)) + np.sqrt(variance.mean())
-    grey /= grey.mean()
-    # Colour is a ratio, so a little grey is added to keep black away from zero.
-    std = np.sqrt(np.quantile(variance[::4, ::4], 0.05))
-    pedestal = np.float32(std + max(-means.mean(axis=-1).min(), 0))
-    readings = readings + pedestal * grey[channel]
-    tile_noise = (variance @ to_channels**2).mean(axis=-1, keepdims=True)
+    channel, shape, grey, std = palette.tile.ravel(), palette.tile.shape, palette.grey, palette.std
+    means = _sums(palette.tile) / np.bincount(channel).astype(np.float32)
+    readings, variance = palette.scaled(readings, variance)
+    brightness, colours, _ = _first_guess(readings, variance, palette)
+    own = grey[channel]
+    for number in range(_ROUNDS):
+        is_last = number == _ROUNDS - 1
+        detail = _fine_detail(readings - own * brightness)
+        if number:
+            observed = _observed_colours(readings, variance + _ALIASING * detail, brightness, palette.tile)
+            colours = _likeliest(*observed, local_mean(colours, _REGION), _COLOUR_CHANGE * palette.own, grey)
+        weights, neighbours = _upsampling(brightness, shape), _neighbours(colours)
+        own, unsure = _mean_and_variance(weights, neighbours[..., channel])
+        measured, gain = _measured_brightness(readings, variance, brightness, own, unsure, shape)
+        pattern = (
+            (_LAST_CONTRAST * measured) ** 2 if is_last else (_CONTRAST * measured) ** 2 + _OF_DETAIL * detail
+        )
+        spread = variance * gain**2 + pattern + np.float32(1e-3)
+        smooth, uncertain = denoise(by_pixel(measured, shape), by_pixel(spread, shape), halvings=0)
+        brightness = np.maximum(by_tile(smooth[..., 0], shape), 0.3)
 
-    brightness = _tile_mean(readings / grey[channel], tile.shape)
-    colours, own = brightness.mean(axis=-1, keepdims=True) * grey, np.tile(grey[channel], (1, 1, 1))
-    colours = colours + (readings - own * brightness) @ to_channels
-    shares = _spread(local_mean(colours, 3), brightness, std, tile)
-    detail = (_measured(readings, shares.own(), brightness)[0] - brightness) ** 2
-    for aliasing, contrast in _ROUNDS:
-        aliased = detail.mean(axis=-1, keepdims=True)
-        clean, left = denoise(colours, tile_noise + aliasing * aliased)
-        shares = _spread(clean, brightness, std, tile)
-        own = shares.own()
-        measured, gain = _measured(readings, own, brightness)
-        detail = (
-            measured - by_tile(local_mean(by_pixel(brightness, tile.shape), 3)[..., 0], tile.shape)
-        ) ** 2
-        spread = variance * gain**2 + (contrast * measured) ** 2 + np.float32(1e-3) * tile_noise
-        smooth, uncertain = denoise(by_pixel(measured, tile.shape), by_pixel(spread, tile.shape), halvings=0)
-        brightness = by_tile(smooth[..., 0], tile.shape)
-        colours = shares.tile_means(brightness) + (readings - own * brightness) @ to_channels
-    unresolved = np.maximum(local_mean(aliased - tile_noise, 3), 0) * _UNRESOLVED * len(grey) + left
-    error = uncertain * np.sum(grey**2) + by_pixel(np.broadcast_to(unresolved, readings.shape), tile.shape)
-    return by_pixel(shares.cube(brightness) - pedestal * grey, tile.shape), error
-
-
-class _Colours:
-    """Each pixel's colour, at a brightness of 1, as a weighted sum of the colours of 3 x 3 tiles."""
-
-    def __init__(self, weights: Image, neighbours: Image, channel: Tile) -> None:
-        self.weights, self.neighbours, self.channel = weights, neighbours, channel
-
-    def own(self) -> Image:
-        """The share of each pixel's own channel."""
-        return np.einsum("yxnp,yxnp->yxp", self.weights, self.neighbours[..., self.channel])
-
-    def tile_means(self, brightness: Image) -> Image:
-        return ((self.weights @ brightness[..., None]).mT @ self.neighbours)[:, :, 0] / len(self.channel)
-
-    def cube(self, brightness: Image) -> Image:
-        return (self.weights * brightness[:, :, None]).mT @ self.neighbours
+    # The tiles' means are a small cube with white noise, in which far larger areas can share their colour.
+    weights *= brightness[:, :, None]
+    fitted = (weights.mean(axis=-1)[:, :, None] @ neighbours)[:, :, 0]
+    detail = np.maximum(detail - variance, 0).mean(axis=-1, keepdims=True)
+    noise = (variance @ means**2).mean(axis=-1, keepdims=True) + _DETAIL_AS_NOISE * detail
+    clean, left = denoise(fitted + (readings - own * brightness) @ means, noise)
+    colours += (clean - fitted) / (brightness.mean(axis=-1, keepdims=True) + 1)
+    cube = weights.mT @ _neighbours(colours) * std - palette.pedestal * grey
+    left = np.broadcast_to(left + _UNRESOLVED * len(grey) * local_mean(detail, 3), readings.shape)
+    return by_pixel(cube, shape), (uncertain * np.sum(grey**2) + by_pixel(left, shape)) * std**2
 
 
-def _spread(colours: Image, brightness: Image, std: float, tile: Tile) -> _Colours:
-    """Joint bilateral upsampling (Kopf et al., 2007) of the tiles' colours, guided by the brightness."""
-    rows, columns, channels = colours.shape
-    windows = sliding_window_view(np.pad(colours, ((1, 1), (1, 1), (0, 0)), "edge"), (3, 3), (0, 1))
-    neighbours = windows.transpose(0, 1, 3, 4, 2).reshape(rows, columns, 9, channels)
-    # Where denoising has overshot towards black, the largest channel still bounds the colour.
-    levels = np.maximum(neighbours @ np.full((channels, 1), 1 / channels, np.float32), np.float32(std))
-    places = (np.indices(tile.shape).reshape(2, 1, -1) + 0.5) / np.reshape(tile.shape, (2, 1, 1)) - 0.5
+def _first_guess(readings: Image, variance: Image, palette: Palette) -> tuple[Image, Image, Image]:
+    """The brightness of a scene that is grey, and the colours and their precisions that follow from it."""
+    grey, own = palette.grey, palette.grey[palette.tile.ravel()]
+    brightness = np.maximum(_tile_mean(readings / own, palette.tile.shape), 0.5)
+    variance = variance + _FIRST_ALIASING * _fine_detail(readings - own * brightness)
+    observed, precision = _observed_colours(readings, variance, brightness, palette.tile)
+    prior = np.broadcast_to(grey, observed.shape)
+    return brightness, _likeliest(observed, precision, prior, palette.usual, grey), precision
+
+
+def _fine_detail(residual: Image) -> Image:
+    """The variance of what does not repeat from tile to tile. A step to one side only does not count."""
+    padded = np.pad(residual, ((1, 1), (1, 1), (0, 0)), "reflect")
+    down = (padded[:-2, 1:-1] - residual) * (padded[2:, 1:-1] - residual)
+    across = (padded[1:-1, :-2] - residual) * (padded[1:-1, 2:] - residual)
+    return np.maximum(np.abs(down), np.abs(across))
+
+
+def _observed_colours(readings: Image, variance: Image, brightness: Image, tile: Tile) -> tuple[Image, Image]:
+    """Weighted least squares of reading on brightness around each tile: the colours, and their precisions."""
+    variance, sums, shape = variance + (_TEXTURE * brightness) ** 2, _sums(tile), tile.shape
+    level = _log(brightness.mean(axis=-1, keepdims=True))[..., None]
+    weights = _nearness(shape, _GATHER)[::-1] * _likeness(_neighbours(_log(brightness)) - level)
+    precision, total = (
+        np.einsum("yxnp,yxnp->yxp", weights, _neighbours(brightness * each / variance)) @ sums
+        + np.float32(1e-9)
+        for each in (brightness, readings)
+    )
+    return total / precision, precision
+
+
+def _likeliest(observed: Image, precision: Image, prior: Image, covariance: Floats, grey: Image) -> Image:
+    """The posterior mean of each tile's colour, for a Gaussian prior."""
+    channels = len(grey)
+    covariance = covariance + _OF_ANY * np.trace(covariance) / channels * np.eye(channels)
+    inverse = np.linalg.inv(covariance + _MEAN_VARIANCE * np.outer(grey, grey))
+    colours = np.empty_like(observed)
+    for row, weights in enumerate(precision):  # row by row, since each tile has a matrix of its own
+        systems = np.tile(inverse, (len(weights), 1, 1))
+        systems.reshape(len(weights), -1)[:, :: channels + 1] += weights
+        pull = weights * (observed[row] - prior[row])
+        colours[row] = prior[row] + np.linalg.solve(systems, pull[..., None])[..., 0]
+    return colours / np.maximum(colours.mean(axis=-1, keepdims=True), 0.3)
+
+
+def _upsampling(brightness: Image, shape: tuple[int, ...]) -> Image:
+    """(row, column, neighbour, place): joint bilateral upsampling (Kopf et al., 2007) from 3 x 3 tiles."""
+    levels = _neighbours(_log(brightness.mean(axis=-1, keepdims=True)))
+    weights = _nearness(shape, _SPREAD) * _likeness(_log(brightness)[:, :, None] - levels)
+    return weights / weights.sum(axis=2, keepdims=True)
+
+
+def _mean_and_variance(weights: Image, values: Image) -> tuple[Image, Image]:
+    mean = np.einsum("yxnp,yxnp->yxp", weights, values)
+    return mean, np.maximum(np.einsum("yxnp,yxnp,yxnp->yxp", weights, values, values) - mean**2, 0)
+
+
+def _measured_brightness(
+    readings: Image, variance: Image, brightness: Image, own: Image, unsure: Image, shape: tuple[int, ...]
+) -> tuple[Image, Image]:
+    """Each pixel's brightness, and how strongly that follows its reading.
+
+    A pixel whose `own` channel holds little of the light says little, and follows its neighbours instead.
+    """
+
+    def around(values: Image) -> Image:
+        return by_tile(local_mean(by_pixel(values, shape).astype(float), 3)[..., 0], shape).astype(np.float32)
+
+    own = np.maximum(own, 0.01)
+    precision = own**2 / (variance + brightness**2 * (_LEAST_COLOUR_ERROR + _COLOUR_ERROR * unsure))
+    alone, total = readings / own, np.maximum(around(precision), np.float32(1e-15))
+    expected = around(precision * alone) / total
+    scatter = (
+        2 * np.abs(around(precision * (alone - expected) ** 2)) / total + 1e-3 * expected**2 + 4 * variance
+    )
+    trust = 1 - 1 / (1 + scatter * precision)
+    return expected + trust * (alone - expected), trust / own
+
+
+def _sums(tile: Tile) -> Image:
+    """(place, channel): adds up the places of each channel."""
+    return np.eye(tile.max() + 1, dtype=np.float32)[tile.ravel()]
+
+
+def _pooled(images: tuple[Image, ...]) -> Image:
+    return np.concatenate([each.reshape(-1, each.shape[-1]) for each in images])
+
+
+def _neighbours(values: Image) -> Image:
+    """(row, column, 9, last): the values of the 3 x 3 tiles around each."""
+    windows = sliding_window_view(np.pad(values, ((1, 1), (1, 1), (0, 0)), "edge"), (3, 3), (0, 1))
+    return windows.transpose(0, 1, 3, 4, 2).reshape(*values.shape[:2], 9, -1)
+
+
+def _nearness(shape: tuple[int, ...], reach: float) -> Image:
+    """(9, place): a Gaussian of the distance, in tiles, from each place to the middles of 3 x 3 tiles."""
+    places = (np.indices(shape).reshape(2, 1, -1) + 0.5) / np.reshape(shape, (2, 1, 1)) - 0.5
     distance = np.linalg.norm(places - (np.indices((3, 3)).reshape(2, 9, 1) - 1), axis=0)
-    floor = np.float32(_EDGE_FLOOR * std)
-    unlike = np.log(np.maximum(brightness, 0) + floor)[:, :, None] - np.log(levels + floor)
-    weights = np.exp(-((distance / _REACH) ** 2) / 2).astype(np.float32) / (1 + _EDGE_WEIGHT * unlike**2) ** 2
-    return _Colours(weights / (levels.mT @ weights), neighbours, tile.ravel())
+    return np.exp(-((distance / reach) ** 2) / 2).astype(np.float32)
 
 
-def _measured(readings: Image, own: Image, brightness: Image) -> tuple[Image, Image]:
-    """The brightness that each pixel's reading implies, and how strongly it follows that reading."""
-    gain = own / (own**2 + _DIM_CHANNEL)
-    return brightness + gain * (readings - own * brightness), gain
+def _log(brightness: Image) -> Image:
+    return np.log(brightness + _EDGE_FLOOR)
+
+
+def _likeness(difference: Image) -> Image:
+    return 1 / (1 + _EDGE_WEIGHT * difference**2) ** 2
 
 
 def _tile_mean(values: Image, shape: tuple[int, ...]) -> Image:

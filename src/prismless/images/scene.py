@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from prismless.arrays.rows import dots, rms
 from prismless.arrays.types import Flags, Floats
 from prismless.images.denoising import Image, denoise, filled, local_mean, with_small_objects
-from prismless.images.mosaic import Tile, by_pixel, demosaic
+from prismless.images.mosaic import Palette, Tile, by_pixel, demosaic
 from prismless.images.noise import Noise
 from prismless.images.spectral_map import SpectralMap
 from prismless.methods.contract import Z_95, Extra
@@ -69,6 +69,7 @@ class Scene:
     linear: Floats
     needs_map: bool
     spectral_map: SpectralMap | None = None
+    palette: Palette | None = None
 
     @classmethod
     def of(cls, patches: list[Patch], sensing: Sensing, typical: Floats, needs_map: bool) -> Scene:
@@ -93,7 +94,11 @@ class Scene:
         seen = typical @ sensing.matrix.T
         gram = seen.T @ seen + len(seen) * _LINEAR_NOISE**2 * np.eye(seen.shape[1])
         linear = np.linalg.solve(gram, seen.T @ typical)
-        return cls(sensing, tile, absent, unit, noise, whitening, linear, needs_map)
+        scene = cls(sensing, tile, absent, unit, noise, whitening, linear, needs_map)
+        if tile is None:
+            return scene
+        palette = Palette.of([*map(scene._filled, patches)], tile, typical @ instrument.response.T)
+        return replace(scene, palette=palette)
 
     def with_map(self, patches: list[Patch], run: Run) -> Scene:
         """With a map that is learned from these patches."""
@@ -134,26 +139,34 @@ class Scene:
 
     def _restored(self, patch: Patch) -> tuple[Image, Image]:
         """Readings (pixel, row) without their noise, and the norm (pixel,) of the error that is left."""
-        measured = (patch.signal / self.unit).astype(np.float32)
-        signal = filled(measured, patch.missing)
-        np.maximum(signal, measured, out=signal, where=patch.saturated & np.isfinite(measured))
-        stated = None if patch.std is None else np.nan_to_num(patch.std / self.unit).astype(np.float32) ** 2
+        signal, variance = self._filled(patch)
         projection = self.sensing.projection.astype(np.float32)
-        if self.tile is not None:
-            variance = self.noise.variance(signal, np.zeros(1, np.float32)) if stated is None else stated
-            cube, left = demosaic(signal, variance + np.float32(Noise.LEAST), self.tile)
+        if self.palette is not None:
+            cube, left = demosaic(signal, variance, self.palette)
             guessed = np.sum((_GUESSED * signal * _widely(patch.missing)) ** 2, axis=-1, keepdims=True)
             left += self._by_pixel(np.broadcast_to(guessed, signal.shape))
             rows = cube.reshape(-1, cube.shape[-1]) @ projection.T
         else:
-            plain = signal @ projection.T
-            variance = self.noise.variance(plain, rms(plain)[..., None]) if stated is None else stated
-            variance = variance.mean(axis=-1, keepdims=True) + np.float32(Noise.LEAST)
-            white = plain @ self.whitening.T.astype(np.float32)
+            white = signal @ (self.whitening @ projection).T.astype(np.float32)
             clean, left = denoise(white, variance)
             clean = with_small_objects(clean, white, variance).reshape(-1, white.shape[-1])
             rows = clean @ np.linalg.inv(self.whitening).T.astype(np.float32)
         return rows, np.sqrt(left.ravel())
+
+    def _filled(self, patch: Patch) -> tuple[Image, Image]:
+        """The signal in the scene's unit with no value missing, and the variance of its noise."""
+        measured = (patch.signal / self.unit).astype(np.float32)
+        signal = filled(measured, patch.missing)
+        # A clipped area is at least that bright. A single clipped value may be a hot pixel.
+        area = _widely(patch.saturated) & np.isfinite(measured) & ~patch.missing.all(axis=-1, keepdims=True)
+        np.maximum(signal, measured, out=signal, where=area)
+        if patch.std is not None:
+            variance = np.nan_to_num(patch.std / self.unit).astype(np.float32) ** 2
+        else:
+            rows = signal if self.tile is not None else signal @ self.sensing.projection.T.astype(np.float32)
+            variance = self.noise.variance(rows, rms(rows)[..., None])
+        variance = variance if self.tile is not None else variance.mean(axis=-1, keepdims=True)
+        return signal, variance + np.float32(Noise.LEAST)
 
     def _lacking(self, patch: Patch) -> Flags:
         """(y, x, channel or 1) the values that neighbours cannot stand in for, which a method must ignore."""

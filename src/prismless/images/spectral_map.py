@@ -20,7 +20,11 @@ Solve = Callable[[Floats], Floats]
 
 _SAMPLE, _CENTRES, _CANDIDATES = 640, 128, 8192
 # Readings unlike any of the sample get a further map, from this many answers of their own.
-_NOVEL_SAMPLE = 64
+_NOVEL_SAMPLE, _NOVEL_RIDGE = 64, 0.01
+# They lie further from the centres than this share of the sample, plus this share of what their error allows.
+_KNOWN, _ALLOWANCE = 0.98, 0.3
+# The further map fades in over this share of that distance, so that a gradient of colour shows no step.
+_FADE = 0.3
 _RIDGES = np.logspace(-5, 0, 6)
 _ROWS_AT_ONCE = 2048
 # A map is not used if it typically misses the method by more than the half-width of the method's interval
@@ -86,7 +90,7 @@ class SpectralMap:
             centres,
             width,
             (prior + weights).astype(np.float32),
-            float(np.sqrt(np.quantile(distances[_CENTRES:].min(axis=1), 0.98))),
+            float(np.sqrt(np.quantile(distances[_CENTRES:].min(axis=1), _KNOWN))),
             np.quantile(np.abs(misses), 0.68, axis=0).astype(np.float32),
             (np.std(spectra, axis=0) / variation).astype(np.float32),
             0.0 if spectra.min() >= 0 else -np.inf,
@@ -105,7 +109,7 @@ class SpectralMap:
             distances += self.width
             design = np.hstack([directions[rows], np.divide(self.width, distances, out=distances)])
             np.multiply(design @ self.weights, norms[rows, None], out=answers[rows])
-        excess = np.sqrt(nearest) - self.radius - np.linalg.norm(self.slope) * error / norms
+        excess = np.sqrt(nearest) - self.radius - _ALLOWANCE * np.linalg.norm(self.slope) * error / norms
         novel = np.flatnonzero((excess > 0) & readings.any(axis=1))
         if len(novel):
             answers[novel] += self._correction(readings[novel], answers[novel], excess[novel], solve)
@@ -119,10 +123,11 @@ class SpectralMap:
         chosen = candidates[_far_apart(features[candidates], excess[candidates], _NOVEL_SAMPLE)]
         misses = np.nan_to_num(solve(readings[chosen].astype(float)) - answers[chosen]) / norms[chosen, None]
         kernel = self.width / (self.width + _squared_distances(features, features[chosen]))
-        weights = np.linalg.solve(kernel[chosen] + 0.01 * np.eye(len(chosen)), misses)
-        # It fades towards the edge of what the map knows, so that a gradient of colour shows no step.
+        weights = np.linalg.solve(kernel[chosen] + _NOVEL_RIDGE * np.eye(len(chosen)), misses)
         return (
-            kernel @ weights.astype(np.float32) * (norms * excess / np.maximum(excess, self.radius))[:, None]
+            kernel
+            @ weights.astype(np.float32)
+            * (norms * excess / np.maximum(excess, _FADE * self.radius))[:, None]
         )
 
 

@@ -33,7 +33,7 @@ _LARGEST_PART = 512
 # A part's readings and results hold no more values than this, which bounds the memory that it needs.
 _VALUES_IN_PART = 40_000_000
 # Parts overlap by so many cells of a cube, or of a mosaic. Beyond that a cell's influence is lost in noise.
-_OVERLAP, _MOSAIC_OVERLAP = 32, 12
+_OVERLAP, _MOSAIC_OVERLAP = 32, 16
 # An image of several parts is first surveyed, on a grid of so many patches each way, of so many pixels.
 _SURVEYED, _SURVEY_SIDE = 4, 96
 _PARTS_AT_ONCE = 4
@@ -280,7 +280,8 @@ def _patch(block: Block, inputs: dict[str, Any]) -> Patch:
 def _spans(size: int, cell: int, side: int, overlap: int) -> list[tuple[slice, slice, slice]]:
     """Along one axis, for each part: its window with the overlap, its core in that, and the core's place."""
     cells = math.ceil(size / cell)
-    step = cell * 4 * math.ceil(cells / math.ceil(cells / side) / 4)
+    # At multiples of the overlap, the parts' blocks and coarse copies coincide.
+    step = cell * overlap * math.ceil(cells / math.ceil(cells / side) / overlap)
     spans = []
     for start in range(0, size, step):
         stop, first = min(start + step, size), max(start - overlap * cell, 0)
