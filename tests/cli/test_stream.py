@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import subprocess
@@ -88,6 +89,8 @@ def test_memory_does_not_grow_with_the_log(stream, command, monkeypatch):
 
     class Port:
         def read1(self, size):
+            if len(used) in (20, 60):
+                gc.collect()  # Python keeps a bounded store of freed tuples, which takes a while to fill.
             used.append(tracemalloc.get_traced_memory()[0])
             lines = (f"{len(used)}.{n},{LINES[0]}\nlost {n}\n" for n in range(3))
             return b"" if len(used) > 60 else "".join(lines).encode()

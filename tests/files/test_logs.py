@@ -124,6 +124,11 @@ def test_a_trailing_temperature_without_a_header_is_refused(tmp_path, count, war
         ("# integration time: 40 ms", "integration time (ms)", 40),
         ("Integration Time (usec): 1,5E4", "Integration Time (usec)", 15000),
         ("Exposure 1/100 s", "Exposure (s)", 0.01),
+        ("Switching to 16x gain", "gain", 16),
+        ("Now using a 40 ms exposure", "exposure (ms)", 40),
+        ("Auto gain took 3 steps", "gain", 0),
+        ("shutter=1/25", "shutter (s)", 0.04),
+        ("Exposure: 2 min", "Exposure (min)", 2),
         ("Gain: 6 dB", "Gain (dB)", 6),
     ],
 )
@@ -151,6 +156,11 @@ def test_a_list_in_the_opening_messages_is_no_reading():
     np.testing.assert_array_equal(
         streamed(["Offsets: 1,2,3,4", "F1,F2,F3,Clear", *listed(READINGS)]), READINGS
     )
+
+
+def test_a_stream_may_open_with_its_settings():
+    entries = entries_of(["Gain: 4", "Gain test 2", "Exposure: 10", "ATIME: 100", *listed(READINGS)])
+    assert [entry.settings for entry in entries] == [{"Gain": 4, "Exposure": 10, "ATIME": 100}] * 3
 
 
 def test_the_pairs_in_a_header_do_not_make_a_table_a_log(tmp_path):

@@ -289,7 +289,7 @@ def _stated(notes: Iterable[str]) -> dict[str, str]:
 def _settings(cells: Cells, body: Rows, notes: dict[int, str], options: Options) -> dict[str, Floats]:
     """For each row, the settings that the notes above it state."""
     settings, lines = Settings(options.exposure_names, cells.decimal), sorted(notes)
-    states = gathered([{}, *(settings.hear(notes[line]) for line in lines)])
+    states = gathered([{}, *(settings.hear(notes[line], line > cells.line[body[0]]) for line in lines)])
     return {name: values[np.searchsorted(lines, cells.line[body])] for name, values in states.items()}
 
 

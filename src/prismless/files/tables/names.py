@@ -26,8 +26,9 @@ _MEANINGS = {
     "sample": r"(sample|frame|scan)(name|number|no|id|index)|time(stamp)?([mu]?s|sec)?|millis|ms|date(time)?",
     "label": r"name|label|id|index|nr|row|column",
     "label or data": r"sample|filter|scan|frame|no|voltage",
-    "exposure": r"[a-z]{0,8}(exposure|integration|shutter|gain)(time|speed|factor|setting|x)?([mu]?s(ec)?)?"
-    r"|((int|integ|exp|[ai])time|t(int|exp)\d?|exp(?=.)|(belichtungs|integrations)zeit)([mu]?s|sec)?|astep|iso",
+    "exposure": r"[a-z]{0,8}(exposure|integration|shutter|gain)(time|speed|factor|setting|x)?"
+    r"([mun]?s(ec)?|min)?|((int|integ|exp|[ai])time|t(int|exp)\d?|exp(?=.)"
+    r"|(belichtungs|integrations)zeit)([mun]?s|sec|min)?|astep|iso",
     "status": r"temp(erature)?[cfk]?|status|flags?|saturated|roi|fwhm",
     "monitor": r"(source|lamp|laser|incident|optical|input)?(power(meter)?|mon(itor)?)"
     r"(signal|current|diode|pd|[munp]?[wav])?|ibias|bias(i|current)|(band|line|slit)width|slit|grating",

@@ -236,6 +236,7 @@ class Runs:
         self._places = {name: np.flatnonzero(np.array(form.names) == name).tolist() for name in form.names}
         self._named = re.compile(rf"""(?<!\w)({"|".join(map(re.escape, self._places))})["']?\s*[:=\[]""")
         self._run: Run | None = None
+        self._has_begun = False
 
     def add(self, line: Line) -> list[Run] | None:
         """The readings that this line ends, or None if it is no part of one."""
@@ -245,8 +246,9 @@ class Runs:
         ours = [(name, value) for name, value in pairs if name in self._places]
         if all(self._settings.is_setting(name) for name, _ in ours):
             is_plain = self._settings.are_stated_in(line.text)
-            self._settings.hear(line.text if is_plain else ", ".join(map(": ".join, pairs)))
+            self._settings.hear(line.text if is_plain else ", ".join(map(": ".join, pairs)), self._has_begun)
             return None
+        self._has_begun = True
         counts = Counter(name for name, _ in ours)
         # Where lines were lost, a name that comes too early must not fill a gap in the reading before.
         filled = [at for at, cell in enumerate(self._run.cells) if cell is not None] if self._run else []

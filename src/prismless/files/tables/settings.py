@@ -9,9 +9,9 @@ import numpy as np
 from prismless.arrays.types import Floats
 from prismless.files.tables.cells import number
 from prismless.files.tables.names import meaning, names_labels
-from prismless.instruments.exposure import converted, stem, unit_in_seconds
+from prismless.instruments.exposure import converted, kind, stem, unit_in_seconds
 
-TIME_UNIT = r"(?:[muµμ]|milli|micro)?s(?:ec(?:ond)?s?)?\b"
+TIME_UNIT = r"(?:(?:[muµμn]|milli|micro|nano)?s(?:ec(?:ond)?s?)?|min(?:utes?)?)\b"
 # Such as 16, 16x, x16, 40 ms, 1/100 s, 6 dB, or a driver's constant AS7341_GAIN_0_5X.
 _VALUE = (
     r"(?:\w{0,20}?gain_?|[x×])?(?P<number>[-+]?\d{1,15}(?:[._,]\d{1,15})?(?:e[-+]?\d+)?)"
@@ -29,8 +29,13 @@ _STATEMENT = re.compile(
 _FILLER = re.compile(
     r".*\b(?:set|setting|using|new|current|changing|the|with|at|per|(?-i:again))\b|^[^(\[]*[)\]]", re.I
 )
+# In any other sentence, such as `Switching to 16x gain`, a value counts only if its unit fits the setting.
+_MENTION = re.compile(r"\b(?:(gain)|exposure(?: time)?|integration time|shutter)\b", re.I)
+_LOOSE_VALUE = re.compile(rf"(?<![\w.]){_VALUE}", re.I)
 _HINT = re.compile(r"exp|int|time|gain|shutter|zeit|astep|iso", re.I)
 _LONGEST_MESSAGE = 300
+# A setting that changed to something unclear. Unlike NaN it differs from all values, and it cannot divide.
+_UNKNOWN = 0.0
 
 
 class Settings:
@@ -50,28 +55,39 @@ class Settings:
     def state(self, name: str, text: str) -> dict[str, float]:
         """Notes a value as it is typed, such as `16x` or `40 ms`, and returns all that now hold."""
         typed = _CELL.fullmatch(text.strip())
-        with_unit = f"{name} ({typed['unit']})" if typed and typed["unit"] else name
+        # A shutter's 1/25 is in seconds.
+        unit = typed and (typed["unit"] or (typed["divisor"] and kind(name) == "time" and "s"))
+        with_unit = f"{name} ({unit})" if unit else name
         name = name if unit_in_seconds(name) or "dB" in name else with_unit
-        own = next((own for own in self.current if stem(own) == stem(name)), name)
+        own = self._own_name(name)
         if typed is None and re.fullmatch(_LEVEL, text, re.I):
-            # `Gain: high` is no obstacle until it changes. Then it is 0, which cannot be divided out.
+            # `Gain: high` is no obstacle until it changes.
             if own in self.current or self._words.setdefault(stem(name), text) != text:
-                self.current[own] = 0.0
+                self.current[own] = _UNKNOWN
         elif typed is None:
             self.current |= {own: np.nan} if own in self.current else {}
         else:
             self.current[own] = converted(self._number(typed), with_unit, own)
         return dict(self.current)
 
+    def _own_name(self, name: str) -> str:
+        return next((own for own in self.current if stem(own) == stem(name)), name)
+
     def _number(self, typed: re.Match[str]) -> float:
         digits = typed["number"].replace("_", ".")
         value = number(digits, self._decimal if "," in digits else "point") or number(digits, "comma") or 0.0
         return value / int(typed["divisor"] or 1)
 
-    def hear(self, message: str) -> dict[str, float]:
-        """Notes whatever a line such as `Gain set to 16x` states, and returns all that now hold."""
+    def hear(self, message: str, after_readings: bool = True) -> dict[str, float]:
+        """Notes whatever a line such as `Gain set to 16x` states, and returns all that now hold.
+
+        `after_readings`, a sentence that names a setting and has an unclear number may have changed it.
+        """
         for name, text in self._statements(message):
-            self.state(name, text)
+            if text:
+                self.state(name, text)
+            elif after_readings:
+                self.current[self._own_name(name)] = _UNKNOWN
         return dict(self.current)
 
     def are_stated_in(self, line: str) -> bool:
@@ -94,7 +110,18 @@ class Settings:
             if name := next(filter(self.is_setting, endings), None):
                 text = statement["word"] or statement.string[statement.start("number") : statement.end()]
                 found.append((name, text))
-        return found
+        return found or [
+            each for part in re.split(r"[,;|\t]", line[:_LONGEST_MESSAGE]) for each in _mentioned(part)
+        ]
+
+
+def _mentioned(sentence: str) -> list[tuple[str, str]]:
+    """Each setting that a sentence with numbers names, with the one value that fits it, or else with none."""
+    values, found = [each[0] for each in _LOOSE_VALUE.finditer(sentence)], []
+    for mention in _MENTION.finditer(sentence) if values else ():
+        fitting = [text for text in values if re.search("[x×]" if mention[1] else TIME_UNIT, text, re.I)]
+        found.append((mention[0], fitting[0] if len(fitting) == 1 else ""))
+    return found
 
 
 def is_value(cell: str) -> bool:
