@@ -13,8 +13,9 @@ from prismless.instruments.noise import simulate
 from prismless.instruments.scenarios import Scenario
 from prismless.methods import Batch
 from prismless.methods.families.auto import gate
-from prismless.methods.families.auto.predictor import likelier
-from prismless.methods.families.gp.local import LocalProcess
+from prismless.methods.families.auto.drift import Drift
+from prismless.methods.families.auto.method import part
+from prismless.methods.families.gp.adaptation import Process
 from prismless.methods.families.gp.posterior import Posterior
 from prismless.methods.families.gp.prior import Prior
 from prismless.methods.sensing import Sensing
@@ -28,12 +29,10 @@ def test_posterior_is_the_textbook_gaussian_one(rows, steps):
     atoms, readings = rng.normal(size=(120, 72)) * rng.random((120, 1)), rng.normal(size=(3, 120))
     readings = readings @ atoms @ sensing.matrix.T
     readings = readings / rms(readings)[:, None] + 0.1 * rng.normal(size=(3, rows))
-    process = LocalProcess(
-        sensing, Prior(atoms, np.ones((120, 1)), np.ones((1, 120)), np.zeros(120, bool)), False
-    )
-    batch = Batch(readings, np.full(3, 0.1))
-    model = process.adapt(batch, process.start(batch), steps)
-    found, deviations = Posterior(process).summary(model), Posterior(process).deviations(model, 4000)
+    prior = Prior(atoms, 120, np.ones((120, 1)), np.ones((1, 120)), np.ones(1), np.zeros(1, bool))
+    process, batch = Process(sensing, prior, False), Batch(readings, np.full(3, 0.1), draws=4000)
+    model = process.adapt(batch, steps)
+    found, deviations = Posterior(process).summary(model), Posterior(process).deviations(model, batch)
     for sample, reading in enumerate(readings):
         prior, matrix = (atoms.T * model.variances[sample]) @ atoms, sensing.matrix
         covariance = matrix @ prior @ matrix.T + model.noise[sample] ** 2 * np.eye(rows)
@@ -147,12 +146,13 @@ def test_leds_on_a_band_pass_sensor_need_no_noise_level_and_lose_no_channel(band
 
 def test_scrambled_readings_that_no_light_could_give_are_flagged(band_pass):
     instrument, _, model, readings = band_pass
-    scrambled = np.random.default_rng(0).permuted(readings, axis=1)
-    impossible = np.array(
-        [nnls(instrument.response, each)[1] > 0.02 * np.linalg.norm(each) for each in scrambled]
-    )
-    assert impossible.sum() > 15
-    assert model.reconstruct(scrambled[impossible]).misfit.mean() >= 0.9
+    scrambled = np.random.default_rng(0).permuted(np.tile(readings, (10, 1)), axis=1)
+    unexplained = np.array([nnls(instrument.response, each)[1] / np.linalg.norm(each) for each in scrambled])
+    flagged = model.reconstruct(scrambled).misfit.values
+    # A working sensor may have up to 6% of noise, of which the closest fit leaves about half.
+    assert (unexplained > 0.03).sum() > 150
+    assert flagged[unexplained > 0.03].mean() >= 0.9
+    assert flagged[unexplained > 0.02].mean() >= 0.84
 
 
 def test_a_dark_channel_is_kept_and_its_range_stays_dark():
@@ -226,30 +226,24 @@ def test_examples_that_go_below_zero_give_signed_spectra(bench):
     assert error(model.reconstruct(instrument.measure(difference)), difference) < 0.3 * rms(difference).mean()
 
 
-def test_a_drift_is_not_taken_out_of_lines_that_fit_as_they_are():
+def test_no_drift_is_taken_out_of_lines_on_a_sound_device():
     instrument = pl.instruments.thin_film(rounds=5)
-    lines = pl.datasets.load("gaussian", instrument.axis, count=6, seed=100).spectrum.values
+    lines = pl.datasets.load("gaussian", instrument.axis, count=60, seed=100).spectrum.values
     model = pl.fit("auto", instrument, snr_db=70, effort=0.2)
-    panel = model.method._panel(model.state, model.sensing)
-    sound, shifted = (
-        Scenario(wavelength_shift_nm=nm).readings(instrument, lines, 70, np.random.default_rng(0))
-        for nm in (0, 2)
-    )
-    sound, shifted = (Batch(y / rms(y)[:, None], np.full(6, 10**-3.5)) for y in (sound, shifted))
-    blend = model.tuned_method()._blender(model.state)
-    right = likelier(panel, blend, sound, sound).spectrum
-    for given, corrected in ((sound, shifted), (shifted, sound)):
-        found = likelier(panel, blend, given, corrected).spectrum
-        assert (rms(found - right) < 1e-3 * rms(right)).sum() >= 5
+    readings = simulate(instrument, lines, 70, np.random.default_rng(0))
+    batch = Batch(readings / rms(readings)[:, None], np.full(60, 10**-3.5))
+    process = model.method._panel(model.state, model.sensing).gp.process
+    removed = Drift(part("drift", model.state), model.sensing, process).removed(batch)
+    np.testing.assert_array_equal(removed, batch.readings)
 
 
 def test_an_expert_that_is_not_asked_has_no_weight_and_changes_no_other_reading(bench):
     *_, model, readings = bench
-    panel, blend = model.method._panel(model.state, model.sensing), model.method._blender(model.state)
+    panel, blender = model.method._panel(model.state, model.sensing), model.method._blender(model.state)
     batch = Batch(readings[:4] / rms(readings[:4])[:, None], np.full(4, 1e-3))
-    asked = np.ones((4, len(panel.experts)), bool)
+    asked = np.ones((4, 1 + len(panel.others)), bool)
     asked[::2, 1:] = False
-    some, every = blend(panel(batch, None, lambda features: asked)), blend(panel(batch))
+    some, every = (blender.weigh(panel(batch, None, choose), batch) for choose in (lambda *_: asked, None))
     np.testing.assert_array_equal(some.extras["weight_gp"][::2], 1)
     np.testing.assert_allclose(some.spectrum[::2], panel.gp(batch).spectrum[::2])
     np.testing.assert_allclose(some.spectrum[1::2], every.spectrum[1::2], atol=1e-6)

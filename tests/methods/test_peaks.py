@@ -77,6 +77,8 @@ def test_masked_channels_have_no_effect(model):
 
 @pytest.mark.parametrize("stated", [None, 0.05, 1e-4], ids=["unknown", "right", "far too low"])
 def test_finds_the_noise_and_covers_the_truth(model, stated):
+    # Without examples, tuning widens the interval for light of another form. These have the assumed one.
+    model = pl.fit("peaks", model.instrument, interval_scale=1.96)
     truth = library(40, 0.0, seed=1)
     readings = model.instrument.measure(truth) + 0.05 * np.random.default_rng(2).standard_normal((40, 32))
     result = model.reconstruct(readings, noise_std=stated)
@@ -93,7 +95,8 @@ def test_a_reading_gives_the_same_answer_in_any_batch_and_units(model):
 
 
 def test_learns_the_lines_of_a_library():
-    prior = Prior(**pl.fit("peaks", instrument_on(NM), library(60, 0.7, seed=4)).state)
+    state = pl.fit("peaks", instrument_on(NM), library(60, 0.7, seed=4)).state
+    prior = Prior(**{name: values for name, values in state.items() if name != "validated"})
     widths = 2.5 * np.exp(Grid.over(len(NM)).width_nodes)
     assert prior.shape[0] == pytest.approx(0.7, abs=0.01)
     assert prior.shape[1] < 0.05

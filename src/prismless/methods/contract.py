@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from prismless.arrays.rows import evenly, rms, zeroed
+from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
 from prismless.methods.sensing import Sensing
@@ -59,6 +60,9 @@ class Batch:
         What each reading was divided by, on the scale of `Training.readings`.
     draws : int
         How many draws from each posterior are wanted.
+    seeds : (sample,) integer array or None
+        One for each reading, if draws are wanted. They follow from the readings' values, so that the draws of
+        different readings are independent, and those of one reading do not depend on its batch.
     """
 
     readings: Floats
@@ -66,13 +70,31 @@ class Batch:
     noise_spread: float = 0.0
     size: Floats | None = None
     draws: int = 0
+    seeds: NDArray[np.uint64] | None = None
+
+    def __post_init__(self) -> None:
+        if self.draws and self.seeds is None:
+            # The last digits of a reading depend on its batch, through the order of sums.
+            rounded = np.rint(self.readings * 2**20).astype("<i8")
+            seeds = [named_rng(row.tobytes()).integers(2**63) for row in rounded]
+            object.__setattr__(self, "seeds", np.array(seeds, np.uint64))
 
     def __len__(self) -> int:
         return len(self.readings)
 
     def __getitem__(self, samples: Any) -> Batch:
-        size = None if self.size is None else self.size[samples]
-        return replace(self, readings=self.readings[samples], noise=self.noise[samples], size=size)
+        arrays = {name: getattr(self, name) for name in ("readings", "noise", "size", "seeds")}
+        return replace(self, **{name: each[samples] for name, each in arrays.items() if each is not None})
+
+    def generators(self, *purpose: object) -> Iterator[np.random.Generator]:
+        """A source of random numbers for each reading's draws. Different purposes get independent ones."""
+        assert self.seeds is not None, "the batch asks for no draws"
+        for seed in self.seeds:
+            yield named_rng(seed, *purpose)
+
+    def normal(self, purpose: str, count: int) -> Floats:
+        """(sample, draw, count) standard normal numbers from `generators`."""
+        return np.array([rng.standard_normal((self.draws, count)) for rng in self.generators(purpose)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +133,8 @@ class Estimate:
     extras : dict of str to Extra
     draws : (sample, draw, band) array or None
         Draws from the posterior, if the batch asks for them and the method has one.
+    floor : float
+        The least value that `lower` may have, which the Model keeps to when it widens the interval.
     """
 
     spectrum: Floats
@@ -120,12 +144,15 @@ class Estimate:
     misfit: Flags | None = None
     extras: Mapping[str, Extra] = field(default_factory=dict)
     draws: Floats | None = None
+    floor: float = -np.inf
 
     def clipped(self) -> Estimate:
         """Cut at zero. Draws are left whole, since cutting them would bias every sum over bands."""
         curves = {name: getattr(self, name) for name in ("spectrum", "lower", "upper")}
         return replace(
-            self, **{name: np.maximum(each, 0) for name, each in curves.items() if each is not None}
+            self,
+            **{name: np.maximum(each, 0) for name, each in curves.items() if each is not None},
+            floor=0.0,
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from prismless.arrays.rows import dots
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Z_95, Batch, Trial
+from prismless.methods.contract import Z_95, Batch, State, Training, Trial
 
 COVERAGE = 0.95
 # Enough to give the spread of an integral to about 15%.
@@ -26,21 +26,30 @@ _HOPELESS = 0.75
 _ODDNESS_MARGIN = 1.0
 
 
-def interval_scale(trial: Trial, spectrum: Floats, std: Floats, distinct: float | None = None) -> float:
+def validation_state(training: Training) -> State:
+    """Whether tuning will have real spectra. One group of examples leaves none to hold out."""
+    several = len(np.unique(training.train_set.groups)) > 1 or len(training.validation_set) > 0
+    return {"validated": np.array(int(several))}
+
+
+def real_spectra(state: State, trial: Trial) -> int:
+    """How many different real spectra the trial has. Generic ones say little of the errors on real light."""
+    return trial.distinct * int(state.get("validated", 0))
+
+
+def interval_scale(trial: Trial, spectrum: Floats, std: Floats, distinct: float) -> float:
     """The multiple of `std` that covers 95% of the validation errors."""
-    return _covering(
-        (spectrum - trial.truth)[:, trial.scored], std[:, trial.scored], distinct or trial.distinct
-    )
+    return _covering((spectrum - trial.truth)[:, trial.scored], std[:, trial.scored], distinct)
 
 
-def draw_scale(trial: Trial, spectrum: Floats, deviations: Floats, distinct: float | None = None) -> float:
+def draw_scale(trial: Trial, spectrum: Floats, deviations: Floats, distinct: float) -> float:
     """The same for integrals over stretches of the axis, as a multiple of the draws' standard deviation."""
     places = np.arange(trial.scored.sum()) / trial.scored.sum()
     stretches = np.hstack([np.eye(parts)[(places * parts).astype(int)] for parts in _PARTS])
     # Each length of stretch counts equally.
     stretches = np.repeat(stretches, np.repeat(max(_PARTS) // np.array(_PARTS), _PARTS), axis=1)
     std = np.sqrt(np.mean((deviations[..., trial.scored] @ stretches) ** 2, axis=1))
-    return _covering((spectrum - trial.truth)[:, trial.scored] @ stretches, std, distinct or trial.distinct)
+    return _covering((spectrum - trial.truth)[:, trial.scored] @ stretches, std, distinct)
 
 
 def shape_and_brightness(
@@ -57,20 +66,20 @@ def shape_and_brightness(
     return scale, float(np.sqrt(np.clip(lacking, 0, 1))) / Z_95
 
 
-def _doubt(distinct: float) -> float:
-    """From 1 for no validation spectra to 0 for many."""
-    return _FEW_SPECTRA / (_FEW_SPECTRA + distinct)
+def _caution(distinct: float) -> float:
+    """Nearly 1 for no real validation spectra, and 0 for many. Generic spectra count as two real ones."""
+    return _FEW_SPECTRA / (_FEW_SPECTRA + (distinct or 2))
 
 
 def _covering(errors: Floats, std: Floats, distinct: float) -> float:
-    doubt = _doubt(distinct)
-    found = np.quantile(np.abs(errors) / np.maximum(std, 1e-300), COVERAGE + 0.025 * doubt)
-    return float(np.clip(found, doubt * _WARY_SCALE, 1e6))
+    caution = _caution(distinct)
+    found = np.quantile(np.abs(errors) / np.maximum(std, 1e-300), COVERAGE + 0.025 * caution)
+    return float(np.clip(found, caution * _WARY_SCALE, 1e6))
 
 
 def least_typicality(typicality: Floats, distinct: float) -> float:
     """The log density for each row below which a reading is unlike the validation readings."""
-    return float(np.quantile(typicality, 0.01) - _ODDNESS_MARGIN * (1 + _doubt(distinct)))
+    return float(np.quantile(typicality, 0.01) - _ODDNESS_MARGIN * (1 + _caution(distinct)))
 
 
 def most_noise(batch: Batch, stated_error: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""How noisy a reading is, from its marginal likelihood under rival Gaussian priors of any size."""
+"""How noisy a reading is, from its marginal likelihood under candidate Gaussian priors of any size."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from prismless.methods.contract import NOISE_FLOOR, Batch
 
 # Real sensors and their calibrations are good to about this share of a reading, within a factor of e.
 SENSOR_NOISE = 0.005
-_SENSOR_SPREAD = 1.0
+SENSOR_SPREAD = 1.0
 # The log odds against the expected level: of any other, and of any larger one than is stated.
 _ODDS_UNEXPECTED = -7.0
 _ODDS_MISSTATED = -4.0
@@ -28,38 +28,40 @@ RATIOS = np.geomspace(NOISE_FLOOR / 1e5, 10, 85)
 class Scales:
     """What each reading says of its noise and of its prior.
 
-    rivals: (sample, rival) posterior probabilities. size: the factor on the prior's variance.
+    candidates: (sample, candidate) posterior probabilities. size: the factor on the prior's variance.
     as_expected: whether the noise is of the stated level, or of a usual sensor's if none was stated.
     evidence: the reading's log density.
     """
 
     noise: Floats
     size: Floats
-    rivals: Floats
+    candidates: Floats
     as_expected: Flags
     evidence: Floats
 
 
 class NoiseEvidence:
-    """For `reading ~ N(0, size * (covariance + ratio² I))`, with the covariance of one of the rivals.
+    """For `reading ~ N(0, size * (covariance + ratio² I))`, with the covariance of one of the candidates.
 
-    roots: for each rival, a (term, row) matrix with `covariance = root.T @ root`.
+    roots: for each candidate, a (term, row) matrix with `covariance = root.T @ root`.
+    odds: their prior odds, which are even by default.
     """
 
-    def __init__(self, roots: Iterable[Floats]) -> None:
+    def __init__(self, roots: Iterable[Floats], odds: Floats | None = None) -> None:
         powers, directions = zip(*map(principal_axes, roots), strict=True)
         variances = np.array(powers)[..., None] + RATIOS**2
         self._directions, self._precisions = np.array(directions), 1 / variances
-        self._log_volume = np.log(variances).sum(axis=1)
+        odds = np.ones(len(powers)) if odds is None else odds
+        self._constant = np.log(odds / odds.sum())[:, None] - 0.5 * np.log(variances).sum(axis=1)
 
     def __call__(self, batch: Batch) -> Scales:
         return weigh(batch, *self.likeliest_sizes(batch.readings))
 
     def likeliest_sizes(self, readings: Floats) -> tuple[Floats, Floats]:
-        """(sample, rival, ratio): the prior's likeliest size, and the log density at it."""
+        """(sample, candidate, ratio): the prior's likeliest size, and the log density at it."""
         rows = readings.shape[1]
         size = (np.square(readings @ self._directions) @ self._precisions).swapaxes(0, 1) / rows + 1e-200
-        return size, -0.5 * (rows * (1 + np.log(2 * np.pi * size)) + self._log_volume) - np.log(size.shape[1])
+        return size, self._constant - 0.5 * rows * (1 + np.log(2 * np.pi * size))
 
 
 def at_typical_noise(readings: Floats, exact: Floats) -> Batch:
@@ -76,10 +78,10 @@ def principal_axes(root: Floats) -> tuple[Floats, Floats]:
 
 
 def weigh(batch: Batch, size: Floats, density: Floats) -> Scales:
-    """The posterior over (sample, rival, ratio), where `size` is the likeliest for each."""
+    """The posterior over (sample, candidate, ratio), where `size` is the likeliest for each."""
     unknown, grid = np.isinf(batch.noise_spread), (1, 2)
     centre = np.log(SENSOR_NOISE if unknown else batch.noise[:, None, None])
-    prior_variance = (_SENSOR_SPREAD if unknown else max(batch.noise_spread, LEAST_SPREAD)) ** 2
+    prior_variance = (SENSOR_SPREAD if unknown else max(batch.noise_spread, LEAST_SPREAD)) ** 2
     variance = prior_variance + 0.5 / batch.readings.shape[1]
     log_size = np.log(size)
     excess = np.log(RATIOS) + log_size / 2 - centre
@@ -94,10 +96,10 @@ def weigh(batch: Batch, size: Floats, density: Floats) -> Scales:
     as_expected = totals[0] >= totals[1]
     # A small chance of a far larger level would swamp a mean, so the likelier hypothesis is taken whole.
     weights = np.where(as_expected[:, None, None], odds[0], odds[1]) / totals.max(axis=0)[:, None, None]
-    pull = as_expected[:, None, None] * excess * (1 - prior_variance / variance)
+    shrinkage = as_expected[:, None, None] * excess * (1 - prior_variance / variance)
     return Scales(
-        np.sum(weights * np.exp(centre + excess - pull), axis=grid),
-        np.exp(np.sum(weights * (log_size - 2 * pull), axis=grid)),
+        np.sum(weights * np.exp(centre + excess - shrinkage), axis=grid),
+        np.exp(np.sum(weights * (log_size - 2 * shrinkage), axis=grid)),
         weights.sum(axis=2),
         as_expected,
         best + np.log(totals.sum(axis=0)),

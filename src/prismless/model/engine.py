@@ -112,7 +112,6 @@ class Engine:
         outputs: Outputs,
     ) -> None:
         """All the work for readings with one pattern. Any done outside the threads would limit their gain."""
-        levels = self.model.levels
         with self._preparing:
             view = self._view(pattern)
         sensing = view.sensing
@@ -129,23 +128,33 @@ class Engine:
         if not lit.all():
             outputs.fail(rows[~usable])
             outputs.store_dark(rows[usable & ~lit])
-        rows, readings, size = rows[lit], readings[lit] / size[lit, None], (size * peak)[lit]
-
-        spread = levels[0].spread
-        if noise_std is not None:
-            noise = np.hypot(view.noise_gain * noise_std[lit] / size, self._matrix_error)
-            noise, spread = np.clip(noise, NOISE_FLOOR, 1.0), 0.0
-        elif np.isinf(spread):
-            noise = np.maximum(view.estimate_noise(readings), self._matrix_error)
-        else:
-            noise = np.full(len(readings), levels[0].noise)
-        batch = Batch(readings, noise, spread, size / self.model.reading_scale, draws)
-        nearest = np.abs(np.log(noise[:, None] / [level.noise for level in levels])).argmin(axis=1)
+        readings, size = readings / np.where(lit, size, np.inf)[:, None], size * peak
+        stated = None if noise_std is None else view.noise_gain * noise_std
+        batch = self._batch(view, readings[lit], size[lit], None if stated is None else stated[lit], draws)
+        tuned_for = [level.noise for level in self.model.levels]
+        nearest = np.abs(np.log(batch.noise[:, None] / tuned_for)).argmin(axis=1)
         for level in np.unique(nearest):
             with self._preparing:
                 solver = self._solver(pattern, int(level))
             part = nearest == level
-            outputs.store(rows[part], solver(batch[part]), size[part], sensing.gain)
+            outputs.store(rows[lit][part], solver(batch[part]), size[lit][part], sensing.gain)
+        if stated is not None and {"lower", "upper"} <= outputs.named.keys():
+            # Methods scale their prior to the reading, so they know nothing of light that the noise hides.
+            # Its reading may be as large as the noise. It counts by the noise's share of the reading's power.
+            share = np.square(stated / (np.maximum(size, stated) + 1e-300))
+            hidden = (stated * share * self._typical_height)[usable]
+            normal = Batch(readings[usable], hidden, draws=draws).normal("hidden", 1) if draws else None
+            outputs.widen(rows[usable], hidden, normal)
+
+    def _batch(self, view: View, readings: Floats, size: Floats, stated: Floats | None, draws: int) -> Batch:
+        """Readings of size 1 with their noise: as stated, else as the model was told, else as estimated."""
+        first = self.model.levels[0]
+        noise, spread = np.full(len(readings), first.noise), first.spread
+        if stated is not None:
+            noise, spread = np.clip(np.hypot(stated / size, self._matrix_error), NOISE_FLOOR, 1.0), 0.0
+        elif np.isinf(spread):
+            noise = np.maximum(view.estimate_noise(readings), self._matrix_error)
+        return Batch(readings, noise, spread, size / self.model.reading_scale, draws)
 
     @cached_property
     def floor(self) -> float:
@@ -182,14 +191,21 @@ class Engine:
     @cached_property
     def _matrix_error(self) -> float:
         """The share of a typical reading by which the instrument says that its matrix is off."""
-        model = self.model
-        if not (error := MatrixError(model.instrument, background=False)):
+        if not (error := MatrixError(self.model.instrument, background=False)):
             return 0.0
-        spectra = model.examples
+        return min(float(np.median(error.level(self._typical_spectra))), 1.0)
+
+    @cached_property
+    def _typical_height(self) -> float:
+        return float(np.median(rms(self._typical_spectra)))
+
+    @cached_property
+    def _typical_spectra(self) -> Floats:
+        """The model's examples, or generic spectra, in their own units and with readings of size 1."""
+        model, spectra = self.model, self.model.examples
         if spectra is None:
             spectra = generic_spectra(model.instrument.axis, _TYPICAL_SPECTRA, named_rng("matrix error"))
-        spectra = unit_readings(model.sensing.matrix, spectra) / model.sensing.gain
-        return min(float(np.median(error.level(spectra))), 1.0)
+        return unit_readings(model.sensing.matrix, spectra) / model.sensing.gain
 
     @cached_property
     def _libraries(self) -> ThreadpoolController:

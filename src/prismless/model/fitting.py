@@ -10,18 +10,17 @@ from numpy.typing import ArrayLike
 
 from prismless.arrays.rows import evenly, rms, second_moment
 from prismless.arrays.seeds import named_rng
-from prismless.arrays.types import Flags, Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.noise import SnrReference, check_snr
 from prismless.methods import registry
-from prismless.methods.contract import Method, Pairs, Progress, Training, no_progress
-from prismless.methods.sensing import Sensing, unit_readings
+from prismless.methods.contract import Method, Progress, no_progress
+from prismless.methods.sensing import unit_readings
 from prismless.model.examples import Examples, prepare
 from prismless.model.fitted import Level
 from prismless.model.model import Model
-from prismless.model.tuning import PAIRS, Tuner, stand_ins
+from prismless.model.tuning import PAIRS, Tuner, training_of
 
 # A model keeps this many of its examples, which is enough to say how well an export stands in for it.
 _KEPT_EXAMPLES = 128
@@ -176,7 +175,7 @@ def learn(
         raise Unsuitable(name, reason)
     if method.needs_spectra and examples.spectra is None:
         raise Unsuitable(name, NEEDS_EXAMPLES)
-    training = replace(_training(examples, seed), device=device, progress=progress)
+    training = replace(training_of(examples, seed), device=device, progress=progress)
     matrix, scale = training.sensing.matrix, training.reading_scale
     # Generic spectra keep a small library from passing off whatever it lacks as noise.
     generic = generic_spectra(examples.instrument.axis, PAIRS, named_rng(seed, "moment"))
@@ -193,7 +192,7 @@ def finish(model: Model, examples: Examples, levels: tuple[Level, ...]) -> Model
     model = replace(model, levels=levels)
     if not examples.held.any():
         return model
-    return replace(model, state=model.method.absorb(model.state, _training(examples, model.seed)))
+    return replace(model, state=model.method.absorb(model.state, training_of(examples, model.seed)))
 
 
 def _with_any_light_beyond(examples: Examples, seed: int) -> Examples:
@@ -206,36 +205,3 @@ def _with_any_light_beyond(examples: Examples, seed: int) -> Examples:
     generic *= (rms(spectra[:, covered]) / rms(generic))[:, None]
     own = np.exp(-((np.abs(bands - bands.clip(covered[0], covered[-1])) / (_FADE * len(bands))) ** 2))
     return replace(examples, spectra=own * spectra + (1 - own) * generic)
-
-
-def _training(examples: Examples, seed: int) -> Training:
-    """The examples at the scale where the median reading is 1."""
-    sensing = Sensing.of(examples.instrument)
-
-    def sizes(spectra: Floats) -> tuple[Flags, float]:
-        size = rms(spectra @ sensing.matrix.T)
-        if not size.any():
-            raise InputError("no example spectrum gives the instrument any signal")
-        return size > 0, float(np.median(size[size > 0]))
-
-    def stand_in() -> Floats:
-        spectra = stand_ins(examples, seed)
-        visible, median = sizes(spectra)
-        return spectra[visible] / median
-
-    if examples.spectra is None:
-        nothing = Pairs(np.zeros((0, sensing.instrument.bands)), examples.groups)
-        return Training(sensing, nothing, nothing, stand_in(), examples.scored, seed=seed)
-    visible, median = sizes(examples.spectra)
-    scale = median * sensing.gain
-
-    def whitened(readings: Floats | None) -> Floats | None:
-        if readings is None:
-            return None
-        return (readings - sensing.instrument.background) @ sensing.projection.T / scale
-
-    readings, held_out = whitened(examples.readings), whitened(examples.held_out_readings)
-    pairs = Pairs(examples.spectra / median, examples.groups, readings, held_out)
-    train_set, validation_set = pairs[visible & ~examples.held], pairs[visible & examples.held]
-    fallback = pairs.spectra[:0] if len(validation_set) else stand_in()
-    return Training(sensing, train_set, validation_set, fallback, examples.scored, scale, seed)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prismless.arrays.types import Floats
-from prismless.methods.contract import Estimate, Extra
+from prismless.methods.contract import Z_95, Estimate, Extra
 
 Rows = NDArray[np.intp]
 
@@ -15,6 +15,7 @@ class Outputs:
     """Room for `count` results like `example`. Every row must be filled by one of the three methods."""
 
     def __init__(self, example: Estimate, count: int) -> None:
+        self._floor = example.floor
         # Left empty, so that each thread pays for the memory that it fills.
         self.named = {
             name: replace(output, values=np.empty((count, *output.values.shape[1:]), output.values.dtype))
@@ -40,6 +41,18 @@ class Outputs:
         for name, output in self.named.items():
             unknown = output.values.dtype.kind == "f" and not output.scales_with
             output.values[rows] = np.nan if unknown else name == "converged"
+
+    def widen(self, rows: Rows, std: Floats, normal: Floats | None) -> None:
+        """Add to stored rows an independent error with this standard deviation (row,) in every band.
+
+        normal: (row, draw, 1) standard normal numbers, if there are draws.
+        """
+        spectrum, lower, upper = (self.named[name].values for name in ("spectrum", "lower", "upper"))
+        middle, margin = spectrum[rows], Z_95 * std[:, None]
+        lower[rows] = np.maximum(middle - np.hypot(middle - lower[rows], margin), self._floor)
+        upper[rows] = middle + np.hypot(upper[rows] - middle, margin)
+        if normal is not None:
+            self.named["draws"].values[rows] += std[:, None, None] * normal
 
 
 def _named(estimate: Estimate) -> dict[str, Extra]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import xarray as xr
 
 from prismless.arrays.atomic import PathLike
-from prismless.arrays.netcdf import is_sealed, own_dimensions, read_netcdf
+from prismless.arrays.netcdf import FORMAT_VERSION, is_sealed, own_dimensions, read_netcdf
 from prismless.errors import InputError
 from prismless.instruments.instrument import Instrument
 from prismless.methods import registry
@@ -44,14 +44,20 @@ def to_dataset(model: Fitted) -> xr.Dataset:
 
 def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
     attrs = dataset.attrs
-    method = registry.create(attrs["method"], **json.loads(attrs["settings"]))
-    method = method.model_construct(set(json.loads(attrs["given_settings"])), **dict(method))
+    settings, given = json.loads(attrs["settings"]), set(json.loads(attrs["given_settings"]))
+    version = attrs.get("prismless_format", FORMAT_VERSION)
+    if outdated := version < 3 and attrs["method"] in ("gp", "auto"):
+        from prismless.model import migration
+
+        settings = migration.upgraded_settings(settings, given, version)
+    method = registry.create(attrs["method"], **settings)
+    method = method.model_construct(given, **dict(method))
     state = {
         str(name)[len(_STATE) :]: dataset[name].values for name in dataset if str(name).startswith(_STATE)
     }
     levels = read_levels(attrs["levels"])
     instrument = Instrument.from_dataset(dataset)
-    return kind(
+    model = kind(
         attrs["method"],
         method,
         instrument,
@@ -62,6 +68,7 @@ def from_dataset(kind: type[Kind], dataset: xr.Dataset) -> Kind:
         float(attrs.get("reading_scale", 1.0)),
         *(dataset[name].values if name in dataset else None for name in _EXAMPLES),
     )
+    return migration.upgraded(model, version) if outdated else model
 
 
 def read(kind: type[Kind], path: PathLike, use: Callable[[Kind], object]) -> Kind:

@@ -7,12 +7,13 @@ import numpy as np
 
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.seeds import named_rng
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Flags, Floats
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
 from prismless.instruments.noise import SnrReference, simulate
-from prismless.methods.contract import Progress, Trial, no_progress
+from prismless.methods.contract import Pairs, Progress, Training, Trial, no_progress
 from prismless.methods.noise_evidence import at_typical_noise
+from prismless.methods.sensing import Sensing
 from prismless.model.examples import Examples
 from prismless.model.fitted import Fitted, Level
 from prismless.model.views import NoiseEstimator
@@ -33,6 +34,39 @@ def stand_ins(examples: Examples, seed: int) -> Floats:
     if examples.validation is not None:
         return examples.validation
     return generic_spectra(examples.instrument.axis, PAIRS, named_rng(seed, "generic"))
+
+
+def training_of(examples: Examples, seed: int) -> Training:
+    """The examples at the scale where the median reading is 1."""
+    sensing = Sensing.of(examples.instrument)
+
+    def sizes(spectra: Floats) -> tuple[Flags, float]:
+        size = rms(spectra @ sensing.matrix.T)
+        if not size.any():
+            raise InputError("no example spectrum gives the instrument any signal")
+        return size > 0, float(np.median(size[size > 0]))
+
+    def stand_in() -> Floats:
+        spectra = stand_ins(examples, seed)
+        visible, median = sizes(spectra)
+        return spectra[visible] / median
+
+    if examples.spectra is None:
+        nothing = Pairs(np.zeros((0, sensing.instrument.bands)), examples.groups)
+        return Training(sensing, nothing, nothing, stand_in(), examples.scored, seed=seed)
+    visible, median = sizes(examples.spectra)
+    scale = median * sensing.gain
+
+    def whitened(readings: Floats | None) -> Floats | None:
+        if readings is None:
+            return None
+        return (readings - sensing.instrument.background) @ sensing.projection.T / scale
+
+    readings, held_out = whitened(examples.readings), whitened(examples.held_out_readings)
+    pairs = Pairs(examples.spectra / median, examples.groups, readings, held_out)
+    train_set, validation_set = pairs[visible & ~examples.held], pairs[visible & examples.held]
+    fallback = pairs.spectra[:0] if len(validation_set) else stand_in()
+    return Training(sensing, train_set, validation_set, fallback, examples.scored, scale, seed)
 
 
 class Tuner:

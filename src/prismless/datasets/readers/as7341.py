@@ -25,6 +25,10 @@ _GAINS = {
     "F8": 256,
     "Clear": 256,
 }
+# Each filter is specified within this of its nominal centre: F1 at 405-425 nm, F2 at 435-455 nm, and so on
+# (https://wiki.dfrobot.com/AS7341_Visible_Light_Sensor_SKU_SEN0365). Any value within it is taken to be as
+# likely as any other. That page gives no tolerance for the channels' gains.
+_CENTRE_TOLERANCE_NM = 10.0
 _SETTINGS = ("R", "G", "B", "W", "RB", "RG", "GB", "GW", "RGB", "RGBW")
 _FILLED_FRAMES = 99
 
@@ -32,7 +36,8 @@ _FILLED_FRAMES = 99
 def typical(files: Files) -> Instrument:
     table = pd.read_excel(files["Typical_AS7341_filters.xlsx"], header=1, index_col=0)
     curves = [table.loc[_AXIS.values, f"{name.upper()} - {gain}x"] / gain for name, gain in _GAINS.items()]
-    return Instrument(np.array(curves) * _AXIS.widths, wavelength=_AXIS.values, channel=list(_GAINS))
+    response, stated = np.array(curves) * _AXIS.widths, {"channel_shift": _CENTRE_TOLERANCE_NM / 3**0.5}
+    return Instrument(response, wavelength=_AXIS.values, channel=list(_GAINS), uncertainty=stated)
 
 
 def pairs(files: Files, diffuser: str = "") -> xr.Dataset:

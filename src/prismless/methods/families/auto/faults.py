@@ -4,8 +4,8 @@ import numpy as np
 
 from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import Batch
-from prismless.methods.families.gp.closest import NonNegativeFit
-from prismless.methods.families.gp.local import LocalProcess
+from prismless.methods.families.gp.adaptation import Process
+from prismless.methods.families.gp.noise import NonNegativeFit
 from prismless.methods.noise_evidence import SENSOR_NOISE
 from prismless.methods.sensing import Sensing
 
@@ -14,8 +14,8 @@ _ODDS_WILD = -9.0
 _ODDS_DEAD = -6.0
 # Faults hide each other, so the search goes on while it is within this much of paying off.
 _SLACK = 8.0
-# More noise on every channel is the rival explanation.
-_RIVAL_NOISE = np.array([1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3])
+# More noise on every channel is the other explanation.
+_HIGHER_NOISE = np.array([1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3])
 # Each channel that is dropped must spoil the closest non-negative fit by this many standard deviations.
 _SIGMAS = 5.0
 # A conflict of this share of a typical channel is beyond any calibration's error.
@@ -25,7 +25,7 @@ _DARK = 0.1
 
 
 class FaultFinder:
-    def __init__(self, sensing: Sensing, process: LocalProcess) -> None:
+    def __init__(self, sensing: Sensing, process: Process) -> None:
         self._process, self._sensing = process, sensing
         self._channels = process.directions.T @ sensing.projection
         rows, channels = sensing.projection.shape
@@ -53,7 +53,7 @@ class FaultFinder:
             if_faulty = np.maximum(if_faulty, silence + _ODDS_DEAD)
         faulty = np.zeros(first.shape, dtype=bool)
         for sample in np.flatnonzero((first + if_faulty).max(axis=1) > -_SLACK / 2):
-            levels = [noise[sample], *_RIVAL_NOISE[noise[sample] < _RIVAL_NOISE]]
+            levels = [noise[sample], *_HIGHER_NOISE[noise[sample] < _HIGHER_NOISE]]
             (_, dropped), level = max(
                 (self._search(readings[sample], level, if_faulty[sample]), level) for level in levels
             )
@@ -80,10 +80,10 @@ class FaultFinder:
             return True
         # With no level stated, a smaller conflict may be mere miscalibration, unless the channel is dark.
         expected = sensing.instrument.response[dropped] @ spectrum / sensing.gain
-        misses = np.linalg.lstsq(
+        residuals = np.linalg.lstsq(
             sensing.projection[:, dropped], batch.readings[0] - sensing.matrix @ spectrum
         )[0]
-        return bool(np.any(np.abs(expected + misses) < _DARK * expected))
+        return bool(np.any(np.abs(expected + residuals) < _DARK * expected))
 
     def _search(self, reading: Floats, noise: float, if_faulty: Floats) -> tuple[float, list[int]]:
         """Drop the most surprising channel again and again: the best log density met, and its channels."""
@@ -93,19 +93,19 @@ class FaultFinder:
         totals = [np.log(root).sum() - 0.5 * len(reading) * np.log(reading @ reading)]
         negligible = 1e-12 * np.sum(channels**2, axis=0)
         while len(dropped) < self._most and totals[-1] > max(totals) - _SLACK:
-            certainty = np.sum(channels**2, axis=0)
-            gains = _surprise(reading @ channels, certainty, reading @ reading, len(reading) - len(dropped))
-            gains = np.where(certainty > negligible, gains + if_faulty, -np.inf)
+            information = np.sum(channels**2, axis=0)
+            gains = _surprise(reading @ channels, information, reading @ reading, len(reading) - len(dropped))
+            gains = np.where(information > negligible, gains + if_faulty, -np.inf)
             worst = int(gains.argmax())
-            unit = channels[:, worst] / np.sqrt(certainty[worst] + 1e-300)
+            unit = channels[:, worst] / np.sqrt(information[worst] + 1e-300)
             reading, channels = reading - unit * (unit @ reading), channels - np.outer(unit, unit @ channels)
             dropped.append(worst)
             totals.append(totals[-1] + gains[worst])
         return max(totals), dropped[: int(np.argmax(totals))]
 
 
-def _surprise(pull: Floats, certainty: Floats, total: Floats, rows: int) -> Floats:
+def _surprise(dual: Floats, information: Floats, total: Floats, rows: int) -> Floats:
     """Minus the log density of each channel given the others: Student's t, as the prior's size is free."""
-    certainty = certainty + 1e-200
-    rest = np.maximum(total - pull**2 / certainty, 1e-12 * total + 1e-100)
-    return 0.5 * (rows * np.log((total + 1e-100) / rest) + np.log(rest / rows / certainty))
+    information = information + 1e-200
+    rest = np.maximum(total - dual**2 / information, 1e-12 * total + 1e-100)
+    return 0.5 * (rows * np.log((total + 1e-100) / rest) + np.log(rest / rows / information))

@@ -1,4 +1,10 @@
-"""A gate of `auto`: weights for its experts, as a softmax of what is known about a reading."""
+"""The gate of `auto`: the experts' weights, as a softmax of what is known about a reading.
+
+    weights = softmax(intercept + standardised features @ slopes)
+
+This is the gate of a mixture of experts (Jacobs, Jordan, Nowlan and Hinton, 1991). It is fitted to give the
+blended spectrum the least mean RMSE, with a ridge penalty.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,9 +13,6 @@ import numpy as np
 
 from prismless.arrays.types import Floats
 from prismless.methods.contract import State
-
-# The penalty on a gate's slopes, times the number of different spectra that it meets.
-RIDGE = 0.1
 
 Features = dict[str, Floats]
 """One value for each reading, by name. NaN, or a name left out, stands for the mean in training."""
@@ -31,19 +34,19 @@ class Gate:
         errors: Floats,
         ridge: float,
         intercept_ridge: float,
-        prior: Floats | float = 0.0,
+        start: Floats | float = 0.0,
     ) -> Self:
         """The gate with the least mean RMSE, for the experts' weighted errors (sample, expert, band).
 
-        prior: the intercept that `intercept_ridge` draws it to.
+        start: the intercept that `intercept_ridge` draws it to.
         """
         values = np.column_stack(list(features.values()))
         ranges = np.array([each(values, axis=0) for each in (np.min, np.max, np.mean, np.std)])
         ranges[-1] += 1e-3
         inputs = np.column_stack([np.ones(len(values)), _standardised(values, ranges)])
         ridges = np.append(intercept_ridge, np.full(len(features), ridge))
-        slopes = best_slopes(inputs, np.broadcast_to(prior, errors.shape[:2]), errors, ridges)
-        return cls(list(features), ranges, prior + slopes[0], slopes[1:])
+        slopes = _best_slopes(inputs, start, errors, ridges)
+        return cls(list(features), ranges, start + slopes[0], slopes[1:])
 
     @classmethod
     def of(cls, state: State) -> Self:
@@ -67,32 +70,35 @@ def compressed(log_evidence: Floats) -> Floats:
     return np.arcsinh(log_evidence / 5)
 
 
+def log_share(part: Floats, whole: Floats | float = 1.0) -> Floats:
+    """A size as a feature. Below a ten-thousandth of the whole, differences tell the gate nothing."""
+    return np.log(part / (whole + 1e-9) + 1e-4)
+
+
 def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def best_slopes(inputs: Floats, start: Floats, errors: Floats, ridges: Floats) -> Floats:
+def _best_slopes(inputs: Floats, start: Floats | float, errors: Floats, ridges: Floats) -> Floats:
     """The (input, expert) slopes, added to the logits `start`, that minimise the blend's log mean RMSE."""
     from scipy.optimize import minimize
 
     products = errors @ errors.transpose(0, 2, 1)
     shape = (inputs.shape[1], errors.shape[1])
-
     penalty = np.repeat(ridges, shape[1])
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         weights = softmax(start + inputs @ flat.reshape(shape))
-        pull = (products @ weights[..., None])[..., 0]
-        squared = np.sum(weights * pull, axis=1, keepdims=True) + 1e-300
+        overlap = (products @ weights[..., None])[..., 0]
+        squared = np.sum(weights * overlap, axis=1, keepdims=True) + 1e-300
         total = np.sqrt(squared).sum()
-        gradient = inputs.T @ (weights * (pull - squared) / np.sqrt(squared)) / total
+        gradient = inputs.T @ (weights * (overlap - squared) / np.sqrt(squared)) / total
         return np.log(total) + penalty @ flat**2, gradient.ravel() + 2 * penalty * flat
 
     options = {"ftol": 1e-12, "gtol": 1e-7, "maxiter": 500}
-    return minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
-        shape
-    )
+    found = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options)
+    return found.x.reshape(shape)
 
 
 def _standardised(values: Floats, ranges: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""`auto`, the default: several experts, blended for each reading."""
+"""`auto`, the default: several experts, blended for each reading by a gate."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,109 +8,117 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from prismless.arrays.rows import evenly
-from prismless.methods.contract import (
-    Batch,
-    Method,
-    Pairs,
-    Preset,
-    Solver,
-    State,
-    Training,
-    Trial,
-)
+from prismless.arrays.types import Flags, Floats
+from prismless.methods.contract import Batch, Pairs, Preset, Solver, State, Training, Trial
 from prismless.methods.families.auto import drift
-from prismless.methods.families.auto.blender import Blender
-from prismless.methods.families.auto.gate_training import Case, train_gates
-from prismless.methods.families.auto.panel import Panel
-from prismless.methods.families.auto.predictor import Predictor, blended
-from prismless.methods.families.auto.simulation import resolves_lasers
-from prismless.methods.families.auto.state import EXPERTS, part, prefixed, present
-from prismless.methods.families.gp.method import MOST_EXAMPLES, GaussianProcess
+from prismless.methods.families.auto.experts import Expert, Lines, Mixtures, Neighbours, Network, Regression
+from prismless.methods.families.auto.gate import Features, Gate, softmax
+from prismless.methods.families.auto.panel import Answers, Panel
+from prismless.methods.families.auto.screening import Screened
+from prismless.methods.families.auto.training import Case, train_gate
+from prismless.methods.families.gp.method import MOST_EXAMPLES, GaussianProcess, Inference
 from prismless.methods.families.gp.prediction import Bayesian, Prediction
 from prismless.methods.families.networks.unrolled import Unrolled
 from prismless.methods.families.peaks.method import Peaks
-from prismless.methods.families.regression import KernelRegression
-from prismless.methods.intervals import CALIBRATION_DRAWS
+from prismless.methods.intervals import CALIBRATION_DRAWS, real_spectra
 from prismless.methods.sensing import Sensing
 
-# With fewer examples than this, none has two neighbours.
-_NEIGHBOURS_FROM = 3
-# With fewer pairs, the settings that were chosen on them flatter the regression, and the gate is misled.
-# A Wiener estimate then takes its place.
-_REGRESSION_FROM = 24
-# With fewer validation spectra, a bias for the noise level costs more in chance than it gains.
-_BIAS_FROM = 100
+EXPERTS = ("gp", "peaks", "unrolled", "neighbours", "regression", "wiener")
+# To save time, an expert is asked only if the gate expects this much weight for it from what `gp` says.
+_WORTH_ASKING = 0.04
 
 
 class Auto(Bayesian):
-    """network_from: the fewest examples for which `unrolled` is trained. epochs: as for `unrolled`.
+    """Several experts, blended for each reading. It has the settings of `gp`, and these.
 
-    effort: as for `peaks`; below 1 it also shortens the training of the experts' weights.
-    bias: set by tuning: each expert's log odds at the noise level, beyond those learned in fitting.
+    Parameters
+    ----------
+    network_from : int
+        The fewest training spectra for which the expert `unrolled` is trained.
+    epochs : int, optional
+        As for `unrolled`.
+    effort : float
+        As for `peaks`. Below 1, the gate is also trained on fewer readings.
+    bias : list of float
+        Further log odds for the experts, in the order of `EXPERTS`.
     """
 
     score_tolerance: ClassVar[float] = 0.1
     network_from: PositiveInt = 2000
     epochs: PositiveInt | None = None
     effort: float = Field(default=1.0, gt=0, le=100)
-    bias: list[float] = Field(default=[0.0] * len(EXPERTS), min_length=3, max_length=len(EXPERTS))
+    bias: list[float] = Field(default=[], max_length=len(EXPERTS))
 
-    def learn(self, training: Training) -> State:
-        state, sensing = GaussianProcess().learn(training), training.sensing
-        count = len(training.train_set)
-        paired = training.readings is not None and len(training.validation_set) > 0
-        many = count + len(training.validation) >= _REGRESSION_FROM
-        positive = self.nonnegative and not state["signed"]
-        used = {
-            "gp": True,
-            "peaks": positive and not Peaks().unsuitable(sensing.instrument),
-            "unrolled": count >= self.network_from,
-            "neighbours": count >= _NEIGHBOURS_FROM,
-            "regression": paired and many,
-            "nnls": positive and not count and resolves_lasers(sensing),
-            "wiener": paired and not many,
-        }
-        state["experts"] = np.array([used[name] for name in EXPERTS], dtype=int)
+    def learn(self, training: Training, known: State | None = None) -> State:
+        """known: a former state, whose experts are kept and not trained again."""
+        state = GaussianProcess().learn(training)
+        kept = {name: part(name, known or {}) for name in EXPERTS}
+        nonnegative = self.keeps_nonnegative(state)
+        used = [bool(kept[name]) or each.applies(training, nonnegative) for name, each in self._all().items()]
+        state["experts"] = np.array([True, *used], dtype=int)
         state |= prefixed("drift", drift.learn_slopes(training))
-        for name, expert in self._others(state).items():
-            state |= prefixed(name, expert.learn(training))
-        whole = self._panel(state, sensing)
+        experts = self._others(state)
+        for name, expert in experts.items():
+            state |= prefixed(name, kept[name] or expert.learn(training))
 
-        def panel_of(fold: Pairs | None) -> Panel:
-            return whole if fold is None else self._taught(whole, state, fold)
+        def panel_of(examples: Pairs | None) -> Panel:
+            return self._panel(state if examples is None else self._fold(state, examples), training.sensing)
 
-        found, real = train_gates(panel_of, training, self.effort, refit="unrolled" not in present(state))
-        state |= found
+        odds = np.array([0.0, *(each.odds_on_pairs for each in experts.values())])
+        gate, real = train_gate(panel_of, training, odds, self.effort, can_fold="unrolled" not in experts)
+        state |= prefixed("gate", gate.state())
         return state | prefixed("calibration", self._calibrated_on(real, state, training))
 
     def absorb(self, state: State, training: Training) -> State:
-        state = GaussianProcess().absorb(state, training)
-        for name, expert in self._others(state).items():
-            state |= prefixed(name, expert.absorb(part(name, state), training))
-        return state
+        return GaussianProcess().absorb(self._with_examples(state, training.all_pairs), training)
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
-        predict = Predictor(partial(self._panel, state), self._blender(state), part("drift", state), sensing)
-        return lambda batch: self.estimate(predict(batch), predict.panel.gp.lowest)
+        predict = Screened(self._blender(state), partial(self._panel, state), part("drift", state), sensing)
+        return lambda batch: self.estimate(predict(batch), batch, predict.panel.gp.lowest)
 
     def tune(self, state: State, trial: Trial) -> dict[str, Any]:
         if found := part("calibration", state).items():
             # The gate and the intervals were fitted on all the real pairs, of which a trial has but a few.
             return {name: float(value) for name, value in found if name not in self.model_fields_set}
-        panel, settings = self._panel(state, trial.sensing), {}
-        distinct, stated = trial.distinct * int(state["validated"]), np.isfinite(trial.batch.noise_spread)
-        if stated and distinct >= _BIAS_FROM and "bias" not in self.model_fields_set:
-            settings["bias"] = self._blender(state).best_bias(panel(trial.batch), trial)
-        blend = self.model_copy(update=settings)._blender(state)
-        prediction = blended(panel, blend, replace(trial.batch, draws=CALIBRATION_DRAWS))
-        return settings | self.calibration(prediction, trial, distinct)
+        batch = replace(trial.batch, draws=CALIBRATION_DRAWS)
+        prediction = self._blender(state)(self._panel(state, trial.sensing), batch, batch)
+        return self.calibration(prediction, trial, real_spectra(state, trial))
+
+    def _all(self) -> dict[str, Expert]:
+        """Every expert but `gp`, in the order in which they are asked."""
+        network = Network(Unrolled(epochs=self.epochs), self.network_from)
+        experts = Lines(Peaks(effort=self.effort)), network, Neighbours(), Regression(), Mixtures()
+        return dict(zip(EXPERTS[1:], experts, strict=True))
+
+    def _others(self, state: State) -> dict[str, Expert]:
+        """The experts that this model has besides `gp`."""
+        return {name: each for name, each in self._all().items() if state["experts"][EXPERTS.index(name)]}
+
+    def _panel(self, state: State, sensing: Sensing) -> Panel:
+        gp = Inference(self, state, sensing)
+        return Panel(
+            gp, {name: each.answerer(part(name, state), gp) for name, each in self._others(state).items()}
+        )
+
+    def _with_examples(self, state: State, examples: Pairs) -> State:
+        for name, expert in self._others(state).items():
+            state = state | prefixed(name, expert.with_examples(part(name, state), examples))
+        return state
+
+    def _fold(self, state: State, examples: Pairs) -> State:
+        """The state for one fold of cross-validation. What else was learned hardly depends on one fold."""
+        kept = examples.spectra[evenly(len(examples), MOST_EXAMPLES)]
+        return self._with_examples(state, examples) | {"examples": kept}
+
+    def _blender(self, state: State) -> "Blender":
+        return Blender(Gate.of(part("gate", state)), self._others(state), self.bias, self.least_typicality)
 
     def _calibrated_on(self, cases: list[Case], state: State, training: Training) -> State:
         """The intervals' settings from every real pair, each answered by experts that had not seen it."""
         if not cases:
             return {}
-        blend = self._blender(state)
-        prediction = Prediction.joined([blend(case.answers) for case in cases], slice(None))
+        blender = self._blender(state)
+        prediction = Prediction.joined([blender.weigh(case.answers, case.batch) for case in cases])
         truth = np.vstack([case.truth for case in cases])
         batch = Batch(truth @ training.sensing.matrix.T, prediction.noise)
         trial = Trial(training.sensing, batch, truth, np.ones(len(truth)), training.scored)
@@ -118,33 +126,50 @@ class Auto(Bayesian):
         found = self.calibration(prediction, trial, len(np.unique(training.train_set.groups)) / 2)
         return {name: np.array(value) for name, value in found.items()}
 
-    def _others(self, state: State) -> dict[str, Method]:
-        regression = KernelRegression().model_copy(
-            update={name: value.item() for name, value in part("regression.chosen", state).items()}
-        )
-        experts = {
-            "peaks": Peaks(effort=self.effort),
-            "unrolled": Unrolled(epochs=self.epochs),
-            "regression": regression,
+
+class Blender:
+    """A gate at work: it chooses the experts to ask, and weighs their answers."""
+
+    def __init__(
+        self, gate: Gate, others: dict[str, Expert], bias: list[float], least_typicality: float
+    ) -> None:
+        self._gate, self._least_typicality = gate, least_typicality
+        self._columns = [0, *map(EXPERTS.index, others)]
+        self._bias = np.pad(bias, (0, len(EXPERTS) - len(bias)))[self._columns]
+        self._from_pairs = np.array([False, *(each.from_pairs for each in others.values())])
+        self._from_examples = np.array([False, *(each.from_examples for each in others.values())])
+
+    def __call__(self, panel: Panel, batch: Batch, as_measured: Batch) -> Prediction:
+        return panel.gp.checked(self.weigh(panel(batch, as_measured, self.choose), batch), batch)
+
+    def choose(self, first: Prediction, features: Features) -> Flags:
+        """(sample, expert): which experts to ask, given the answer of `gp` and its features."""
+        asked = ~(self._from_pairs & (first.typicality < self._least_typicality)[:, None])
+        asked &= ~(self._from_examples & (first.unlike > 0.5)[:, None])
+        # Real pairs are too few to learn from them that an expert is never of use.
+        if not self._from_pairs.any():
+            asked[:, 1:] &= softmax(self._gate.logits(features) + self._bias)[:, 1:] > _WORTH_ASKING
+        return asked
+
+    def weigh(self, answers: Answers, batch: Batch) -> Prediction:
+        weights = softmax(np.where(answers.asked, self._gate.logits(answers.features) + self._bias, -np.inf))
+        shares = np.zeros((len(EXPERTS), len(weights)))
+        shares[self._columns] = weights.T
+        extras: dict[str, Floats] = {
+            f"weight_{name}": share for name, share in zip(EXPERTS, shares, strict=True)
         }
-        return {name: expert for name, expert in experts.items() if name in present(state)}
+        return replace(answers.blend(weights, batch), extras=extras)
 
-    def _panel(self, state: State, sensing: Sensing) -> Panel:
-        others = {name: each.solver(part(name, state), sensing) for name, each in self._others(state).items()}
-        return Panel(self, others, state, sensing)
 
-    def _taught(self, panel: Panel, state: State, fold: Pairs) -> Panel:
-        """The panel with a fold's examples in place of its own. The rest hardly depends on them."""
-        others, sensing = dict(panel.others), panel.gp.sensing
-        if "regression" in others:
-            regression = self._others(state)["regression"]
-            assert isinstance(regression, KernelRegression)
-            others["regression"] = regression.solver(regression.remember(fold), sensing)
-        examples = fold.spectra[evenly(len(fold.spectra), MOST_EXAMPLES)]
-        return Panel(self, others, state | {"examples": examples}, sensing)
+def prefixed(name: str, state: State) -> State:
+    """`state` as a part of a larger one."""
+    return {f"{name}.{key}": values for key, values in state.items()}
 
-    def _blender(self, state: State) -> Blender:
-        return Blender(state, self.bias, self.least_typicality)
+
+def part(name: str, state: State) -> State:
+    """The inverse of `prefixed`."""
+    start = f"{name}."
+    return {key.removeprefix(start): values for key, values in state.items() if key.startswith(start)}
 
 
 PRESETS = {

@@ -11,8 +11,7 @@ import numpy as np
 from prismless.arrays.rows import evenly, rms, unit_rows
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Batch
-from prismless.methods.families.auto.gate import compressed
-from prismless.methods.families.gp.local import LocalProcess
+from prismless.methods.families.gp.adaptation import Process
 from prismless.methods.families.gp.noise import MIXED
 
 # These bound the time: Gaussians, the strongest directions that count, and the likeliest that are averaged.
@@ -34,14 +33,15 @@ _NOISE_SPREAD = 0.7
 _ROWS_AT_ONCE = 16
 
 
-class Neighbours:
+class Mixture:
     """examples: (example, band), each with a unit reading."""
 
-    def __init__(self, examples: Floats, process: LocalProcess) -> None:
+    def __init__(self, examples: Floats, process: Process) -> None:
         from scipy.fft import idct
 
         rows, bands = min(process.rows, _MOST_ROWS), examples.shape[1]
         matrix, self._directions = process.matrix[:rows], process.directions[:, :rows]
+        self.rows = rows
         centres = evenly(len(examples), _MOST_COMPONENTS)
         shapes = unit_rows(examples)
         near = np.argsort(-shapes[centres] @ shapes.T, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1]
@@ -51,7 +51,7 @@ class Neighbours:
         self._mixing[1:, 0] = -1
         self._mixing[1:] *= np.sqrt(_NEIGHBOUR_WEIGHT / _NEIGHBOURS)
 
-        bumps = process.prior.atoms[~process.prior.is_example]
+        bumps = process.prior.atoms[: process.prior.bumps]
         cosines = idct(np.eye(min(_COSINES, bands), bands), norm="ortho")
         self._cosines = cosines * np.sqrt(_CHANGE_WEIGHT * np.sum((cosines @ bumps.T) ** 2, axis=1))[:, None]
         levels = np.abs(examples[centres])
@@ -77,17 +77,15 @@ class Neighbours:
 
         self._axes = axes
 
-    def __call__(self, batch: Batch, noise: Floats, rival_evidence: Floats) -> tuple[Floats, Floats]:
-        """The posterior mean, for about this noise, and how well the mixture explains the reading."""
+    def __call__(self, batch: Batch, noise: Floats) -> tuple[Floats, Floats]:
+        """The posterior mean, for about this noise, and the log density of the first `rows` directions."""
         readings, axes = batch.readings @ self._directions, self._axes(bool(np.isfinite(batch.noise_spread)))
         parts = [
             self._solve(readings[start : start + _ROWS_AT_ONCE], noise[start : start + _ROWS_AT_ONCE], *axes)
             for start in range(0, len(batch), _ROWS_AT_ONCE)
         ]
         spectrum, evidence = map(np.concatenate, zip(*parts, strict=True))
-        # Two log densities can be compared only if both are of the whole reading.
-        whole = readings.shape == batch.readings.shape
-        return spectrum, compressed(evidence - rival_evidence) if whole else evidence / _MOST_ROWS
+        return spectrum, evidence
 
     def _solve(
         self, readings: Floats, noise: Floats, directions: Floats, precisions: Floats, volume: Floats

@@ -1,6 +1,12 @@
 """The spectrum's posterior under a reading's adapted model: its mean, its spread and draws from it.
 
-The directions that do not adapt correct the result under the starting prior, in which they are independent.
+With V the atoms' variances, Phi the atoms and C the reading's covariance, the spectrum is normal with
+
+    mean = Phi V Phi' A' C⁻¹ y,    covariance = Phi V Phi' - Phi V Phi' A' C⁻¹ A Phi V Phi'
+
+(Rasmussen and Williams, Gaussian Processes for Machine Learning, 2006, section 2.2). If light is not
+negative, the mean is then moved to the likeliest non-negative point. The directions that do not adapt
+correct the result under the starting prior, in which they are independent.
 """
 
 from dataclasses import dataclass
@@ -9,7 +15,8 @@ import numpy as np
 
 from prismless.arrays.rows import dots, evenly
 from prismless.arrays.types import Flags, Floats
-from prismless.methods.families.gp.local import Adapted, LocalProcess
+from prismless.methods.contract import Batch
+from prismless.methods.families.gp.adaptation import Adapted, Process
 
 # The spread is computed, and the sign enforced, at this many bands: more than a device resolves.
 _PROBES = 72
@@ -28,22 +35,21 @@ class Summary:
 
 
 class Posterior:
-    def __init__(self, process: LocalProcess) -> None:
+    def __init__(self, process: Process) -> None:
         self._process, self._rest = process, slice(process.rows, None)
         self._probes = evenly(process.prior.atoms.shape[1], _PROBES)
         self._probed = np.ascontiguousarray(process.prior.atoms[:, self._probes])
         self._leading, self._squares = np.ascontiguousarray(process.leading.T), self._probed**2
         # The starting variance at the probes: what each direction could explain, and what none can.
-        basis, _ = np.linalg.qr(process.seen)
-        explained = basis.T @ self._probed
-        self._unseen = np.sum((self._probed - basis @ explained) ** 2, axis=0)
+        explained = process.basis.T @ self._probed
+        self._unseen = np.sum((self._probed - process.basis @ explained) ** 2, axis=0)
         self._explained = np.pad(explained**2, ((0, len(process.power) - len(explained)), (0, 0)))
 
     def summary(self, model: Adapted) -> Summary:
         process, rest, damping = self._process, self._rest, self._damping(model)
         weighted = (model.precision @ model.readings[:, : process.rows, None])[..., 0]
-        pull, converged = weighted @ process.leading.T, model.converged.copy()
-        probed = (model.variances * pull) @ self._probed
+        dual, converged = weighted @ process.leading.T, model.converged.copy()
+        probed = (model.variances * dual) @ self._probed
         cross = np.array([(self._leading * weights) @ self._probed for weights in model.variances])
         gain = model.precision @ cross
         # In Joseph's form the gain's rounding cancels. The usual difference is lost to it without noise.
@@ -61,9 +67,9 @@ class Posterior:
             shared = gains.T @ slacks
             covariance = (atoms.T * model.variances[sample]) @ atoms + (shared + shared.T) / 2
             multipliers, solved = _multipliers(covariance, probed[sample, near] / std[sample, near])
-            pull[sample] += atoms @ multipliers - process.leading @ (gains @ multipliers)
+            dual[sample] += atoms @ multipliers - process.leading @ (gains @ multipliers)
             converged[sample] &= solved
-        mean = (model.variances * pull) @ process.prior.atoms
+        mean = (model.variances * dual) @ process.prior.atoms
         mean += self._correction(model.readings[:, rest] - mean @ process.matrix[rest].T, damping)
 
         left = damping / (process.power + damping)
@@ -76,16 +82,14 @@ class Posterior:
         beyond = np.sum(model.readings[:, rest] ** 2 / spread + np.log(2 * np.pi * spread), axis=1)
         return Summary(mean, std, model.leading_evidence - beyond / 2, converged)
 
-    def deviations(self, model: Adapted, count: int) -> Floats:
+    def deviations(self, model: Adapted, batch: Batch) -> Floats:
         """(sample, draw, band) about the mean: the errors made on spectra and noise drawn from the model."""
         process, rest, atoms = self._process, self._rest, self._process.prior.atoms
-        # Every reading gets the same normal numbers, so that its draws do not depend on its batch.
-        normal = np.random.default_rng(0).standard_normal((count, len(atoms) + len(process.power)))
-        normal, normal_noise = normal[:, : len(atoms)], normal[:, len(atoms) :]
-        errors = np.empty((len(model.variances), count, atoms.shape[1]))
-        for sample, (variances, damping) in enumerate(
-            zip(model.variances, self._damping(model), strict=True)
-        ):
+        errors, dampings = np.empty((len(batch), batch.draws, atoms.shape[1])), self._damping(model)
+        for sample, rng in enumerate(batch.generators("gp")):
+            variances, damping = model.variances[sample], dampings[sample]
+            normal = rng.standard_normal((batch.draws, len(atoms) + len(process.power)))
+            normal, normal_noise = normal[:, : len(atoms)], normal[:, len(atoms) :]
             levels, axes = np.linalg.eigh(model.noise_covariance[sample])
             noise = normal_noise[:, : process.rows] @ (axes * np.sqrt(np.abs(levels))) @ axes.T
             weights = normal * np.sqrt(variances)

@@ -1,6 +1,6 @@
 """What `gp` and `auto` make of a batch, and its calibration into a result."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,10 +8,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from prismless.arrays.types import Flags, Floats
 from prismless.methods import intervals
-from prismless.methods.contract import Z_95, Estimate, Extra, Method, Trial
+from prismless.methods.contract import Z_95, Batch, Estimate, Extra, Method, State, Trial
 
-# Generic spectra vouch for an interval no more than this many real ones would.
-_GENERIC_VOUCH = 2
 # With no SNR stated, the noise found may be an error of the matrix, most of which passes for light. This many
 # times the noise is allowed for that, where no examples say what the light should be.
 _UNSEEN_ERROR = 2.0
@@ -24,6 +22,7 @@ class Prediction:
     deviations: (sample, draw, band) draws less the spectrum.
     noise: the level found. stated_noise: what the matrix's stated error adds. residual: what is unexplained.
     evidence: the reading's log density. typicality: that for each row, before the prior adapts.
+    unlike: the probability that the spectrum is not of the examples' kind.
     """
 
     spectrum: Floats
@@ -34,20 +33,26 @@ class Prediction:
     residual: Floats
     evidence: Floats
     typicality: Floats
+    unlike: Floats
     converged: Flags
     misfit: Flags
     extras: dict[str, Floats] = field(default_factory=dict)
 
-    @classmethod
-    def joined(cls, parts: list[Self], order: Any) -> Self:
-        def join(arrays: list[Floats]) -> Any:
-            return np.concatenate(arrays)[order]
-
-        names = [each.name for each in fields(cls) if each.name != "extras"]
-        return cls(
-            **{name: join([getattr(part, name) for part in parts]) for name in names},
-            extras={name: join([part.extras[name] for part in parts]) for name in parts[0].extras},
+    def __getitem__(self, samples: Any) -> Self:
+        extras = {name: values[samples] for name, values in self.extras.items()}
+        return replace(
+            self, **{name: values[samples] for name, values in self._arrays().items()}, extras=extras
         )
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        def join(arrays: list[dict[str, Any]]) -> dict[str, Any]:
+            return {name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]}
+
+        return cls(**join([part._arrays() for part in parts]), extras=join([part.extras for part in parts]))
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: values for name, values in vars(self).items() if name != "extras"}
 
     def scaled(self, size: Floats) -> Self:
         """For readings that are `size` times as large."""
@@ -77,11 +82,16 @@ class Bayesian(Method):
     draw_scale: PositiveFloat | None = None
     least_typicality: float = -1e9
 
-    def estimate(self, prediction: Prediction, floor: float) -> Estimate:
+    def keeps_nonnegative(self, state: State) -> bool:
+        """Whether spectra stay above zero. `clip=False` asks for signed spectra, as it does of any method."""
+        unclipped = "clip" in self.model_fields_set and not self.clip
+        return self.nonnegative and not unclipped and not state["signed"]
+
+    def estimate(self, prediction: Prediction, batch: Batch, floor: float) -> Estimate:
+        """The prediction with its calibrated interval, whose lower end is cut at `floor`, draws and flag."""
         half_width, draws = self.interval_scale * self._std(prediction), None
-        if count := prediction.deviations.shape[1]:
-            normal = np.random.default_rng(2).standard_normal((count, 1))
-            brightness = 1 + self._brightness(prediction)[:, None] * normal
+        if batch.draws:
+            brightness = 1 + self._brightness(prediction)[:, None] * batch.normal("brightness", 1)
             widening = (self.draw_scale or self.interval_scale) / Z_95
             draws = brightness * prediction.spectrum[:, None] + widening * prediction.deviations
         shares = {"relative_noise": prediction.noise, "residual": prediction.residual} | prediction.extras
@@ -94,6 +104,7 @@ class Bayesian(Method):
             {"noise_std": Extra(prediction.noise, scales_with="readings")}
             | {name: Extra(values) for name, values in shares.items()},
             draws,
+            floor,
         )
 
     def calibration(self, prediction: Prediction, trial: Trial, distinct: float) -> dict[str, Any]:
@@ -102,7 +113,6 @@ class Bayesian(Method):
         distinct: how many real spectra the trial is worth; 0 if it has generic ones in their place.
         """
         unseen = _UNSEEN_ERROR if not distinct and np.isinf(trial.batch.noise_spread) else 0.0
-        distinct = distinct or _GENERIC_VOUCH
         shape, brightness = intervals.shape_and_brightness(
             trial, prediction.spectrum, prediction.deviations, distinct
         )

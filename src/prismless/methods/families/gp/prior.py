@@ -1,6 +1,11 @@
 """The prior of `gp`: a spectrum is a sum of atoms, each with its own Gaussian weight.
 
 The atoms are example spectra, and bumps of every width at every place for what the examples lack.
+
+    x = sum_k w_k phi_k,    w_k ~ N(0, v_k)
+
+Each reading starts from the variances v of the candidate prior that explains it best. Candidates run from
+rough to smooth, and some set the examples aside, so that examples of the wrong kind do little harm.
 """
 
 from dataclasses import dataclass
@@ -11,30 +16,27 @@ from numpy.typing import NDArray
 
 from prismless.arrays.profiles import FWHM_PER_SIGMA, gaussian
 from prismless.arrays.rows import rms
-from prismless.arrays.types import Floats
+from prismless.arrays.types import Flags, Floats
 from prismless.instruments.instrument import Instrument
 from prismless.methods.atoms import gaussians
-from prismless.methods.sensing import unit_readings
+from prismless.methods.sensing import Sensing
 
-# Standard deviations and distances in bands: the narrowest bumps, this close, sum to a nearly flat line.
+# The standard deviation of the narrowest bumps, in bands, and the distance between bumps, in standard
+# deviations. Bumps this close sum to a nearly flat line.
 _NARROWEST = 0.9
 _SPACING = 1.3
-_FINEST_SPACING = 1.5
-# Bumps narrower than this part of the range are left out, unless there are channels enough to see them.
-_FINEST_PART = 1000
 # Stretches of the axis whose narrow bumps adapt together: about as many as a device resolves.
 _WINDOWS = 28
-# Detail varies by decades between spectra; a plain mean would describe only the roughest.
+# Detail varies by decades between spectra, and a plain mean would describe only the roughest.
 _POWER_MEAN = 0.4
 # Every place keeps this much of the average detail, however little the examples have there.
 _EVEN_DETAIL = 0.3
-# Rival priors, rough to smooth: each bump's variance is multiplied by its width to one of these powers.
-_SMOOTHNESSES = (-1.5, -0.5, 0.7, 2.0)
-# A further rival trusts the examples, and multiplies every bump's variance by this.
-_FAINT_BUMPS = 0.01
-# Without examples, a flat spectrum is an atom: with this share of the bumps' variance, and as if this wide.
-_FLAT_VARIANCE = 0.1
-_FLAT_WIDTH = 5.0
+# Candidate priors, rough to smooth: each bump's variance is multiplied by its width to one of these powers.
+_SMOOTHNESSES = np.array([-1.5, -0.5, 0.7, 2.0])
+# The factor on the variance of atoms that a candidate all but leaves out.
+_FAINT = 0.01
+# The prior odds that a spectrum is not of the examples' kind.
+_ODDS_UNLIKE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +52,13 @@ class Bumps:
     def on(cls, instrument: Instrument) -> Self:
         bands = instrument.bands
         widths = _NARROWEST * 2.0 ** np.arange(max(np.log2(bands / _NARROWEST), 1))
-        widths = widths[widths >= bands / max(_FINEST_PART, 4 * instrument.channels)]
-        rows = []
+        # Bumps under a thousandth of the range are left out, unless there are channels enough to see them.
+        widths = widths[widths >= bands / max(1000, 4 * instrument.channels)]
+        # Half of all bumps are of the narrowest kind. To save time they stand 1.5 bands apart, unless there
+        # are channels enough to tell.
+        rows, closest = [], min(1.5, bands / (2 * instrument.channels))
         for width in widths:
-            count = int((bands - 1 + 2 * width) / max(_SPACING * width, _FINEST_SPACING)) + 2
+            count = int((bands - 1 + 2 * width) / max(_SPACING * width, closest)) + 2
             rows.append(np.linspace(-width, bands - 1 + width, count))
         scale = np.repeat(np.arange(len(widths)), [len(row) for row in rows])
         centre = np.concatenate(rows)
@@ -89,42 +94,53 @@ class Bumps:
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """atoms: (atom, band), scaled so that their weights start with a variance of 1.
+    """The atoms, and the candidates for their variances among which each reading chooses its start.
 
+    atoms: (atom, band), scaled so that their weights have a variance of 1. The first `bumps` are bumps.
     groups: (atom, group) memberships of the atoms whose variances adapt together.
-    rivals: (rival, atom) factors on the variances.
-    is_example: (atom,). The examples come last.
+    candidates: (candidate, atom) factors on the variances. odds: (candidate,) their prior odds.
+    general: (candidate,) True for those that set the examples aside.
     """
 
     atoms: Floats
+    bumps: int
     groups: Floats
-    rivals: Floats
-    is_example: NDArray[np.bool_]
+    candidates: Floats
+    odds: Floats
+    general: Flags
 
     @classmethod
-    def of(cls, bumps: Bumps, variances: Floats, examples: Floats | None, matrix: Floats) -> Self:
-        # Models stored in format 1 also have variances for bumps that are too narrow to matter.
-        atoms = bumps.shapes * np.sqrt(variances[-len(bumps.shapes) :, None])
+    def of(cls, sensing: Sensing, variances: Floats, general: Floats, examples: Floats | None) -> Self:
+        """variances, general: (bump,) for spectra like the examples, and for spectra of any kind."""
+        bumps, matrix = Bumps.on(sensing.instrument), sensing.matrix
+        count, bands = bumps.shapes.shape
+        atoms = bumps.shapes * np.sqrt(variances[:, None])
+        # A flat spectrum is an atom too, with a tenth of the variance of all bumps.
+        whole = np.full((1, bands), np.sqrt(0.1 * general @ np.mean(bumps.shapes**2, axis=1)))
         # Bumps over a quarter of the range all serve as continuum.
-        widths = np.minimum(4 * bumps.widths[bumps.scale] / matrix.shape[1], 1)
-        rivals = widths ** np.array(_SMOOTHNESSES)[:, None]
-        if examples is None:
-            further = np.full(
-                (1, matrix.shape[1]), np.sqrt(_FLAT_VARIANCE) * rms(atoms.ravel()) * len(atoms) ** 0.5
-            )
-            rivals = np.column_stack([rivals, _FLAT_WIDTH ** np.array(_SMOOTHNESSES, float)])
-        else:
-            further = _weighted(unit_readings(matrix, examples), matrix, atoms @ matrix.T)
-            rivals = np.vstack([rivals, np.full(len(atoms), _FAINT_BUMPS)])
-            rivals = np.pad(rivals, ((0, 0), (0, len(further))), constant_values=1)
-        atoms, more = np.vstack([atoms, further]), (0, len(further))
-        family = np.pad(bumps.scale, more, constant_values=len(bumps.widths))
-        groups = np.hstack([np.eye(family.max() + 1)[family], np.pad(bumps.windows(), (more, (0, 0)))])
-        return cls(atoms, groups, rivals, family == len(bumps.widths))
+        widths = np.minimum(4 * bumps.widths[bumps.scale] / bands, 1)
+        smooth = widths ** _SMOOTHNESSES[:, None]
+        candidates = np.column_stack([smooth * general / variances, np.ones(len(smooth))])
+        odds = np.ones(len(smooth))
+        if examples is not None:
+            whole = np.vstack([whole, _weighted(examples, matrix, atoms @ matrix.T)])
+            # One more candidate trusts the examples almost alone.
+            like = np.pad(np.vstack([smooth, np.full(count, _FAINT)]), ((0, 0), (0, len(whole))))
+            like[:, count], like[:, count + 1 :] = _FAINT**2, 1
+            unlike = np.pad(candidates, ((0, 0), (0, len(whole) - 1)), constant_values=_FAINT**2)
+            candidates, odds = np.vstack([unlike, like]), np.append(_ODDS_UNLIKE * odds, np.ones(len(like)))
+        family = np.pad(bumps.scale, (0, len(whole)), constant_values=len(bumps.widths))
+        windows = np.pad(bumps.windows(), ((0, len(whole)), (0, 0)))
+        groups = np.hstack([np.eye(family.max() + 1)[family], windows])
+        return cls(np.vstack([atoms, whole]), count, groups, candidates, odds, odds < 1)
 
 
 def _weighted(examples: Floats, matrix: Floats, bump_readings: Floats) -> Floats:
-    """The examples with less weight on unusual ones, lest a few set the prior (Tyler's estimator)."""
+    """The examples with less weight on unusual ones, lest a few set the prior.
+
+    Each is weighted by 1 / (y' M⁻¹ y), where y is its reading and M the weighted second moment of all
+    readings. This is Tyler's estimator of scatter (1987), of which three rounds are enough.
+    """
     readings, others = examples @ matrix.T, bump_readings.T @ bump_readings + 1e-6 * np.eye(len(matrix))
     variances = np.full(len(examples), 1 / max(len(examples), 1))
     for _ in range(3):

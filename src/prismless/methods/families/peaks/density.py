@@ -1,4 +1,9 @@
-"""The model's probabilities: of a fit's parameters, and of what it leaves of a reading."""
+"""The model's probabilities: of a fit's parameters, and of what it leaves of a reading.
+
+The lines' heights are half-normal with a common scale. Integrating that scale out under an inverse gamma
+prior leaves a multivariate half Student's t. With the continuum integrated out, row i of the residual is
+normal with the variance `noise² + level² strength_i`, where `noise` and `level` each take one of LEVELS.
+"""
 
 import math
 
@@ -6,9 +11,8 @@ import numpy as np
 
 from prismless.arrays.types import Floats
 from prismless.methods.families.peaks.atlas import WIDTH_STEP
-from prismless.methods.families.peaks.jit import kernel
 from prismless.methods.families.peaks.prior import HEIGHT_FREEDOM, LEVELS
-from prismless.methods.families.peaks.records import AREA, PER_LINE, POSITION, SHARED, WIDTH, Record
+from prismless.methods.families.peaks.records import AREA, PER_LINE, POSITION, SHARED, WIDTH, Record, kernel
 
 # Levels this far below the best in log probability add under 2% each to the evidence.
 _NEGLIGIBLE = 4.0

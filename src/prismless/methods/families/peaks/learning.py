@@ -7,9 +7,10 @@ from scipy.ndimage import gaussian_filter1d
 
 from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
+from prismless.methods.contract import NOISE_FLOOR, Batch
 from prismless.methods.families.peaks.atlas import WIDTH_STEP, Grid
 from prismless.methods.families.peaks.posterior import Posterior, infer
-from prismless.methods.families.peaks.prior import MOST_LINES, Prior, noise_prior, normalised
+from prismless.methods.families.peaks.prior import MOST_LINES, Prior, normalised
 from prismless.methods.families.peaks.problem import prepare
 from prismless.methods.families.peaks.records import PEDESTAL, SHAPE, lines_of
 from prismless.methods.sensing import Sensing, unit_readings
@@ -31,17 +32,18 @@ def learn_prior(sensing: Sensing, spectra: Floats, rng: np.random.Generator) -> 
     spectra = unit_readings(sensing.matrix, spectra[chosen])
     few = spectra[: int(share * _FEW_EXAMPLES)]
     prior = _update(vague, vague, few, _fits(vague, sensing, few))
-    rivals = [replace(prior, smoothness=np.array(smoothness)) for smoothness in _SMOOTHNESSES]
+    candidates = [replace(prior, smoothness=np.array(smoothness)) for smoothness in _SMOOTHNESSES]
     prior, found = max(
-        ((rival, _fits(rival, sensing, few)) for rival in rivals), key=lambda pair: pair[1].log_evidence.sum()
+        ((each, _fits(each, sensing, few)) for each in candidates),
+        key=lambda pair: pair[1].log_evidence.sum(),
     )
     prior = _update(prior, vague, few, found)
     return _update(prior, vague, spectra, _fits(prior, sensing, spectra))
 
 
 def _fits(prior: Prior, sensing: Sensing, spectra: Floats) -> Posterior:
-    noiseless = noise_prior(np.zeros(len(spectra)), 0.0)
-    return infer(prepare(prior, sensing), spectra @ sensing.matrix.T, noiseless, _EFFORT)
+    noiseless = Batch(spectra @ sensing.matrix.T, np.full(len(spectra), NOISE_FLOOR))
+    return infer(prepare(prior, sensing), noiseless, _EFFORT)
 
 
 def _update(prior: Prior, vague: Prior, spectra: Floats, found: Posterior) -> Prior:
@@ -82,8 +84,13 @@ def _counts(counts: Floats, vague: Prior) -> Floats:
 
 def _normal(values: Floats, trust: Floats, vague: Floats) -> Floats:
     """A weighted mean and standard deviation, which stay near the vague ones while examples are few."""
-    doubt = _PSEUDO_COUNT / (1 + trust.sum())
-    mean = (trust @ values + doubt * vague[0]) / (trust.sum() + doubt)
+    vague_weight = _PSEUDO_COUNT / (1 + trust.sum())
+    mean = (trust @ values + vague_weight * vague[0]) / (trust.sum() + vague_weight)
     return np.array(
-        [mean, np.sqrt((trust @ (values - mean) ** 2 + doubt * vague[1] ** 2) / (trust.sum() + doubt))]
+        [
+            mean,
+            np.sqrt(
+                (trust @ (values - mean) ** 2 + vague_weight * vague[1] ** 2) / (trust.sum() + vague_weight)
+            ),
+        ]
     )

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from prismless.arrays.types import Floats
 from prismless.methods.families.peaks.atlas import WIDTH_STEP
-from prismless.methods.families.peaks.jit import entry, kernel
 from prismless.methods.families.peaks.records import (
     AREA,
     PEDESTAL,
@@ -17,6 +16,8 @@ from prismless.methods.families.peaks.records import (
     SHARED,
     WIDTH,
     Record,
+    entry,
+    kernel,
 )
 
 # A Gaussian is level from where it has fallen to 2 to the power of minus this.

@@ -1,7 +1,18 @@
-"""An off-grid Bayesian fit of lines on a continuum. numba is imported only once it is needed."""
+"""`peaks`: a Bayesian fit of lines, at any position between the bands, on a continuum.
 
-from dataclasses import replace
-from typing import Any, ClassVar
+    x(b) = pedestal + sum_j (a_j / w_j) V((b - p_j) / w_j) + continuum(b)
+    y = A x + white noise
+
+Line j has the area a_j, the position p_j and the FWHM w_j. V is a pseudo-Voigt profile of height 1, whose
+Lorentzian share is the same for all lines. The continuum is a Gaussian process, and is integrated out
+(`problem`). The number of lines is unknown, so a search (`search`) looks for the posterior's modes, and the
+result is their average, weighted by evidence (`posterior`).
+
+numba is imported only once it is needed.
+"""
+
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -23,6 +34,9 @@ from prismless.methods.contract import (
 )
 from prismless.methods.intervals import CALIBRATION_DRAWS
 from prismless.methods.sensing import Sensing
+
+if TYPE_CHECKING:
+    from prismless.methods.families.peaks.solver import LineFitter
 
 _LARGEST_TABLE = 512 * 1024  # about 300 MB
 
@@ -50,13 +64,21 @@ class Peaks(Method):
 
         if training.spectra is None:
             return {}
-        return dict(vars(learn_prior(training.sensing, training.spectra, named_rng(training.seed, "peaks"))))
+        prior = learn_prior(training.sensing, training.spectra, named_rng(training.seed, "peaks"))
+        return vars(prior) | intervals.validation_state(training)
+
+    def fitter(self, state: State, sensing: Sensing) -> "LineFitter":
+        """The function from a batch to its posterior."""
+        from prismless.methods.families.peaks.prior import Prior
+        from prismless.methods.families.peaks.solver import LineFitter
+
+        learned = Prior(**{each.name: state[each.name] for each in fields(Prior)}) if state else None
+        return LineFitter(learned, sensing, float(self.effort))
 
     def solver(self, state: State, sensing: Sensing) -> Solver:
-        from prismless.methods.families.peaks.prior import Prior
-        from prismless.methods.families.peaks.solver import LineFitter, line_table
+        from prismless.methods.families.peaks.solver import line_table
 
-        fit = LineFitter(Prior(**state) if state else Prior.vague(sensing), sensing, float(self.effort))
+        fit = self.fitter(state, sensing)
 
         def solve(batch: Batch) -> Estimate:
             found = fit(batch)
@@ -74,10 +96,10 @@ class Peaks(Method):
         solve = Peaks(effort=self.effort).solver(state, trial.sensing)
         found = solve(replace(trial.batch, draws=CALIBRATION_DRAWS))
         assert found.upper is not None and found.draws is not None
-        mean = found.spectrum
+        mean, distinct = found.spectrum, intervals.real_spectra(state, trial)
         scales = {
-            "interval_scale": intervals.interval_scale(trial, mean, (found.upper - mean) / Z_95),
-            "draw_scale": intervals.draw_scale(trial, mean, found.draws - mean[:, None]),
+            "interval_scale": intervals.interval_scale(trial, mean, (found.upper - mean) / Z_95, distinct),
+            "draw_scale": intervals.draw_scale(trial, mean, found.draws - mean[:, None], distinct),
         }
         return {name: value for name, value in scales.items() if name not in self.model_fields_set}
 

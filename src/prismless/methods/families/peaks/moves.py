@@ -8,8 +8,7 @@ import numpy as np
 
 from prismless.arrays.profiles import FWHM_PER_SIGMA
 from prismless.arrays.types import Floats
-from prismless.methods.families.peaks.jit import kernel
-from prismless.methods.families.peaks.records import AREA, PER_LINE, POSITION, SHARED, WIDTH, Record
+from prismless.methods.families.peaks.records import AREA, PER_LINE, POSITION, SHARED, WIDTH, Record, kernel
 
 # Of the candidates' single precision, summed over the rows.
 _ROUNDING = 1e-6

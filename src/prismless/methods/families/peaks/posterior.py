@@ -11,12 +11,20 @@ from numpy.typing import NDArray
 from scipy.fft import idct
 from scipy.linalg.lapack import dtrtri
 
-from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Flags, Floats
+from prismless.methods.contract import Batch
 from prismless.methods.families.peaks.lines import add_lines
-from prismless.methods.families.peaks.prior import LEVELS
+from prismless.methods.families.peaks.prior import LEVELS, noise_prior
 from prismless.methods.families.peaks.problem import Problem
-from prismless.methods.families.peaks.records import FIT, PEDESTAL, SYSTEM, Record, Workspace
+from prismless.methods.families.peaks.records import (
+    FIT,
+    PEDESTAL,
+    PER_LINE,
+    SHARED,
+    SYSTEM,
+    Record,
+    Workspace,
+)
 from prismless.methods.families.peaks.search import most_modes, search
 
 _LEAST_ODDS = 0.01  # against the best mode; lesser ones are not worth drawing on the bands
@@ -26,23 +34,30 @@ _NUDGE = 0.01  # the step of a finite difference, in standard deviations
 
 
 class Posterior(NamedTuple):
-    """mean, variance: (sample, band). deviations: (sample, draw, band). best: each one's FIT."""
+    """mean, variance: (sample, band). deviations: (sample, draw, band). best: each one's FIT.
+
+    spread: (sample,) the root mean square of the standard deviation, under the first prior alone.
+    """
 
     mean: Floats
     variance: Floats
     deviations: Floats
     best: NDArray[np.void]
+    spread: Floats
     noise: Floats
     log_evidence: Floats
     converged: Flags
 
+    @property
+    def line_count(self) -> NDArray[np.intp]:
+        return (self.best["size"] - SHARED) // PER_LINE
 
-def infer(problem: Problem, readings: Floats, log_noise: Floats, effort: float, draws: int = 0) -> Posterior:
-    """log_noise: (sample, level) the noise's prior."""
-    count, bands = len(readings), len(problem.place)
+
+def infer(problem: Problem, batch: Batch, effort: float) -> Posterior:
+    count, bands, draws = len(batch), len(problem.place), batch.draws
+    log_noise, generators = noise_prior(batch.noise, batch.noise_spread), batch.generators("peaks")
     work, system = Workspace.of(problem.tables, most_modes(effort)), np.zeros(1, SYSTEM)[0]
-    # Adding zero removes the sign of a zero, which would change the seed of the draws.
-    readings = np.round(readings @ problem.rotation / _QUANTUM) * _QUANTUM + 0.0
+    readings = np.round(batch.readings @ problem.rotation / _QUANTUM) * _QUANTUM
     mean, variance = np.empty((count, bands)), np.empty((count, bands))
     deviations = np.empty((count, draws, bands))
     fits, converged, known = np.empty(count, FIT), np.empty(count, bool), np.empty(readings.shape)
@@ -70,14 +85,15 @@ def infer(problem: Problem, readings: Floats, log_noise: Floats, effort: float, 
         spectra -= mean[row]
         variance[row] = shares @ spectra**2 + np.einsum("pb,pb->b", root, root)
         if draws:
-            rng = named_rng("peaks", reading.tobytes())
+            rng = next(generators)
             mode = rng.choice(len(kept), draws, p=shares)
             deviations[row] = spectra[mode] + rng.standard_normal((draws, len(root))) @ root
             deviations[row] += _continua(
                 problem, LEVELS[noises[mode]], LEVELS[levels[mode]], gains.T[mode], rng
             )
     variance += np.maximum(level[:, None] * problem.variance - known @ problem.cross**2, 0)
-    return Posterior(mean, variance, deviations, fits, np.sqrt(noise), log_evidence, converged)
+    spread = np.sqrt(variance.mean(axis=1))
+    return Posterior(mean, variance, deviations, fits, spread, np.sqrt(noise), log_evidence, converged)
 
 
 def _spectra(

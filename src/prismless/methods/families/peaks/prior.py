@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.fft import dct
@@ -65,6 +65,21 @@ class Prior:
             # Most spectra have either a plain continuum or none at all.
             level=normalised(np.where(LEVELS > 0.01, 2.0, 1.0) + 10 * (LEVELS[0] == LEVELS)),
             smoothness=np.array(_SMOOTHNESS),
+        )
+
+    @classmethod
+    def lasers(cls, sensing: Sensing) -> Prior:
+        """Lines too narrow for the bands to show their width, with no continuum under them."""
+        vague, widths = cls.vague(sensing), Grid.over(sensing.instrument.bands).width_nodes
+        return replace(
+            vague,
+            # One or two, seldom more. Else a comb of lasers would stand in for any broad line.
+            count=normalised(np.append([1e-9, 1], 0.8 * 0.02 ** np.arange(MOST_LINES - 1))),
+            width=normalised(0.05 ** np.arange(len(widths))),
+            shape=np.array([0.0, 0.05]),
+            height=vague.height * np.exp(vague.tilt * (widths.mean() - widths[0])),
+            pedestal=vague.pedestal / 20,
+            level=normalised(1e-30 + (LEVELS[0] == LEVELS)),
         )
 
 

@@ -1,12 +1,23 @@
-"""The records and arrays that the kernels work on."""
+"""The records and arrays that the kernels work on, and how the kernels are compiled."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prismless.arrays.kernels import compiler
 from prismless.arrays.types import Floats
 from prismless.methods.families.peaks.prior import LEVELS, MOST_LINES
+
+# Kernels allocate nothing and so run without numba's reference counts, which halves the time to compile them.
+# Reordering sums would round differently when freshly compiled and when loaded from the cache.
+_FASTMATH = "contract", "nsz", "nnan"
+entry = compiler(*_FASTMATH, _nrt=False)
+kernel = compiler(*_FASTMATH, inner=True, _nrt=False)
+# For a step of one kernel. numba compiles a callee again inside each caller, so nesting is costly.
+inlined = compiler(*_FASTMATH, inner=True, _nrt=False, inline="always")
+# With no copy of its own to call, this one rounds alike either way.
+reordered = compiler(*_FASTMATH, "reassoc", inner=True, _nrt=False, forceinline=True)
 
 # A fit's parameters are the pedestal, the shape, and then each line's area, position and log width.
 PEDESTAL, SHAPE, SHARED = 0, 1, 2

@@ -1,16 +1,32 @@
-"""From a guess to the nearest mode by Levenberg-Marquardt, and that mode's evidence by Laplace's method."""
+"""From a guess to the nearest mode by Levenberg-Marquardt, and that mode's evidence by Laplace's method.
+
+With J the slopes of the fit's readings, W the rows' weights and P the prior's precision, each step solves
+`(J' W J + P + damping) step = gradient` (Marquardt, 1963). At the mode, with `H = J' W J + P`,
+
+    log evidence = log likelihood + log prior - log det(H / 2 pi) / 2.
+
+The algebra is in plain loops, which at these sizes beat a call to LAPACK.
+"""
 
 import math
 
 import numpy as np
 
 from prismless.arrays.types import Floats
-from prismless.methods.families.peaks.algebra import normal_equations, solve
 from prismless.methods.families.peaks.density import choose_levels, expand_prior, set_weights
-from prismless.methods.families.peaks.jit import inlined, kernel
 from prismless.methods.families.peaks.lines import linearise
 from prismless.methods.families.peaks.moves import remove
-from prismless.methods.families.peaks.records import AREA, PER_LINE, SHARED, Record, Tables, Workspace
+from prismless.methods.families.peaks.records import (
+    AREA,
+    PER_LINE,
+    SHARED,
+    Record,
+    Tables,
+    Workspace,
+    inlined,
+    kernel,
+    reordered,
+)
 
 # A round is some steps at fixed noise and continuum, which are then chosen anew. With fewer steps, fits of
 # many lines are given up before they come good.
@@ -21,6 +37,47 @@ _FIRST_DAMPING = 1e-3  # Marquardt's value
 _TOLERANCE = 0.05
 # A fit is given up if this many more rounds like the last would leave it at odds of 1 to 20 against the best.
 _ROUNDS_AHEAD, _OUT_OF_REACH = 3, 3.0
+
+
+@reordered
+def normal_equations(jacobian: Floats, weights: Floats, size: int, system: Record) -> None:
+    """Fill the lower half of `gram`, the residual's row included."""
+    gram = system.gram
+    for j in range(size + 1):
+        for k in range(j + 1):
+            total = 0.0
+            for i in range(len(weights)):
+                total += weights[i] * jacobian[j, i] * jacobian[k, i]
+            gram[j, k] = total
+
+
+@kernel
+def solve(system: Record, size: int) -> float:
+    """Factorise, replace the gradient in `step` with Newton's step, and return the gain that it promises.
+
+    `factor` is the lower Cholesky factor, with reciprocals on its diagonal.
+    """
+    gram, factor, step, promised = system.gram, system.factor, system.step, 0.0
+    for j in range(size):
+        pivot, value = gram[j, j] + system.diagonal[j], step[j]
+        for k in range(j):
+            pivot -= factor[j, k] ** 2
+            value -= factor[j, k] * step[k]
+        # A pivot lost to rounding is kept just positive.
+        inverse = 1 / math.sqrt(max(pivot, 1e-14 * gram[j, j] + 1e-300))
+        factor[j, j], step[j] = inverse, value * inverse
+        promised += step[j] ** 2 / 2
+        for i in range(j + 1, size):
+            total = gram[i, j]
+            for k in range(j):
+                total -= factor[i, k] * factor[j, k]
+            factor[i, j] = total * inverse
+    for j in range(size - 1, -1, -1):
+        value = step[j]
+        for k in range(j + 1, size):
+            value -= factor[k, j] * step[k]
+        step[j] = value * factor[j, j]
+    return promised
 
 
 @kernel
@@ -59,9 +116,9 @@ def refine(
     reading: Floats,
     log_noise: Floats,
     fit: Record,
-    rival: float,
+    best: float,
 ) -> int:
-    """Move the fit to a mode, and return the steps taken. It gives up once `rival` is out of reach."""
+    """Move the fit to a mode, and return the steps taken. It gives up once `best` is out of reach."""
     atlas, weights, jacobian, line = tables.atlas, work.weights, work.jacobian, work.line
     damping, evidence, done = _FIRST_DAMPING, -np.inf, 0
     normalisation = set_weights(prior, tables.precision, fit, weights)
@@ -118,7 +175,7 @@ def refine(
         for j in range(fit.size):
             evidence += math.log(math.sqrt(2 * math.pi) * system.factor[j, j])
         hope = evidence + _ROUNDS_AHEAD * min(evidence - previous, 4 * gain + 1)
-        if (gain <= _TOLERANCE and change <= 1) or hope < rival - _OUT_OF_REACH:
+        if (gain <= _TOLERANCE and change <= 1) or hope < best - _OUT_OF_REACH:
             break
     fit.log_evidence = evidence
     return done

@@ -1,6 +1,8 @@
 """A best-first search for the posterior's modes.
 
 The first visit to a mode adds the line that explains most. Later ones split and merge its lines at random.
+These are the moves of reversible-jump samplers (Richardson and Green, 1997). Here each proposal is refined to
+its mode and weighed by Laplace's method, which takes far fewer steps than sampling would.
 """
 
 # ruff: noqa: NPY002  (in a kernel, np.random is numba's own stream, one for each thread)
@@ -12,9 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prismless.arrays.types import Floats
-from prismless.methods.families.peaks.algebra import normal_equations, solve
 from prismless.methods.families.peaks.density import choose_levels, expand_prior, set_weights
-from prismless.methods.families.peaks.jit import entry, kernel
 from prismless.methods.families.peaks.lines import linearise
 from prismless.methods.families.peaks.moves import birth, merge, split
 from prismless.methods.families.peaks.prior import MOST_LINES
@@ -27,8 +27,10 @@ from prismless.methods.families.peaks.records import (
     Record,
     Tables,
     Workspace,
+    entry,
+    kernel,
 )
-from prismless.methods.families.peaks.refine import refine
+from prismless.methods.families.peaks.refine import normal_equations, refine, solve
 
 # At an effort of 1. This cuts short about 2% of noise-free readings of six lines or more, and few others.
 _STEPS = 1200
@@ -64,11 +66,11 @@ def _twin(modes: NDArray[np.void], found: int, fit: Record) -> int:
 
 
 @kernel
-def _change(prior: Record, fit: Record, room: bool) -> None:
+def _change(prior: Record, fit: Record, can_add: bool) -> None:
     """Split a line, merge two, or merge two and split them anew."""
     count, draw = (fit.size - SHARED) // PER_LINE, np.random.random()
     at = SHARED + PER_LINE * int(np.random.random() * count)
-    if count > 1 and not (room and draw < _SPLIT):
+    if count > 1 and not (can_add and draw < _SPLIT):
         merge(prior, fit, at)
         if draw < _SPLIT + _MERGE:
             return
@@ -122,9 +124,9 @@ def search(
         ended = failures > patience or steps >= _STEPS * effort
         modes[-1] = modes[best if ended else parent]
         modes[parent].visits += 1
-        room = fit.size < SHARED + PER_LINE * most
-        if not ended and fit.size > SHARED and (fit.visits or not room):
-            _change(prior, fit, room)
+        can_add = fit.size < SHARED + PER_LINE * most
+        if not ended and fit.size > SHARED and (fit.visits or not can_add):
+            _change(prior, fit, can_add)
             continue
         set_weights(prior, tables.precision, fit, weights)
         linearise(prior, tables.atlas, tables.flat, fit, reading, jacobian, work.line)
