@@ -13,6 +13,7 @@ ORDER = [
     "optics",
     "solvers",
     "instruments",
+    "calibration",
     "files",
     "datasets",
     "methods",

@@ -7,9 +7,9 @@ from .analysis.colour.colorimetry import colorimetry as colorimetry
 from .analysis.datasheet import datasheet as datasheet
 from .analysis.evaluation import evaluate as evaluate
 from .benchmark.suite import Benchmark as Benchmark
+from .calibration.interface import calibrate as calibrate
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
-from .instruments.calibration.interface import calibrate as calibrate
 from .instruments.instrument import Instrument as Instrument
 from .instruments.sensor import Sensor as Sensor
 from .model.export.formats import export as export

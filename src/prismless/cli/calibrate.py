@@ -63,7 +63,6 @@ def calibrate(
         output, (".nc",), plot, [*sources, device.response, device.dark, device.background], reading.axis
     )
     _check_choice(device, evidence, source)
-    given = None
     if source.scan:
         result = _from_scan(Inputs(reading, "scan", axis_for="scan"), device, source)
         summary = f"left in each entry: an error of {_entry_error(result):.2%}"
@@ -80,8 +79,10 @@ def calibrate(
             raise InputError("give --scan; --measurements with --spectra or --library; or several matrices")
     result.save(output)
     note(f"{summary}\nwrote {output}: {result.channels} channels, {result.axis}")
-    shown = ({"as given": given} if given else {}) | {"calibrated": result}
-    save_plot(plot, lambda plots: plots.matrices(shown))
+    if plot:
+        from prismless.report.figures.calibration import what_moved
+
+        save_plot(plot, lambda _: what_moved(result))
 
 
 def _check_choice(device: Response, evidence: Evidence, scan: Scan) -> None:
@@ -130,7 +131,7 @@ def _from_readings(
         spectra, readings = inputs.examples(evidence.spectra, given, evidence.measurements)
         if spectra is None or readings is None:
             raise InputError("--spectra holds no readings of its spectra: give --measurements")
-        given = given and inputs.covered_by(given, spectra)
+        given = given and inputs.covered_by(given, spectra, readings, device)
     inputs.check_one_background(device, given)
     return pl.calibrate(
         *(given, spectra, readings),

@@ -53,7 +53,7 @@ def prepared(
         pairs = ", or pairs with --spectra and --measurements" * (readings is None)
         raise InputError(f"give the matrix with --response{pairs}")
     if instrument is not None and spectra is not None and readings is not None:
-        instrument = inputs.covered_by(instrument, spectra)
+        instrument = inputs.covered_by(instrument, spectra, readings, device)
 
     def run(exposure: str | None) -> pl.Model:
         with progress_bars() as progress:

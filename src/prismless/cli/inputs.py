@@ -187,10 +187,16 @@ class Inputs:
             return library, library.get("measurement")
         return library, self.readings(measurements, "measurements", instrument, finite=True)
 
-    def covered_by(self, instrument: Instrument, references: xr.Dataset) -> Instrument:
+    def covered_by(
+        self, instrument: Instrument, references: xr.Dataset, readings: xr.DataArray, device: Response
+    ) -> Instrument:
         """The instrument on the bands that the references of pairs cover."""
         cut = cut_to(instrument, axis_of(references))
         if cut is not instrument:
+            from prismless.calibration.interface import check_references_cover
+
+            raw = Raw(self.dark(device, instrument), saturation=device.saturation)
+            check_references_cover(instrument, references, readings, raw)
             warn(
                 f"the matrix was cut to the references' {cut.axis}; light outside them is taken to be absent"
             )
@@ -210,7 +216,7 @@ class Inputs:
         if instrument is not None:
             instrument = with_sensor_settings(instrument, raw)
         if spectra and library is not None and readings is not None:
-            instrument = instrument and self.covered_by(instrument, library)
+            instrument = instrument and self.covered_by(instrument, library, readings, device)
             library = with_readings(library, instrument, readings, measurements or spectra, raw)
         return instrument and instrument.with_ideal_sensor(), library
 

@@ -1,5 +1,19 @@
 """What a spectrometer measures, and models of two kinds of device."""
 
+from importlib import import_module
+from typing import Any
+
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# Users find these here, beside the instruments that they make.
+_CALIBRATION = ["calibrate", "combine", "describe", "from_scan", "held_out_readings"]
+_own, _, _names = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [*_names, *_CALIBRATION]
+
+
+def __getattr__(name: str) -> Any:
+    return getattr(import_module("prismless.calibration"), name) if name in _CALIBRATION else _own(name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -33,7 +33,8 @@ class MatrixError:
             raise unknown_name("parameter in `uncertainty`", name, [*device.parameters, "entries"])
         none: Floats = np.zeros((0, instrument.channels, instrument.bands + 1))
         shared, own = [none], [none]
-        for name, std in stated.items():
+        self._scale_terms = int("scale" in stated)
+        for name, std in sorted(stated.items(), key=lambda item: item[0] != "scale"):
             (own if device.parameters[name].per_channel else shared).append(std * device.slopes(name))
         if left := instrument.entry_error:
             for terms, relative in ((shared, left.shared), (own, left.own)):
@@ -62,8 +63,12 @@ class MatrixError:
         return shared.mT @ shared + variance[..., None] * np.eye(variance.shape[1])
 
     def level(self, spectra: Floats) -> Floats:
-        """(sample,) the root mean square of the error in whitened readings."""
+        """(sample,) the root mean square of the error in whitened readings, but for that of the scale.
+
+        A wrong scale changes the spectrum that is found, and no reading shows it as noise.
+        """
         rows, (variance, shared) = whitening(self._instrument), self.parts(spectra)
+        shared = shared[:, self._scale_terms :]
         total = variance @ np.sum(rows**2, axis=0) + np.sum((shared @ rows.T) ** 2, axis=(1, 2))
         return np.sqrt(total / len(rows))
 

@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from prismless.arrays.types import Floats
 
-# Each step shrinks the error by the curve's departure from a straight line, which is well under a half.
-_INVERSION_STEPS = 60
+# Between this many points, a straight line follows a usual curve to about a part in a hundred million.
+_GRID_POINTS = 2049
 
 
 class ResponseCurve(BaseModel):
@@ -28,10 +28,29 @@ class ResponseCurve(BaseModel):
 
     def counts(self, linear: Floats) -> Floats:
         """The inverse of `linear`."""
-        counts = linear
-        for _ in range(_INVERSION_STEPS):
-            counts = (linear - self._beyond(counts)) / self._correction(counts)
-        return counts
+        grid = np.linspace(0, self.full_scale, _GRID_POINTS)
+        known = self.linear(grid)
+        within = np.minimum(linear, known[-1])
+        beyond = (linear - within) / self.slope(grid[-1])
+        return within / np.interp(within, known, self._correction(grid)) + beyond
+
+    def slope(self, counts: Floats) -> Floats:
+        """The derivative of `linear`."""
+        return Polynomial((0, 1, *self.terms)).deriv()(np.clip(counts / self.full_scale, 0, 1))
+
+    @property
+    def rises(self) -> bool:
+        return bool(self.slope(np.linspace(0, self.full_scale, _GRID_POINTS)).min() > 0)
+
+    def after(self, first: "ResponseCurve | None") -> "ResponseCurve":
+        """The curve that comes closest to applying `first`, and then this one."""
+        if first is None:
+            return self
+        full_scale = max(first.full_scale, float(first.counts(np.array(self.full_scale))))
+        places = np.linspace(0, 1, _GRID_POINTS)[1:]
+        excess = self.linear(first.linear(places * full_scale)) / (places * full_scale) - 1
+        powers = places[:, None] ** np.arange(1, len(self.terms) + 1)
+        return ResponseCurve(terms=tuple(np.linalg.lstsq(powers, excess)[0]), full_scale=full_scale)
 
     def _correction(self, counts: Floats) -> Floats:
         return Polynomial((1, *self.terms))(np.clip(counts / self.full_scale, 0, 1))

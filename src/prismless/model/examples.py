@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,10 +79,9 @@ def prepare(
     """The arguments are those of `fit`."""
     pairs, raw = None, Raw(dark, exposure, saturation)
     if spectra is not None and measurements is not None:
-        from prismless.instruments.calibration.for_fitting import calibrated_pairs, on_raw_pairs
+        from prismless.calibration.interface import calibrated_pairs
 
-        calibrated = partial(calibrated_pairs, groups=groups, calibrate=calibrate)
-        pairs = on_raw_pairs(calibrated, instrument, spectra, measurements, raw, **axis)
+        pairs = calibrated_pairs(instrument, spectra, measurements, groups, raw, calibrate, **axis)
         instrument = pairs.instrument
     elif instrument is None:
         raise InputError("without an instrument, give spectra and their measurements")

@@ -120,7 +120,7 @@ def _inspected(job: Job, case: Case) -> tuple[xr.Dataset, list[dict[str, Any]]]:
 
 
 def _fitted_matrix(instrument: Instrument, test: xr.Dataset) -> np.ndarray:
-    from prismless.instruments.calibration.interface import calibrate
+    from prismless.calibration.interface import calibrate
 
     pairs = (test[name].values for name in ("spectrum", "measurement", "group"))
     return calibrate(instrument, *pairs, fit="matrix").response

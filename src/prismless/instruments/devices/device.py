@@ -47,9 +47,10 @@ class Device:
             "scale": Parameter(0.1),  # the logarithm of a factor on the whole response
             "gain": Parameter(0.01, per_channel=True, drifts=True),
             "shift": Parameter(usual_shift, "nm", drifts=True),
-            "channel_shift": Parameter(usual_shift, "nm", per_channel=True, fitted=False),
-            "width": Parameter(0.02, per_channel=True, fitted=False),  # the logarithm of a stretch
+            "channel_shift": Parameter(usual_shift, "nm", per_channel=True),
+            "width": Parameter(0.02, per_channel=True),  # the logarithm of a stretch
             "sensitivity": Parameter(0.03, terms=min(_COSINES, instrument.bands - 1)),  # see `band_gain`
+            "leak": Parameter(0.01),  # stray light: this share of the mean row is added to every row
             "background": Parameter(0.1),
             **self.optical,
         }
@@ -70,7 +71,7 @@ class Device:
         parameter, changes = self.parameters[name], dict(changes or {})
         step, parts = 1e-4 * parameter.typical, self._moved(changes)
         steps = [changes | {name: changes.get(name, 0) + step * one} for one in np.eye(parameter.terms)]
-        moves = name in _WARPS or name in self.optical
+        moves = name in (*_WARPS, "leak") or name in self.optical
         stepped = [self._amplified(self._moved(each) if moves else parts, each) for each in steps]
         return (np.array(stepped) - self._amplified(parts, changes)) / step
 
@@ -85,6 +86,8 @@ class Device:
         shift, channel_shift, width = (changes.get(name, 0) for name in _WARPS)
         if np.any(shift) or np.any(channel_shift) or np.any(width):
             response = shifted(response, self.instrument.axis, np.add(shift, channel_shift), np.exp(width))
+        if leak := np.sum(changes.get("leak", 0)):
+            response = response + leak * response.mean(axis=0)
         return response, emitted, dark
 
     def _amplified(self, parts: _Parts, changes: Changes) -> Floats:

@@ -1,5 +1,6 @@
 """Devices whose optics can be computed, and `device_of`, which alone looks at an instrument's kind."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -20,6 +21,8 @@ class _Physical(Device):
 
     def __init__(self, instrument: Instrument) -> None:
         super().__init__(instrument)
+        # A row of interference fringes has no one peak to widen.
+        self.parameters["width"] = replace(self.parameters["width"], fitted=False)
         self._computed: dict[tuple[bytes, ...], Floats] = {}
 
     def _optics(self, changes: Changes, axis: SpectralAxis) -> Floats:
@@ -100,6 +103,8 @@ class FabryPerotCamera(_Physical):
 
     def __init__(self, instrument: Instrument) -> None:
         super().__init__(instrument)
+        # Its channels are one filter at many gaps, so they move together.
+        self.parameters["channel_shift"] = replace(self.parameters["channel_shift"], fitted=False)
         self.parameters["emission"] = Parameter(0.02, drifts=True)
 
     def _geometry(self, changes: Changes) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """What a calibration did, as it is kept with the instrument and told to the user."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from prismless.errors import InputError
+from prismless.errors import InputError, validating
 from prismless.instruments.instrument import Instrument
 
 Fit = Literal["auto", "response", "matrix", "blend"]
@@ -14,6 +14,11 @@ _WORDING = {
     "scale": "scale x {:.4g}",
     "shift": "shift {:.2f} nm",
     "gain": "gains {:.1%}",
+    "channel_shift": "each channel's own shift {:.2f} nm",
+    "width": "widths {:.1%}",
+    "leak": "stray light {:+.1%}",
+    "curve": "response curve {:+.1%} at the highest count",
+    "baseline": "a baseline of {:.3g} in the references",
     "dark": "dark levels {:.1%} of a reading",
     "tilt": "tilt {:.1f} degrees",
     "thickness": "thicknesses {:.2f} nm",
@@ -40,12 +45,29 @@ class Settings(BaseModel):
     geometry: bool = True
     shifted: Shifted = "auto"
 
+    @classmethod
+    def checked(cls, options: dict[str, Any]) -> "Settings":
+        if isinstance(one := options.get("smoothness"), int | float):
+            options = options | {"smoothness": (one, one)}
+        with validating("calibrate: "):
+            settings = cls(**options)
+        if settings.blend is not None and settings.fit in ("response", "matrix"):
+            raise InputError(f"calibrate: blend has no meaning with fit={settings.fit!r}")
+        if settings.steps and (settings.anchored or settings.fit not in ("matrix", "blend")):
+            raise InputError("calibrate: steps needs fit='matrix' or 'blend', and is never anchored")
+        if settings.fit == "auto" and (settings.blend, settings.smoothness, settings.anchored) != (None,) * 3:
+            return settings.but(fit="blend")
+        return settings
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
 
 class Record(Settings):
     """The settings as they were chosen, and what was found."""
 
     moved: dict[str, float] = {}
-    """How far each layer moved: a signed value, or the root mean square of several."""
+    """How far each correction moved: a signed value, or the root mean square of several."""
     error_before: float | None = None
     error_after: float | None = None
     """The relative error of predicted readings: of held-out groups, unless there is only one."""
@@ -55,6 +77,8 @@ class Record(Settings):
     """The spread of the pairs' own scales, if they have them."""
     reference_shift: float | None = None
     undetermined: list[str] = []
+    channels: dict[str, list[float]] = {}
+    """For each channel: its "gain", "shift", "width" and "dark", and its residuals "before" and "after"."""
 
     @classmethod
     def of(cls, instrument: Instrument) -> "Record":
@@ -73,7 +97,7 @@ class Record(Settings):
         moved = [text.format(self.moved[name]) for name, text in _WORDING.items() if name in self.moved]
         moved = [text for text in moved if " 0.0%" not in text] or moved
         if self.error_before is None and "entries" in self.moved:
-            moved = ["every entry, from the pairs alone"]
+            moved = ["every entry, from the pairs alone", *moved[:-1]]
         lines = [
             f"fitted: {', '.join(moved)}" if moved else "no gain could be shown, so the matrix is as given"
         ]
@@ -93,5 +117,15 @@ class Record(Settings):
 
 
 def describe(instrument: Instrument) -> str:
-    """Which layers a calibration fitted, how far they moved, and what that gained."""
+    """Say which corrections a calibration fitted, how far they moved, and what that gained.
+
+    Parameters
+    ----------
+    instrument : Instrument
+        A result of `calibrate`, or the instrument of a model that was fitted on pairs.
+
+    Returns
+    -------
+    str
+    """
     return str(Record.of(instrument))

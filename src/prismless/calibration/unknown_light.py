@@ -11,8 +11,8 @@ from prismless.arrays.groups import group_numbers, labels_of
 from prismless.arrays.resample import spectra_on
 from prismless.arrays.rows import evenly, rms, second_moment, unit_rows
 from prismless.arrays.types import Floats, finite_array
+from prismless.calibration.record import Record
 from prismless.errors import InputError
-from prismless.instruments.calibration.record import Record
 from prismless.instruments.devices.physical import device_of
 from prismless.instruments.instrument import Instrument, check_is_instrument
 from prismless.instruments.readings import channels_last
@@ -73,7 +73,8 @@ def from_unknown_light(instrument: Instrument, measurements: Any, library: Any) 
     if evidence < _EVIDENCE or std > _MOST_DOUBT:
         return Record(groups=0, undetermined=_UNDETERMINED).stamped(instrument, instrument)
     result = device_of(instrument).at({"gain": np.expm1(gains)[:, None]})
-    record = Record(moved={"gain": float(rms(gains))}, groups=0, undetermined=_UNDETERMINED)
+    moved, channels = {"gain": float(rms(gains))}, {"gain": np.expm1(gains).tolist()}
+    record = Record(moved=moved, channels=channels, groups=0, undetermined=_UNDETERMINED)
     return record.stamped(result.replace(uncertainty=instrument.uncertainty | {"gain": std}), instrument)
 
 

@@ -7,15 +7,25 @@ import numpy as np
 
 from prismless.arrays.labels import matching
 from prismless.arrays.rows import rms, unit_rows
+from prismless.calibration.references import OTHER_UNITS
 from prismless.errors import InputError
 from prismless.instruments.entry_error import EntryError
 from prismless.instruments.instrument import Instrument, check_is_instrument
 
 
 def combine(instruments: Sequence[Instrument]) -> Instrument:
-    """The mean of repeated calibrations, with their scatter as its error.
+    """Average repeated calibrations of one device, and state their scatter as the error.
 
     On another day the device is one more draw from that scatter, so the error does not fall as 1/√repeats.
+
+    Parameters
+    ----------
+    instruments : sequence of Instrument
+        With the same channels and bands, in the same units and at the same exposure.
+
+    Returns
+    -------
+    Instrument
     """
     if not len(instruments):
         raise InputError("there are no matrices to combine")
@@ -26,8 +36,17 @@ def combine(instruments: Sequence[Instrument]) -> Instrument:
             raise InputError(
                 f"repeated calibrations must be alike: matrix 1 is {first}, and {number} is {other}"
             )
+        if other.sensor.exposure.nominal != first.sensor.exposure.nominal:
+            settings = [dict(each.sensor.exposure.nominal) or "none stated" for each in (first, other)]
+            raise InputError(f"matrix 1 holds at the exposure {settings[0]}, and {number} at {settings[1]}")
         order = matching(other.channel, first.channel, f"matrix {number} has other channels than matrix 1")
         matrices.append(np.column_stack([other.response, other.background])[order])
+    sizes = np.linalg.norm(np.array(matrices)[..., :-1], axis=(1, 2))
+    if sizes.max() > OTHER_UNITS * sizes.min():
+        raise InputError(
+            f"matrix {sizes.argmax() + 1} is {sizes.max() / sizes.min():.3g} times "
+            f"matrix {sizes.argmin() + 1}: repeated calibrations must have the same units and exposure"
+        )
     mean, count = np.mean(matrices, axis=0), len(matrices)
     result = first.replace(response=mean[:, :-1], background=mean[:, -1])
     if not np.ptp(matrices, axis=0).any():
@@ -45,4 +64,7 @@ def combine(instruments: Sequence[Instrument]) -> Instrument:
     pooled = scatter.reshape(-1, mean.shape[1])
     # The more repeats there are, the likelier it is that the next differs in one of the ways already seen.
     new = EntryError.of(size, pooled.T @ pooled / first.channels / count)
-    return result.replace(entry_error=replace(new, shared=scatter * np.sqrt(1 - 1 / count)))
+    return result.replace(
+        entry_error=replace(new, shared=scatter * np.sqrt(1 - 1 / count)),
+        uncertainty=first.uncertainty | {"scale": np.std(np.log(sizes), ddof=1) * np.sqrt(1 + 1 / count)},
+    )

@@ -39,7 +39,7 @@ def test_a_long_scan_in_stretches_agrees_with_one_solve(monkeypatch, linewidth):
     nm = np.arange(500.0, 700.0, 0.25)
     readings = scan(nm, np.ones(len(nm)), 0.01, linewidth)
     found = from_scan(readings, wavelength=nm, linewidth=linewidth)
-    monkeypatch.setattr("prismless.instruments.calibration.scan._STRETCH", len(nm))
+    monkeypatch.setattr("prismless.calibration.scan._STRETCH", len(nm))
     whole = from_scan(readings, wavelength=nm, linewidth=linewidth)
     assert (
         0 < rms((found.response - whole.response).ravel()) < 0.1 * error(whole) * rms(whole.response.ravel())

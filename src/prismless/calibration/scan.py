@@ -1,11 +1,15 @@
 """A response from a monochromator or laser scan.
 
 Each channel's response is a Gaussian process that was seen through the source's line. Its smoothness and
-its noise maximise the evidence.
+its noise maximise the evidence. For the step at λ with the power P:
+
+    (counts - dark) / P = ∫ line(λ' - λ) response(λ') dλ' + noise,    noise ~ N(0, σ² / P^(2 exponent))
+
+The kernel is a constant plus Gaussians at six scales, each half as long as the one before.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,8 +19,8 @@ from numpy.typing import ArrayLike
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import FWHM_PER_SIGMA
 from prismless.arrays.rows import rms
-from prismless.arrays.types import Floats, finite_array
-from prismless.errors import InputError
+from prismless.arrays.types import Flags, Floats, finite_array
+from prismless.errors import InputError, warn
 from prismless.instruments.entry_error import EntryError
 from prismless.instruments.instrument import Instrument
 from prismless.instruments.raw import Raw, linear_readings
@@ -37,6 +41,9 @@ _SEARCHED_STEPS = 256
 # One solve would cost the cube of the steps, so a long scan is solved in stretches that fade into each other.
 # The overlap is the longest correlation length.
 _STRETCH, _OVERLAP = 512, 128
+# A dark level below this share of the mean reading is not looked for. One that is found must stand out of
+# the scatter by this many standard deviations.
+_HARMLESS_DARK, _CLEAR_OF_SCATTER = 0.03, 3.0
 
 
 def from_scan(
@@ -50,14 +57,28 @@ def from_scan(
     exposure: Any = None,
     saturation: float | None = None,
 ) -> Instrument:
-    """The instrument that gave `readings` (step, channel) of a narrow source, with its remaining error.
+    """Build an instrument from readings of a narrow source at many wavelengths.
 
-    wavelength, wavenumber: the source's place at each step, in any order. Repeats are averaged.
-    power: the source's power at each step, or a DataArray on an axis of its own. Spectra then come out in
-        that unit for each nm or cm-1.
-    dark: a reading without light, several such frames, or one for each step. It becomes the background.
-    linewidth: the source's full width at half maximum, in the unit of the axis.
-    exposure, saturation: as in `fit`.
+    Parameters
+    ----------
+    readings : (step, channel) array
+        Raw counts.
+    wavelength, wavenumber : (step,) array
+        The source's place at each step, in nm or cm-1 and in any order. Repeats are averaged.
+    power : (step,) array, optional
+        The source's power, or a DataArray on an axis of its own. Spectra then come out in that unit for
+        each nm or cm-1.
+    dark : array, optional
+        A reading without light, several such frames, or one for each step. Give 0 if there is none.
+    linewidth : float, optional
+        The source's full width at half maximum, in the unit of the axis.
+    exposure, saturation : optional
+        As in `fit`.
+
+    Returns
+    -------
+    Instrument
+        With a band for each distinct step, and with the error that the scan leaves.
     """
     kind, places, readings = _places(readings, wavelength, wavenumber)
     axis = SpectralAxis(np.unique(places), kind)
@@ -68,16 +89,17 @@ def from_scan(
     blank, values = linear.instrument, linear.readings.values - linear.instrument.background
     if places.shape != (len(values),):
         raise InputError(f"there are {len(values)} readings for {places.size} steps; steps are rows")
-    if linear.clipped.any():
-        raise InputError(
-            f"{linear.clipped.any(axis=1).sum():,} steps have saturated channels: expose them less"
-        )
     if not values.any():
         raise InputError("the scan holds no signal above its dark reading")
     if linewidth is not None and not 0 <= linewidth < np.ptp(places):
         raise InputError(f"linewidth must be from 0 to the scan's range, in {axis.units}; it is {linewidth}")
     powers = _powers(power, places, axis)
-    scan = _Scan(places, values / powers[:, None], powers / powers.max(), (linewidth or 0) / FWHM_PER_SIGMA)
+    if dark is None:
+        _check_for_dark(values * linear.exposure[:, None], powers * linear.exposure)
+    blur, all_steps = (linewidth or 0) / FWHM_PER_SIGMA, np.ones(len(places))
+    scan = _Scan(places, values / powers[:, None], powers / powers.max(), blur, all_steps)
+    if linear.clipped.any():
+        scan = _with_clipped_values_predicted(scan, linear.clipped)
     density, std, shape = scan.posterior(scan.smoothness())
     response = density * axis.widths
     size = std / np.where(response.any(axis=1), rms(response), np.inf)
@@ -85,6 +107,34 @@ def from_scan(
     shape *= axis.widths[:, None]
     error = EntryError.of(size, np.pad(shape, (0, 1)))
     return blank.replace(response=response, entry_error=error)
+
+
+def _check_for_dark(counts: Floats, powers: Floats) -> None:
+    """A dark level that is left in a scan becomes a part of every row, and no error of the fit shows it."""
+    lowest, least = counts.min(axis=1), _HARMLESS_DARK * counts.mean()
+    advice = "give a dark reading, or a dark of 0 if it is subtracted already"
+    if powers.max() > 2 * powers.min():
+        # What the dimmest channel reads of the light goes with the power. A dark level does not.
+        slope, level = np.polyfit(powers, lowest, 1)
+        is_steady = level > _CLEAR_OF_SCATTER * np.std(lowest - slope * powers)
+    else:
+        level = lowest.mean()
+        is_steady = lowest.std() < _HARMLESS_DARK * level
+    if is_steady and level > least:
+        raise InputError(f"the scan seems to hold a dark level of about {level:.3g}: {advice}")
+    if (floor := np.median(counts.min(axis=0))) > least:
+        warn(f"most channels never read below {floor:.3g}, which is taken for light: {advice}")
+
+
+def _with_clipped_values_predicted(scan: "_Scan", clipped: Flags) -> "_Scan":
+    """The scan with each clipped value replaced by what the other steps say of it."""
+    spoiled, band = clipped.any(axis=1), np.unique(scan.places, return_inverse=True)[1]
+    lost = np.bincount(band, ~spoiled) == 0
+    if (lost[1:] & lost[:-1]).any():
+        raise InputError(f"{spoiled.sum():,} steps have saturated channels, some in a row: expose them less")
+    others = replace(scan, trust=np.where(spoiled, 1e-9, 1))
+    predicted = others.posterior(others.smoothness())[0].T[band]
+    return replace(scan, values=np.where(clipped, np.maximum(predicted, scan.values), scan.values))
 
 
 def _places(readings: Any, wavelength: Any, wavenumber: Any) -> tuple[Any, Floats, Any]:
@@ -140,12 +190,13 @@ class _Stretch:
 
 @dataclass(frozen=True, eq=False)
 class _Scan:
-    """Each step's place, its reading (channel,) for unit power and its power; and the line's sigma."""
+    """Each step's place, reading (channel,) for unit power, power and weight; and the line's sigma."""
 
     places: Floats
     values: Floats
     power: Floats
     blur: float
+    trust: Floats
 
     def smoothness(self) -> dict[str, float]:
         """The settings with the best evidence. In a long scan the brightest stretch stands for all."""
@@ -153,7 +204,7 @@ class _Scan:
         signal = np.bincount(step, rms(self.values))
         first = np.convolve(signal, np.ones(min(_SEARCHED_STEPS, len(bands))), "valid").argmax()
         kept = (first <= step) & (step < first + _SEARCHED_STEPS)
-        part = _Scan(self.places[kept], self.values[kept], self.power[kept], self.blur)
+        part = _Scan(self.places[kept], self.values[kept], self.power[kept], self.blur, self.trust[kept])
         start = {"length": 4.0, "detail": 1 / 64, "exponent": 0.5}
         return climb(lambda settings: part._fit(settings, self._step)[0], _KNOBS, start)
 
@@ -185,7 +236,7 @@ class _Scan:
     def _fit(self, settings: dict[str, float], step: float) -> tuple[float, list[_Stretch], Floats, Floats]:
         """The cost, the stretches, and each channel's ratio of signal to noise and its noise."""
         band = np.unique(self.places, return_inverse=True)[1]
-        weights = self.power ** (2 * settings["exponent"])
+        weights = self.trust * self.power ** (2 * settings["exponent"])
         weights /= weights.mean()
         total = np.bincount(band, weights)
         means = np.array([np.bincount(band, weights * column) for column in self.values.T]).T / total[:, None]

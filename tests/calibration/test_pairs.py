@@ -9,13 +9,14 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.groups import deal
 from prismless.arrays.rows import rms, unit_rows
+from prismless.calibration.from_pairs import read_pairs
+from prismless.calibration.larsen import MatrixProblem, projected_steps, roughness
+from prismless.calibration.references import in_units_of
+from prismless.calibration.remaining import _held_out_cost, residual_covariance
 from prismless.instruments import Scenario, held_out_readings
-from prismless.instruments.calibration.covariance import _held_out_cost, residual_covariance
-from prismless.instruments.calibration.matrix_fit import MatrixProblem, projected_steps, roughness
-from prismless.instruments.calibration.references import in_units_of
 from prismless.instruments.devices.fabry_perot import camera
 from prismless.instruments.noise import simulate
-from prismless.instruments.pairs import Pairs
+from prismless.instruments.raw import Raw
 from prismless.instruments.whitening import whitening
 
 FILM = pl.instruments.thin_film(filters=24, axis=SpectralAxis(np.arange(500.0, 850.0, 7)), rounds=0)
@@ -183,8 +184,8 @@ def test_bad_input_is_named(change, message):
 def test_real_readings_of_unseen_groups_are_predicted_better(data_dir, device, name):
     given, pairs = pl.datasets.load_device(device), pl.datasets.load_pairs(name)
     held = deal(np.unique(pairs["group"].values, return_inverse=True)[1], 2 if device == "chip" else 3) == 0
-    seen, unseen = pairs.isel(sample=~held), Pairs.checked(given, *[pairs.isel(sample=held)] * 2, None)
-    scaled, _ = in_units_of(given, Pairs.checked(given, seen, seen, None))
+    seen, unseen = pairs.isel(sample=~held), read_pairs(given, *[pairs.isel(sample=held)] * 2, None, Raw())[1]
+    scaled, _ = in_units_of(given, read_pairs(given, seen, seen, None, Raw())[1])
 
     def error(instrument):
         # Of the shape, since these pairs have scales of their own.

@@ -7,11 +7,11 @@ import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import rms
+from prismless.calibration.from_pairs import calibration
+from prismless.calibration.model import times_kernel
+from prismless.calibration.record import Record
+from prismless.calibration.regression import Design, Posterior, Regression, Variances
 from prismless.instruments import Scenario, describe
-from prismless.instruments.calibration.band_kernel import BandKernel
-from prismless.instruments.calibration.from_pairs import calibration
-from prismless.instruments.calibration.record import Record
-from prismless.instruments.calibration.regression import Design, FreeEntries, Posterior, Regression, Variances
 from prismless.instruments.devices.fabry_perot import camera
 from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.noise import simulate
@@ -28,37 +28,55 @@ def error(found, true, spectra=SPECTRA[200:]):
     return np.mean(rms(found.measure(spectra) - true.measure(spectra)) / rms(true.measure(spectra)))
 
 
-@pytest.mark.parametrize("pairs", [4, 9])
-def test_the_posterior_equals_that_of_the_dense_problem(pairs):
+def small_design(pairs):
     rng, names = RNG(0), np.array(["own", "own", "shared", "shared", "unused"])
-    inputs, columns = rng.normal(size=(pairs, 6)), rng.normal(size=(3, pairs, 6))
-    kernel, noise = BandKernel(np.arange(6.0), lambda distance: 0.5**distance), np.array([0.5, 1, 2])
-    free = FreeEntries(np.array([1.0, 2, 3]), kernel, kernel.applied(inputs))
-    design = Design(inputs, columns, names, names == "own", 0, {})
-    regression = Regression(design, free)
+    spectra, columns = rng.normal(size=(pairs, 6)), rng.normal(size=(3, pairs, 6))
+    kernel = 0.5 ** np.abs(np.arange(6) - np.arange(6)[:, None])
+    columns[..., -1] += columns[..., :4].sum(axis=-1) + rng.normal(size=(3, 6)) @ spectra.T
+    counts, sizes = np.ones((3, pairs)), np.array([1.0, 2, 3])
+    return Design(columns, names, names == "own", counts, {}, spectra, spectra @ kernel, sizes)
+
+
+@pytest.mark.parametrize("pairs", [4, 9, 20])
+def test_the_posterior_equals_that_of_the_dense_problem(pairs):
+    design, noise = small_design(pairs), np.array([0.5, 1, 2])
+    columns, target = design.columns, design.columns[..., -1].ravel()
 
     def dense(own, shared, entries):
         mixed, blocks = columns[..., 2:4].reshape(-1, 2), [each[:, :2] @ each[:, :2].T for each in columns]
         covariance = own * block_diag(*blocks) + shared * mixed @ mixed.T + np.diag(noise.repeat(pairs))
-        covariance += entries * np.kron(np.diag(free.size**2), inputs @ kernel.matrix() @ inputs.T)
-        pull = np.linalg.solve(covariance, columns[..., -1].ravel())
+        covariance += entries * np.kron(np.diag(design.entry_size**2), design.spread @ design.spectra.T)
+        dual = np.linalg.solve(covariance, target)
         priors = sum(np.log(size) + 0.25 / size for size in (own, shared, entries))
-        posterior = Posterior(
-            regression, Variances({"own": own, "shared": shared, "entries": entries}, noise)
-        )
-        np.testing.assert_allclose(posterior.values[0, 2:], [*(shared * pull @ mixed), 0])
-        np.testing.assert_allclose(posterior.misses(design).T, noise[:, None] * pull.reshape(3, -1))
-        return pull @ columns[..., -1].ravel() + np.linalg.slogdet(covariance)[1] + priors - posterior.cost
+        sizes = {"own": own, "shared": shared, "entries": entries}
+        posterior = Posterior(Regression(design), Variances(sizes, noise))
+        np.testing.assert_allclose(posterior.values[0, 2:], [*(shared * dual @ mixed), 0])
+        np.testing.assert_allclose(posterior.residuals(design).T, noise[:, None] * dual.reshape(3, -1))
+        modes = posterior.errors(design.names == "shared")[1][:, 0, 2:4]
+        expected = shared * np.eye(2) - shared**2 * mixed.T @ np.linalg.solve(covariance, mixed)
+        np.testing.assert_allclose(modes.T @ modes, expected)
+        return dual @ target + np.linalg.slogdet(covariance)[1] + priors - posterior.cost
 
     assert dense(1.0, 2.0, 0.3) == pytest.approx(dense(0.2, 5.0, 1.5))
 
 
-def test_a_band_kernel_equals_its_formula():
-    places, std, *rows = RNG(0).uniform(size=(5, 70))
-    kernel = BandKernel(places, lambda distance: np.exp(-distance), std)
-    dense = np.outer(std, std) * np.exp(-np.abs(places[:, None] - places))
-    np.testing.assert_allclose(kernel.matrix(), dense)
-    np.testing.assert_allclose(kernel.applied(np.array(rows)), rows @ dense)
+def test_the_updates_end_at_the_best_evidence():
+    regression = Regression(small_design(40))
+    best = regression.fitted(["own", "shared", "entries"])
+    for _ in range(100):
+        best = Posterior(regression, best.better_variances())
+    sizes, noise = best.variances.sizes, best.variances.noise
+    for factor in (0.9, 1.1):
+        others = [Variances(sizes | {name: factor * sizes[name]}, noise) for name in sizes]
+        for variances in [*others, Variances(sizes, factor * noise)]:
+            assert Posterior(regression, variances).cost > best.cost
+
+
+def test_a_kernel_in_blocks_equals_its_formula():
+    places, *rows = RNG(0).uniform(size=(4, 70))
+    dense = np.exp(-np.abs(places[:, None] - places))
+    for left, expected in ((None, dense), (np.array(rows), rows @ dense)):
+        np.testing.assert_allclose(times_kernel(left, places, lambda distance: np.exp(-distance)), expected)
 
 
 @pytest.mark.parametrize("units", [1e-7, 1e7])

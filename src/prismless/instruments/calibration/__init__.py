@@ -1,1 +1,0 @@
-"""Finding or correcting a response from what a lab can measure."""
