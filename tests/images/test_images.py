@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import prismless as pl
-from prismless.datasets.scenes import dead_leaves
+from prismless.datasets.scenes import dead_leaves, mosaic_frame
 from prismless.images.denoising import denoise, filled
 from prismless.images.noise import Noise
 from prismless.model import imaging
@@ -35,8 +35,7 @@ def noisy(clean, snr_db=25):
 
 
 def frame_of(cube, tile=TILE):
-    y, x = np.indices(cube.shape[:2])
-    return cube[y, x, tile[y % tile.shape[0], x % tile.shape[1]]]
+    return mosaic_frame(cube, tile)
 
 
 def error(spectra, truth=SCENE):
@@ -209,7 +208,7 @@ def test_labels_pass_through_and_a_linear_method_gains_too():
 def test_wrong_shapes_are_refused(model):
     with pytest.raises(pl.InputError, match="give the instrument its mosaic"):
         model.reconstruct_image(np.ones((20, 20)))
-    with pytest.raises(pl.InputError, match=r"frame is \(y, x\)"):
-        with_mosaic(model).reconstruct_image(CLEAN)
+    with pytest.raises(pl.InputError, match="frames one at a time"):
+        with_mosaic(model).reconstruct_image(np.ones((2, 20, 20)))
     with pytest.raises(pl.InputError, match="each of the channels 0 to 8"):
         with_mosaic(model, TILE + 1)

@@ -13,6 +13,7 @@ import xarray as xr
 
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis, axis_of
+from prismless.cli.cameras import as_camera, read_frames
 from prismless.cli.options import Reading, Response
 from prismless.cli.output import note
 from prismless.datasets.catalog import CATALOG, DEVICES
@@ -42,7 +43,7 @@ class Inputs:
         given = asdict(reading)
         self._ignore_labels, with_axes = given.pop("ignore_labels"), given.pop("with_axes")
         axis_for = "spectra" if with_axes == ("spectra",) else axis_for
-        self._reversed = False
+        self._reversed = self._has_frames = False
         self._first: xr.DataArray | None = None
         self._dark: xr.DataArray | None = None
         self._as_given: dict[str, xr.DataArray] = {}
@@ -99,10 +100,20 @@ class Inputs:
         found, name = self.instruments(device, readings), described(device.response or "")
         with naming(name):
             instrument = found[0] if len(found) == 1 else instruments.combine(found)
+        instrument = as_camera(instrument, device)
         note(f"{name}: {instrument.channels} channels, {instrument.axis}")
         return instrument.replace(offset=True) if device.offset else instrument
 
     def dark(self, device: Response, instrument: Instrument | None) -> xr.DataArray | None:
+        """`dark_as_given` with all channels: a mosaic's frame becomes a reading for each tile."""
+        dark = self.dark_as_given(device, instrument)
+        if instrument is None or instrument.mosaic is None:
+            return dark
+        from prismless.model.imaging import tiles_of
+
+        return tiles_of(instrument, dark)
+
+    def dark_as_given(self, device: Response, instrument: Instrument | None) -> xr.DataArray | None:
         """The dark frames or the background. Without an instrument, in the order of the first readings."""
         if device.dark and device.background:
             raise InputError("a dark reading is the background: give --dark or --background, not both")
@@ -115,7 +126,7 @@ class Inputs:
         self, device: Response, instrument: Instrument | None, readings: xr.DataArray | None = None
     ) -> None:
         """Refuse a background that is neither one row, nor one for each of the `readings`."""
-        rows = self.dark(device, instrument)
+        rows = self.dark_as_given(device, instrument)
         if rows is None or not device.background or rows.size == rows.shape[-1]:
             return
         if readings is None or not set(rows.shape) <= set(readings.shape):
@@ -132,6 +143,11 @@ class Inputs:
 
         Without an instrument, the first readings that were read give the channels, and keep their labels.
         """
+        if instrument is not None and role in ("readings", "dark", "background", "reference"):
+            frames = read_frames(source, instrument, self.options(role, instrument), self._has_frames)
+            if frames is not None:
+                self._has_frames = True
+                return frames
         first, name = self._first, described(source)
         channels = instrument.channels if instrument else None if first is None else first.shape[-1]
         labels = instrument.channel if instrument else None if first is None else first["channel"].values

@@ -123,6 +123,13 @@ class Reading:
 class Response:
     response: Annotated[Each, paths("The response matrix, or a device's name, such as imec.")] = None
     offset: Offset = False
+    mosaic: Annotated[
+        str | None, option("A camera's tile of channels: 4x4, or rows such as 1,2/2,3.", metavar="TILE")
+    ] = None
+    bands: Annotated[
+        str | None,
+        option("Fewer bands than the response has, such as 400:700:10.", metavar="FIRST:LAST:STEP"),
+    ] = None
     dark: Annotated[Each, paths("Readings without light, averaged and subtracted.")] = None
     background: Annotated[Each, paths("A known background: one row, or one for each reading.")] = None
     saturation: Annotated[

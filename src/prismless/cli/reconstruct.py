@@ -1,6 +1,6 @@
 """`prismless reconstruct`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,11 +19,15 @@ if TYPE_CHECKING:
     from prismless.cli.results import Results
 
 _STDOUT = Path("-")
+# Each may need most of a gigabyte.
+_IMAGE_PARTS_AT_ONCE = 2
 
 
 @dataclass(frozen=True)
 class Extras:
-    intervals: Annotated[bool, option("Add the 95% intervals to CSV output.", "--intervals")] = False
+    intervals: Annotated[bool, option("Add the 95% intervals to output that is not .nc.", "--intervals")] = (
+        False
+    )
     draws: Annotated[
         int, option("Keep so many draws from each posterior in a .nc file.", min=0, max=10_000, metavar="N")
     ] = 0
@@ -42,12 +46,17 @@ def reconstruct(
         list[str],
         typer.Argument(
             metavar="READINGS",
-            help="Tables, logs or cubes of readings; a folder or a pattern; or - for a stream on stdin.",
+            help="Tables, logs or images of readings; a folder or a pattern; or - for a stream on stdin.",
         ),
     ],
     output: Annotated[
         Path,
-        option("The spectra: .nc, .csv, or - for stdout.", "--output", "-o", metavar="FILE"),
+        option(
+            "The spectra: .nc, .csv, - for stdout, or for an image .hdr or .tif.",
+            "--output",
+            "-o",
+            metavar="FILE",
+        ),
     ],
     *,
     device: Response,
@@ -56,6 +65,9 @@ def reconstruct(
     ] = None,
     plot: Plot = None,
     extras: Extras,
+    per_pixel: Annotated[
+        bool, option("Take each pixel of an image alone, or each tile of a mosaic.", "--per-pixel")
+    ] = False,
     scheduler: Annotated[
         str | None, option("A dask.distributed scheduler, for cubes.", metavar="ADDRESS")
     ] = None,
@@ -73,17 +85,17 @@ def reconstruct(
     prismless reconstruct readings.csv --response response.csv -o spectra.csv --plot spectra.png
     """
     from prismless.cli.inputs import Inputs
-    from prismless.cli.results import Results, side_tables
+    from prismless.cli.results import Results
+    from prismless.files.image_results import IMAGE_RESULTS
     from prismless.files.writers import check_fits_csv
+    from prismless.model.imaging import for_image, is_frame, tiles_of
 
     source, file = None if readings == ["-"] else readings, None if output == _STDOUT else output
     _check_choice(source is None, file, plot, extras)
     if model is None and device.response is None and fitting.spectra is None:
         raise InputError("give --response, a fitted --model, or pairs as --spectra and --measurements")
     sources = [source, model, reference, *fitting_files(device, fitting)]
-    check_files(
-        file, (".nc", ".csv"), plot, sources, reading.axis, *(side_tables(file).values() if file else ())
-    )
+    check_files(file, (".nc", ".csv", *IMAGE_RESULTS), plot, sources, reading.axis, *_beside(file, extras))
     inputs = Inputs(reading, "readings")
     inputs.check_apart(
         readings, {"dark": device.dark, "background": device.background, "reference": reference}
@@ -97,17 +109,27 @@ def reconstruct(
     else:
         instrument, fit = prepared(inputs, None, fitting, device)
     counts = None if source is None else inputs.readings(source, "readings", instrument)
+    is_image = counts is not None and counts.ndim == 3 and {"y", "x"} <= set(counts.dims)
+    is_mosaic, per_pixel = is_frame(instrument, counts), per_pixel or extras.draws > 0
+    if file and file.suffix.lower() in IMAGE_RESULTS and not is_image:
+        raise InputError(f"{file}: only one image can be written like this; write .nc or .csv")
     if counts is not None:
-        check_fits_csv(counts.size // instrument.channels * instrument.bands, file or "stdout.csv")
+        pixels = counts.size // (instrument.channels if per_pixel else counts.sizes["channel"])
+        check_fits_csv(pixels * instrument.bands, file or "stdout.csv")
     inputs.check_one_background(device, instrument, counts)
     white = inputs.readings(reference, "reference", instrument, finite=True) if reference else None
     if fitted is None:
         fitted = (fit or prepared(inputs, instrument, fitting, device)[1])(None)
 
+    dark = inputs.dark_as_given(device, instrument)
+    if is_mosaic and per_pixel:
+        counts, dark, white = (tiles_of(instrument, each) for each in (counts, dark, white))
+    together = not per_pixel and (is_mosaic or (is_image and fitted.name == "auto"))
     results = Results(
-        fitted,
-        dark=inputs.dark(device, instrument) if device.dark else None,
-        background=inputs.dark(device, instrument) if device.background else None,
+        for_image(fitted, counts) if together else fitted,
+        is_image=together,
+        dark=dark if device.dark else None,
+        background=dark if device.background else None,
         exposure=inputs.options("readings").exposure if counts is None else None,
         saturation=device.saturation,
         reference=white,
@@ -120,6 +142,19 @@ def reconstruct(
         Stream(results, inputs.options("readings", instrument)).run()
     else:
         _write(results, counts, readings, file, plot, scheduler)
+
+
+def _beside(file: Path | None, extras: Extras) -> list[Path]:
+    """The further files that a result may come with."""
+    from prismless.cli.results import side_tables
+    from prismless.files.image_results import IMAGE_RESULTS, flags_image, image_files
+
+    if file is None or file.suffix.lower() not in IMAGE_RESULTS:
+        return list(side_tables(file).values()) if file else []
+    if extras.colour:
+        raise InputError("an image's --colour values are kept only in a .nc file")
+    parts = [path for paths in image_files(file, extras.intervals).values() for path in paths]
+    return [*parts[1:], flags_image(file)]
 
 
 def _check_choice(streamed: bool, file: Path | None, plot: Path | None, extras: Extras) -> None:
@@ -139,12 +174,13 @@ def _check_choice(streamed: bool, file: Path | None, plot: Path | None, extras: 
 
 
 def _saved(path: Path, inputs: "Inputs", device: Response, fitting: Fitting) -> "pl.Model":
+    from prismless.cli.cameras import with_mosaic
     from prismless.files.library import cut_to
     from prismless.files.sources import described
 
-    if fitting != Fitting() or device.offset:
+    if fitting != Fitting() or device.offset or (device.bands and not device.response):
         raise InputError(
-            f"{path} is fitted already: give --offset and the fitting options to `prismless fit`"
+            f"{path} is fitted already: give --offset, --bands and the fitting options to `prismless fit`"
         )
     model = pl.load(path)
     if device.response is not None and not model.instrument.matches(
@@ -153,7 +189,9 @@ def _saved(path: Path, inputs: "Inputs", device: Response, fitting: Fitting) -> 
         raise InputError(
             f"{path}: the model was made for another instrument than {described(device.response)}"
         )
-    return model
+    if device.mosaic is None:
+        return model
+    return replace(model, instrument=with_mosaic(model.instrument, device.mosaic))
 
 
 def _write(
@@ -167,17 +205,22 @@ def _write(
     from prismless.arrays.netcdf import open_netcdf
     from prismless.cli.results import Rows
     from prismless.cli.summary import summarise
+    from prismless.files.image_results import IMAGE_RESULTS, write_image
     from prismless.files.sources import described
     from prismless.files.writers import sample_names, write_result
     from prismless.model.blocks import computing
 
     counts, netcdf = results.in_blocks(counts), file if file and file.suffix.lower() == ".nc" else None
-    with progress_bars() as progress, computing(scheduler, bool(counts.chunks), progress):
+    image = file if file and file.suffix.lower() in IMAGE_RESULTS else None
+    at_once = _IMAGE_PARTS_AT_ONCE if results.is_image else 1
+    with progress_bars() as progress, computing(scheduler, bool(counts.chunks), progress, at_once):
         result = results(counts, progress)
-        result = result if netcdf else result.compute()
+        result = result if netcdf or image else result.compute()
         if not result["spectrum"].chunks and result["spectrum"].isnull().all():
             raise InputError(f"{described(sources)}: no reading is usable; each is saturated or not finite")
-        if file:
+        if image:
+            result = write_image(result, image, results.intervals)
+        elif file:
             source = described([Path(name).name for name in sources])
             write_result(result.assign_attrs(source=source), file, results.intervals)
     # A cube's flags and plot come from its file, so that it is computed once.

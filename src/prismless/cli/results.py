@@ -41,6 +41,7 @@ class Results:
         exposure: str | None,
         saturation: float | None,
         dark: Any = None,
+        is_image: bool = False,
         **others: Any,
     ) -> None:
         self.model, self.intervals = model, intervals
@@ -48,13 +49,16 @@ class Results:
         self._units, self._keeps_draws = None if is_ratio else spectrum_units, draws > 0
         units = "ratio" if is_ratio else spectrum_units or model.instrument.spectrum_units
         self._meter = _colorimeter(model, units) if colour else None
-        if self._meter and self._meter.quantities and not draws:
+        if self._meter and self._meter.quantities and not (draws or is_image):
             draws = _colour_draws(model)
-        self._draws = draws
+        self._draws, self.is_image = draws, is_image
         self.colour_units = self._meter.units(draws > 0) if self._meter else {}
-        self._reconstruct = Reconstructor(
-            model.engine, Raw(dark, exposure, saturation), draws=draws, **others
-        )
+        kind = Reconstructor
+        if is_image:
+            from prismless.model.imaging import ImageReconstructor
+
+            kind = ImageReconstructor
+        self._reconstruct = kind(model.engine, Raw(dark, exposure, saturation), draws=draws, **others)
 
     def __call__(self, readings: xr.DataArray, progress: Progress = no_progress) -> xr.Dataset:
         result = self._reconstruct(readings, progress=progress)

@@ -10,6 +10,7 @@ from prismless.arrays.axis import axis_of
 from prismless.cli.output import note, save_table, show_table
 from prismless.cli.results import side_tables
 from prismless.errors import InputError, brief
+from prismless.files.image_results import IMAGE_RESULTS, flags_image
 from prismless.files.writers import FLAGS, flags_path, sample_names
 
 _MOST_NAMED = 5
@@ -36,6 +37,10 @@ def summarise(result: xr.Dataset, output: Path, colours: dict[str, str]) -> None
             note(f"warning: {count:,} of {total:,} {noun} {meaning}{listed}")
     if output.suffix.lower() == ".csv" and flags_path(output).exists():
         note(f"wrote {flags_path(output)}")
+    if output.suffix.lower() in IMAGE_RESULTS:
+        if flags_image(output).exists():
+            note(f"wrote {flags_image(output)}")
+        return
     for path in filter(_is_side_table, side_tables(output).values()):
         path.unlink()  # It describes an earlier result.
     if total > _MOST_TABULATED and output.suffix.lower() == ".nc":

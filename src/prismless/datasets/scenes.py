@@ -1,8 +1,10 @@
 """Scenes: images with a spectrum at each pixel."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
+from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats
 
 _LEAVES = 400
@@ -10,6 +12,19 @@ _LEAVES = 400
 _RADII = (0.03, 0.3)
 # The lens blurs an edge by this many pixels.
 _BLUR = 0.6
+
+
+def paints(axis: SpectralAxis, count: int, rng: np.random.Generator) -> Floats:
+    """(sample, band): smooth reflectances between 0.05 and 0.9, as pigments have."""
+    orders = np.arange(1, 7)
+    waves = np.cos(np.pi * np.outer(orders, axis.in_steps / (len(axis) - 1)))
+    return 0.05 + 0.85 / (1 + np.exp(-2 * (rng.normal(size=(count, len(orders))) / orders**1.2) @ waves))
+
+
+def mosaic_frame(cube: Floats, tile: NDArray[np.intp]) -> Floats:
+    """(y, x): of readings (y, x, channel), the channel that a camera with this mosaic has at each pixel."""
+    y, x = np.indices(cube.shape[:2])
+    return cube[y, x, tile[y % tile.shape[0], x % tile.shape[1]]]
 
 
 def dead_leaves(spectra: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Floats:

@@ -1,15 +1,19 @@
 """The tutorial's files, written as a lab would save them."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import tifffile
 
+from prismless.arrays.atomic import replacing
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 from prismless.arrays.seeds import named_rng
 from prismless.arrays.types import Floats
 from prismless.datasets.loading import load
+from prismless.datasets.scenes import dead_leaves, mosaic_frame, paints
 from prismless.errors import InputError
 from prismless.files.writers import write_table
 from prismless.instruments.devices.filter_array import thin_film
@@ -24,6 +28,7 @@ _DARK_FRAMES = 3
 _PEAK_COUNTS = 3500.0
 _SCAN_SNR_DB = 46.0
 _LINEWIDTH_NM = 4.0
+_FRAME, _FRAME_SHAPE, _ELECTRONS_A_COUNT = "frame.tif", (256, 384), 4
 # Of mercury and argon.
 _LAMP_LINES_NM = (546.1, 578.0, 696.5, 738.4, 763.5, 811.5)
 
@@ -68,12 +73,28 @@ def write_example(folder: Path) -> list[Path]:
         "lamp_readings.csv": over_channels(simulate(drifted, lamp.repeat(8, axis=0), _SNR_DB, rng), "frame"),
         "later.csv": over_channels(simulate(drifted, truth, _SNR_DB, rng), "source"),
     }
-    for name in tables:
+    camera_table, frame = _camera()
+    tables["camera.csv"] = camera_table
+    for name in (*tables, _FRAME):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists already; choose another folder")
     for name, table in tables.items():
         write_table(table, folder / name)
-    return [folder / name for name in dict.fromkeys(name.partition("/")[0] for name in tables)]
+    with replacing(folder / _FRAME) as partial:
+        tifffile.imwrite(partial, frame)
+    return [folder / name for name in dict.fromkeys(name.partition("/")[0] for name in (*tables, _FRAME))]
+
+
+def _camera() -> tuple[pd.DataFrame, Any]:
+    """The response of a camera with a mosaic of 4 x 4 filters, and its raw frame of a scene."""
+    rng, axis = named_rng("example", "camera"), SpectralAxis(np.arange(400.0, 701.0, 10.0))
+    response = gaussian((axis.nm - rng.permutation(np.linspace(410, 690, 16))[:, None]) / 60)
+    cube = dead_leaves(paints(axis, 40, rng), _FRAME_SHAPE, rng) @ response.T
+    gain = _PEAK_COUNTS / cube.max()
+    electrons = rng.poisson(_ELECTRONS_A_COUNT * gain * mosaic_frame(cube, np.arange(16).reshape(4, 4)))
+    columns = {f"filter {number}": gain * row for number, row in enumerate(response, 1)}
+    table = pd.DataFrame({"wavelength (nm)": axis.nm} | columns).round(4)
+    return table, np.round(electrons / _ELECTRONS_A_COUNT).astype(np.uint16)
 
 
 def _numbered(name: str, rows: Floats) -> list[str]:

@@ -100,6 +100,8 @@ def _instrument(
         background=known.get("background"),
         offset=bool(known.attrs.get("offset", 0)),
         noise_covariance=known.get("noise_covariance"),
+        mosaic=known.get("mosaic"),
+        physics=xr.Dataset(attrs={name: known.attrs[name] for name in known.attrs.keys() & {"whole_frame"}}),
     )
     if axis.values[0] < axis.values[-1]:
         return instrument, False

@@ -162,7 +162,8 @@ def _channel_dimension(array: xr.DataArray, channels: int | None, options: Optio
         return str(dims[-1])
     fitting = channel_dimensions({name: array.sizes[name] for name in dims}, channels)
     if not fitting:
-        raise InputError(f"its shape {array.shape} does not fit an instrument with {channels} channels")
+        hint = "; for a raw frame, give --mosaic" * (array.sizes.get("channel") == 1)
+        raise InputError(f"its shape {array.shape} does not fit an instrument with {channels} channels{hint}")
     if len(fitting) > 1:
         raise InputError(
             f"several dimensions of its shape {array.shape} may be the channels: give "

@@ -25,7 +25,7 @@ Tile = NDArray[np.intp]
 _ROUNDS = 3
 # In the estimate of colour, a reading's variance grows by this share of its fine detail, in the first round
 # and in later ones; and by the square of this share of its brightness.
-_FIRST_ALIASING, _ALIASING, _TEXTURE = 1.0, 0.2, 0.025
+_FIRST_ALIASING, _ALIASING, _TEXTURE = 1.0, 0.1, 0.025
 # A tile's colour differs from the mean of so many tiles each way, by this share of the examples' variance.
 _REGION, _COLOUR_CHANGE = 5, 0.3
 # The shares of that variance that are shaped like the scene's colours, and that are alike in all channels.
@@ -33,9 +33,11 @@ _OF_SCENE, _OF_ANY = 0.8, 0.005
 # The variance of a colour's mean, which takes up an error of the brightness.
 _MEAN_VARIANCE = 0.01
 # How many tiles far a reading counts towards a colour, and a colour towards a pixel.
-_GATHER, _SPREAD = 1.2, 0.6
+_GATHER, _SPREAD = 0.9, 0.6
 # Both count less where the log brightness differs, unless it is within so many deviations of the noise.
 _EDGE_WEIGHT, _EDGE_FLOOR = 50.0, 6.0
+# A wrong colour's pattern is sought so many pixels far, and counts from this relative variance.
+_WINDOW, _LEAST_PATTERN = 0.7, 1e-4
 # The variance of a pixel's colour: a least one, and a multiple of that among its neighbours.
 _LEAST_COLOUR_ERROR, _COLOUR_ERROR = 3e-4, 3.0
 # A pattern in the brightness below this contrast, or this share of the detail, is left for the next round to
@@ -121,11 +123,15 @@ def demosaic(readings: Image, variance: Image, palette: Palette) -> tuple[Image,
             observed = _observed_colours(readings, variance + _ALIASING * detail, brightness, palette.tile)
             colours = _likeliest(*observed, local_mean(colours, _REGION), _COLOUR_CHANGE * palette.own, grey)
         weights, neighbours = _upsampling(brightness, shape), _neighbours(colours)
-        own, unsure = _mean_and_variance(weights, neighbours[..., channel])
+        candidates = neighbours[..., channel]
+        weights *= _smoothness(readings, variance, candidates, shape)
+        weights /= weights.sum(axis=2, keepdims=True)
+        own, unsure = _mean_and_variance(weights, candidates)
         measured, gain = _measured_brightness(readings, variance, brightness, own, unsure, shape)
         pattern = (
             (_LAST_CONTRAST * measured) ** 2 if is_last else (_CONTRAST * measured) ** 2 + _OF_DETAIL * detail
         )
+        pattern += unsure * (brightness / np.maximum(own, 0.2)) ** 2
         spread = variance * gain**2 + pattern + np.float32(1e-3)
         smooth, uncertain = denoise(by_pixel(measured, shape), by_pixel(spread, shape), halvings=0)
         brightness = np.maximum(by_tile(smooth[..., 0], shape), 0.3)
@@ -190,8 +196,20 @@ def _likeliest(observed: Image, precision: Image, prior: Image, covariance: Floa
 def _upsampling(brightness: Image, shape: tuple[int, ...]) -> Image:
     """(row, column, neighbour, place): joint bilateral upsampling (Kopf et al., 2007) from 3 x 3 tiles."""
     levels = _neighbours(_log(brightness.mean(axis=-1, keepdims=True)))
-    weights = _nearness(shape, _SPREAD) * _likeness(_log(brightness)[:, :, None] - levels)
-    return weights / weights.sum(axis=2, keepdims=True)
+    return _nearness(shape, _SPREAD) * _likeness(_log(brightness)[:, :, None] - levels)
+
+
+def _smoothness(readings: Image, variance: Image, candidates: Image, shape: tuple[int, ...]) -> Image:
+    """How well each neighbour's colour explains the readings near a pixel: a wrong one leaves a pattern."""
+    places = np.indices(shape).reshape(2, -1, 1)
+    window = np.exp(-np.sum((places - places.mT) ** 2, axis=0) / (2 * _WINDOW**2)).astype(np.float32)
+    window /= window.sum(axis=0)
+    lit = np.maximum(readings, 0) + _EDGE_FLOOR
+    implied = np.log(lit[:, :, None] / np.maximum(candidates, 0.01)).reshape(-1, len(window))
+    implied -= implied[:, :1].copy()
+    pattern = (implied**2 @ window - (implied @ window) ** 2).reshape(candidates.shape)
+    pattern = np.abs(pattern) + ((variance / lit**2) @ window + _LEAST_PATTERN)[:, :, None]
+    return (pattern.min(axis=2, keepdims=True) / pattern) ** 2
 
 
 def _mean_and_variance(weights: Image, values: Image) -> tuple[Image, Image]:

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from prismless.arrays.types import Floats, real_array
 from prismless.errors import InputError
 from prismless.instruments.sensor import Sensor
 from prismless.methods.contract import Extra, Progress, no_progress
 from prismless.model.engine import Engine
+from prismless.model.threads import thread_count, thread_pool
 
 _CONNECT_SECONDS = 10
 
@@ -119,8 +121,8 @@ def lazily(block: Block, readings: xr.DataArray, inputs: dict[str, xr.Variable])
 
 
 @contextmanager
-def computing(scheduler: str | None, lazy: bool, progress: Progress) -> Iterator[None]:
-    """Where a cube's blocks are computed: on a cluster, or here one at a time, each on all cores."""
+def computing(scheduler: str | None, lazy: bool, progress: Progress, at_once: int = 1) -> Iterator[None]:
+    """Where a cube's blocks are computed: on a cluster, or here, on so many threads `at_once`."""
     if scheduler is not None:
         try:
             from distributed import Client
@@ -140,7 +142,12 @@ def computing(scheduler: str | None, lazy: bool, progress: Progress) -> Iterator
             left = sum(len(state[part]) for part in ("ready", "waiting", "running"))
             progress("reconstructing", len(state["finished"]) / (len(state["finished"]) + left))
 
-        with dask.config.set(scheduler="synchronous"), Callback(posttask=advance):
-            yield
+        with ExitStack() as stack, Callback(posttask=advance):
+            settings: dict[str, Any] = {"scheduler": "synchronous"}
+            if min(at_once, thread_count()) > 1:
+                stack.enter_context(thread_pool(ThreadpoolController()))  # for its limit on BLAS's threads
+                settings = {"scheduler": "threads", "num_workers": min(at_once, thread_count())}
+            with dask.config.set(settings):
+                yield
     else:
         yield

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -25,6 +25,7 @@ from prismless.methods.contract import Extra, Progress, no_progress
 from prismless.methods.sensing import unit_readings
 from prismless.model.blocks import Block
 from prismless.model.engine import Engine
+from prismless.model.fitted import Fitted
 from prismless.model.reconstruction import BY_READING, Reconstructor, as_dataset
 from prismless.model.threads import thread_pool
 
@@ -38,6 +39,7 @@ _OVERLAP, _MOSAIC_OVERLAP = 32, 16
 _SURVEYED, _SURVEY_SIDE = 4, 96
 _PARTS_AT_ONCE = 4
 _GENERIC_SPECTRA = 128
+Kind = TypeVar("Kind", bound=Fitted)
 Window = tuple[slice, slice]
 
 
@@ -51,14 +53,18 @@ class ImageReconstructor(Reconstructor):
         super().__init__(engine, raw, **others)
 
     def __call__(self, image: Any, mask: Any = None, progress: Progress = no_progress) -> xr.Dataset:
+        import dask.array as da
+
         instrument, is_lazy = self._instrument, getattr(image, "chunks", None) is not None
-        if isinstance(image, xr.Dataset):
-            return self(image.get("measurement", ()), mask, progress)
-        if instrument.mosaic is not None and _is_frame(instrument, image) and np.ndim(np.squeeze(image)) == 2:
+        if is_frame(instrument, image):
             cube = _with_every_channel(instrument, image)
-            image = cube.chunk() if is_lazy else cube
-        elif instrument.mosaic is not None:
-            raise InputError(f"a mosaic's frame is (y, x), but the image has shape {np.shape(image)}")
+            if cube.ndim > 3:
+                raise InputError(f"give a mosaic's frames one at a time; these have shape {cube.shape[:-1]}")
+            image = (
+                cube.copy(data=da.from_array(cube.data, (_LARGEST_PART, -1, -1), name=False))
+                if is_lazy
+                else cube
+            )
         elif np.ndim(image) != 3:
             hint = "; for a raw frame, give the instrument its mosaic" * (np.ndim(image) == 2)
             raise InputError(f"an image is (y, x, channel), but this has shape {np.shape(image)}{hint}")
@@ -82,21 +88,33 @@ class ImageReconstructor(Reconstructor):
         return as_dataset(self._engine.model, outputs, template)
 
 
+def for_image(model: Kind, image: Any) -> Kind:
+    """The model without its mosaic, if the image has been made into a cube already."""
+    if model.instrument.mosaic is None or is_frame(model.instrument, image):
+        return model
+    return replace(model, instrument=model.instrument.replace(mosaic=None))
+
+
 def tiles_of(instrument: Instrument, frames: Any) -> Any:
     """A mosaic's frames (..., y, x) as readings (..., y, x, channel), with one for each whole tile."""
-    if instrument.mosaic is None or not _is_frame(instrument, frames):
+    if instrument.mosaic is None or not is_frame(instrument, frames):
         return frames
     height, width = instrument.mosaic.shape
     cube = _with_every_channel(instrument, frames)
     return cube[..., height - 1 :: height, width - 1 :: width, :]
 
 
-def _is_frame(instrument: Instrument, values: Any) -> bool:
+def is_frame(instrument: Instrument, values: Any) -> bool:
     """Whether an array is one or more frames of a mosaic, and not readings of each of its channels."""
+    if instrument.mosaic is None:
+        return False
     if isinstance(values, xr.DataArray) and "channel" in values.dims:
         return values.sizes["channel"] == 1 and values.ndim > 2
     has_axes = isinstance(values, xr.DataArray) and {"y", "x"} <= set(values.dims)
-    return has_axes or (np.ndim(values) > 1 and np.shape(values)[-1] != instrument.channels)
+    if has_axes and values.ndim == 2:
+        return True
+    sizes = np.shape(values)[-3:] if has_axes else np.shape(values)[-1:]
+    return np.ndim(values) > 1 and instrument.channels not in sizes
 
 
 def _with_every_channel(instrument: Instrument, frames: Any) -> Any:
@@ -105,7 +123,7 @@ def _with_every_channel(instrument: Instrument, frames: Any) -> Any:
     A dark frame or a reference then goes through the Sensor as a cube's does. Anything else passes unchanged.
     """
     tile = instrument.mosaic
-    if tile is None or not _is_frame(instrument, frames):
+    if tile is None or not is_frame(instrument, frames):
         return frames
     if not isinstance(frames, xr.DataArray):
         frames = xr.DataArray(frames, dims=(*(f"frame_{n}" for n in range(np.ndim(frames) - 2)), "y", "x"))

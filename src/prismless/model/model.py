@@ -143,10 +143,12 @@ class Model(Fitted):
             `spectrum` (y, x, band) in single precision, with `converged` and `saturated`. If the method
             gives them, there are also the 95% interval `lower` and `upper`, and `misfit`.
         """
-        from prismless.model.imaging import ImageReconstructor
+        from prismless.model.imaging import ImageReconstructor, for_image
 
+        if isinstance(image, xr.Dataset) and "measurement" in image:
+            image = image["measurement"]
         reconstructor = ImageReconstructor(
-            self.engine,
+            for_image(self, image).engine,
             Raw(dark, exposure, saturation),
             reference=reference,
             reference_exposure=reference_exposure,

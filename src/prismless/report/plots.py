@@ -13,11 +13,12 @@ from matplotlib.figure import Figure
 
 from prismless.arrays.atomic import replacing
 from prismless.arrays.axis import SpectralAxis, axis_of
-from prismless.arrays.rows import evenly, rms
+from prismless.arrays.rows import evenly
 from prismless.arrays.types import Floats
 from prismless.arrays.units import ABSORBANCES
 from prismless.files.writers import sample_names
 from prismless.instruments.instrument import Instrument
+from prismless.report import pictures
 from prismless.report.wording import axis_label, literal
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 
 _MOST_PANELS = 24
 _PIXELS_SHOWN = 6
-_MOST_PIXELS_A_SIDE = 256
+_MOST_PIXELS_A_SIDE = 1024
+_VALUES_AT_ONCE = 2**25
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -37,7 +39,7 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def spectra(result: xr.Dataset) -> Figure:
-    """A panel for each spectrum, or for some spread over the batch; beside a cube's, its brightness."""
+    """A panel for each spectrum, or for some spread over the batch; beside a cube's, its picture."""
     axis, flags = axis_of(result), result["converged"]
     is_image = flags.ndim == 2 and min(flags.shape) > 1
     if is_image:
@@ -65,7 +67,7 @@ def spectra(result: xr.Dataset) -> Figure:
         literal(result.attrs["method"]) + part + (", with 95% intervals" if "lower" in result else "")
     )
     if is_image:
-        _brightness(figure, beside, result["spectrum"], places)
+        _picture(beside, result["spectrum"], axis, places)
     return figure
 
 
@@ -133,8 +135,8 @@ def _panels(count: int, with_image: bool = False) -> tuple[Figure, list[Any], An
     """A grid of `count` panels, and one of its full height on the left if asked."""
     across = min(count, 2 if count == 4 or with_image else 3 if count <= 9 else 4)
     down, (width, height) = -(-count // across), (3.6, 2.4) if count > 1 else (6.4, 3.8)
-    figure = Figure((width * across + 5 * with_image, height * down + 0.5), layout="constrained")
-    grid = figure.add_gridspec(down, across + with_image, width_ratios=[5] * with_image + [width] * across)
+    figure = Figure((width * across + 7 * with_image, height * down + 0.5), layout="constrained")
+    grid = figure.add_gridspec(down, across + with_image, width_ratios=[7] * with_image + [width] * across)
     panels = [figure.add_subplot(grid[n // across, n % across + with_image]) for n in range(count)]
     return figure, panels, figure.add_subplot(grid[:, 0]) if with_image else None
 
@@ -192,13 +194,20 @@ def error_against_filters(filters: Sequence[int], errors: dict[str, Floats]) -> 
     return figure
 
 
-def _brightness(figure: Figure, panel: Any, cube: xr.DataArray, places: list[dict[Any, Any]]) -> None:
+def _picture(panel: Any, cube: xr.DataArray, axis: SpectralAxis, places: list[dict[Any, Any]]) -> None:
     down, across = cube.dims[:2]
-    step = -(-max(cube.shape[:2]) // _MOST_PIXELS_A_SIDE)
-    # Row by row, so that a cube on disk is never in memory.
-    image = [rms(cube[row].values[::step]) for row in range(0, cube.shape[0], step)]
+    step, weights = (
+        -(-max(cube.shape[:2]) // _MOST_PIXELS_A_SIDE),
+        pictures.primaries(axis).astype(cube.dtype),
+    )
+    # In strips, so that a cube on disk is never in memory.
+    rows = step * max(_VALUES_AT_ONCE // (step * cube[0].size), 1)
+    strips = [
+        cube[start : start + rows].values[::step, ::step] @ weights for start in range(0, len(cube), rows)
+    ]
     extent = (-0.5, cube.shape[1] - 0.5, cube.shape[0] - 0.5, -0.5)
-    figure.colorbar(panel.imshow(image, "gray", extent=extent), label="root mean square of the spectrum")
+    panel.imshow(pictures.displayed(np.vstack(strips), axis), extent=extent)
+    panel.set_title("sRGB" if pictures.is_visible(axis) else "false colour: long waves are red", fontsize=9)
     panel.set_facecolor("mistyrose")  # Shows through failed pixels, which white would pass off as bright.
     for place in places:
         panel.plot(place[across], place[down], "o", mec="white", clip_on=False)

@@ -9,6 +9,7 @@ from scipy.io import loadmat
 from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.types import Floats
 from prismless.datasets.catalog import Files
+from prismless.files.formats.imec import imec_calibration
 from prismless.instruments.instrument import Instrument
 
 _VISIBLE_NM = np.arange(400.0, 701.0)
@@ -31,15 +32,8 @@ def photodiodes(files: Files) -> Instrument:
 
 def imec(files: Files) -> Instrument:
     (path,) = files.values()
-    root = ElementTree.parse(path)
-
-    def curves(tag: str) -> Floats:
-        return np.loadtxt([str(data.text) for data in root.iterfind(f".//{tag}/data")], delimiter=",")
-
-    response = curves("response_composition") * curves("rejection_filter/filter_response")
-    nm = np.arange(400.0, 1001.0)
-    passed = (nm >= 600) & (nm <= 875)
-    return Instrument(response[:, passed], wavelength=nm[passed])
+    response = imec_calibration(ElementTree.parse(path).getroot())["response"]
+    return Instrument(response[:, (response["wavelength"] >= 600) & (response["wavelength"] <= 875)])
 
 
 def nir_filters(files: Files) -> Instrument:

@@ -11,6 +11,7 @@ import xarray as xr
 
 from prismless.errors import InputError, brief, unknown_name, warn
 from prismless.files.file_checks import parsing
+from prismless.files.formats.imec import imec_calibration
 from prismless.files.options import Options
 from prismless.files.tables.cells import Cells, Row, cells_of, is_number, number
 from prismless.files.tables.names import names_axis
@@ -86,16 +87,20 @@ def _cgats_table(text: str) -> tuple[dict[str, str], list[str], list[Row]]:
 
 
 def parse_xml(text: str) -> xr.Dataset:
-    """The spectrum in an IES TM-27 file."""
+    """The spectrum in an IES TM-27 file, or the response in imec's calibration of a sensor."""
     if "<!ENTITY" in text:
         raise InputError("XML that defines entities is not read")
-    with parsing("XML", ElementTree.ParseError, ValueError):
+    with parsing("XML", ElementTree.ParseError, ValueError, LookupError):
         root = ElementTree.fromstring(text.strip())
+        if root.tag == "sensor_calibration":
+            return imec_calibration(root)
         points = [
             (each.get("wavelength", ""), each.text or "") for each in root.iterfind(".//{*}SpectralData")
         ]
         if not points:
-            raise InputError("of XML files, only IES TM-27 spectra are read: export it as text or CSV")
+            raise InputError(
+                "of XML files, only IES TM-27 spectra and imec's calibrations are read: export it as CSV"
+            )
         nm, values = np.array(points, dtype=float).T
     quantity = (root.findtext(".//{*}SpectralQuantity") or "").strip().lower()
     attrs = {"quantity": "ratio"} if quantity in _TM27_RATIOS else {}

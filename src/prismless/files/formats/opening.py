@@ -59,7 +59,7 @@ def open_file(
     text = text_of(path, options)
     if suffix in _JCAMP or re.match(r"\s*(\$\$.*\n)*##TITLE", text, re.I):
         return parse_jcamp(text)
-    if suffix == ".spdx" or re.match(r"\s*<(\?xml|IESTM)", text):
+    if suffix == ".spdx" or re.match(r"\s*<(\?xml|IESTM|sensor_calibration)", text):
         return parse_xml(text)
     content: Cells | xr.Dataset | None = None
     if is_cgats(text):
