@@ -16,3 +16,5 @@ from .model.export.formats import export as export
 from .model.fitting import fit as fit
 from .model.model import Model as Model
 from .model.model import load as load
+
+__version__: str

@@ -156,7 +156,7 @@ def laser_sweep(axis: SpectralAxis, spectra: Floats, positions: Floats) -> pd.Da
         _shape(each, peak[0], axis) if len(peak) else [np.nan] * 2
         for each, peak in zip(spectra, peaks, strict=True)
     ]
-    found, widths = np.transpose(shapes)
+    found, widths = np.array(shapes, dtype=float).T
     return pd.DataFrame({"position": positions, "error": found - positions, "width": widths})
 
 

@@ -128,7 +128,13 @@ class Benchmark:
         return f"Benchmark({self._config.name!r}, tasks={self.tasks})"
 
     def folds(self) -> Iterator[Fold]:
-        """One Fold for each task, seed and fold, and for each noise level where a task has several."""
+        """Go through the tasks' folds.
+
+        Yields
+        ------
+        Fold
+            One for each task, seed and fold, and for each noise level where a task has several.
+        """
         for pair in self._cases:
             try:
                 seeds = self._seeds(pair)

@@ -13,9 +13,17 @@ from prismless.instruments.instrument import Instrument
 
 
 def load_device(name: str) -> Instrument | None:
-    """The named device's matrix as its owners give it, or None if they give none.
+    """Get a real device's matrix, as its owners give it.
 
-    No matrix is on the scale of its device's readings: each holds only up to a factor.
+    Parameters
+    ----------
+    name : str
+        Such as "as7341" or "imec".
+
+    Returns
+    -------
+    Instrument or None
+        None if the owners give no matrix. A matrix matches its device's readings only up to a factor.
     """
     if name not in DEVICES:
         raise unknown_name("device", name, DEVICES)
@@ -25,7 +33,18 @@ def load_device(name: str) -> Instrument | None:
 
 
 def load_pairs(name: str) -> xr.Dataset:
-    """Real readings with their reference spectra, on the device's own axis and in the form of `load`."""
+    """Get a real device's readings with their reference spectra.
+
+    Parameters
+    ----------
+    name : str
+        Such as "as7341" or "textiles".
+
+    Returns
+    -------
+    xarray.Dataset
+        In the form that `load` gives, on the device's own bands.
+    """
     names = [key for key, entry in CATALOG.items() if entry.instrument]
     if name not in names:
         raise unknown_name("set of pairs", name, names)

@@ -30,9 +30,23 @@ _LEVELS = np.pi * 2**16
 
 
 def load(name: str, axis: SpectralAxis, count: int | None = None, seed: int = 0) -> xr.Dataset:
-    """The named dataset on `axis`: `spectrum(sample, band)`, `group(sample)`, and any real `measurement`.
+    """Generate or read a named set of spectra.
 
-    count: how many spectra to generate (12,000 by default), or the most to take from a measured library.
+    Parameters
+    ----------
+    name : str
+        A generator such as "gaussian", or a measured library such as "lamps", which is downloaded once.
+    axis : SpectralAxis
+        The bands to put the spectra on, usually `instrument.axis`.
+    count : int, optional
+        How many spectra to generate (12,000 by default), or the most to take from a measured library.
+    seed : int
+        Seeds the generator, or the choice from a library.
+
+    Returns
+    -------
+    xarray.Dataset
+        `spectrum` (sample, band) and `group` (sample,), with `measurement` where there are real readings.
     """
     if name not in CATALOG:
         raise unknown_name("dataset", name, CATALOG)
@@ -65,7 +79,23 @@ def real_pairs(name: str, axis: SpectralAxis | None, count: int | None = None, s
 
 
 def from_user(dataset: xr.Dataset, axis: SpectralAxis, count: int | None = None, seed: int = 0) -> xr.Dataset:
-    """A user's spectra or pairs in the form that `load` gives, unnormalised. No split will cut a group."""
+    """Put your own spectra or pairs into the form that `load` gives. No split will cut a group.
+
+    Parameters
+    ----------
+    dataset : xarray.Dataset
+        `spectrum`, with any `group` and `measurement`. The spectra are not normalised.
+    axis : SpectralAxis
+        The bands to put the spectra on.
+    count : int, optional
+        The most spectra to keep.
+    seed : int
+        Seeds that choice.
+
+    Returns
+    -------
+    xarray.Dataset
+    """
     spectra = spectra_on(axis, dataset)
     measurements = None
     if "measurement" in dataset:

@@ -27,9 +27,22 @@ class Split:
 
 
 def split(dataset: xr.Dataset, folds: int = 1, seed: int = 0) -> list[Split]:
-    """One random 4:1:1 split, or folds by group in which every sample is tested once.
+    """Divide a dataset into samples for training, validation and testing.
 
-    The single split ignores groups, as the paper does, unless the dataset has the attribute `keep_groups`.
+    Parameters
+    ----------
+    dataset : xarray.Dataset
+        As `load` gives it.
+    folds : int
+        With 1, there is one random 4:1:1 split. It ignores groups, as the paper does, unless the dataset has
+        the attribute `keep_groups`. With more, groups stay whole and every sample is tested once.
+    seed : int
+        Seeds the division.
+
+    Returns
+    -------
+    list of Split
+        One for each fold.
     """
     if folds != 1 and folds < 3:
         raise InputError(f"folds must be 1, or at least 3 so that each can validate and train; it is {folds}")

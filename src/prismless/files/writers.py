@@ -53,7 +53,17 @@ def check_fits_csv(cells: int, path: PathLike) -> None:
 
 
 def write_result(result: xr.Dataset, path: PathLike, intervals: bool = False) -> None:
-    """Everything as netCDF, block by block if it is lazy; or the spectra as the columns of a CSV file."""
+    """Write what `Model.reconstruct` returned to a file.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        A lazy one is written block by block.
+    path : str or Path
+        A .nc file gets everything. A .csv file gets a column for each spectrum.
+    intervals : bool
+        Whether a .csv file also gets the bounds of the 95% intervals.
+    """
     suffix = Path(path).suffix.lower()
     if suffix == ".csv":
         table, flags = _spectra_table(result, path, intervals), flags_path(path)

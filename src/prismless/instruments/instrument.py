@@ -90,7 +90,8 @@ class Instrument:
 
     Examples
     --------
-    >>> instrument = Instrument([[1.0, 0.5, 0.0], [0.0, 0.5, 1.0]], wavelength=[500, 550, 600])
+    >>> import prismless as pl
+    >>> instrument = pl.Instrument([[1.0, 0.5, 0.0], [0.0, 0.5, 1.0]], wavelength=[500, 550, 600])
     >>> instrument.measure([2.0, 2.0, 0.0])
     array([3., 1.])
     """

@@ -69,7 +69,7 @@ def check_method(
 
     Examples
     --------
-    >>> pl.methods.check_method(SmallNet(steps=50))
+    >>> pl.methods.check_method(pl.methods.presets()["tikhonov"].method())
     """
     method = method() if isinstance(method, type) else method
     if not isinstance(method, Method):

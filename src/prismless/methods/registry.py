@@ -46,7 +46,13 @@ def preset(name: str) -> Preset:
 
 
 def presets() -> dict[str, Preset]:
-    """Every Preset by name: those of prismless, and those that other packages declare as entry points."""
+    """List the methods that can be named.
+
+    Returns
+    -------
+    dict
+        Each Preset by name: those of prismless, and those that other packages declare as entry points.
+    """
     return {name: preset(name) for name in names()}
 
 
