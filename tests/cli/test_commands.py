@@ -132,7 +132,7 @@ def test_a_bad_reading_is_counted_and_the_others_finish(run):
         ("reconstruct readings.csv -o out.csv", "--response"),
         ("fit --response readings.csv -o model.nc", "--axis response=START:STOP"),
         ("design --spectra gaussian --filters 0 -o array.nc", "--filters"),
-        ("benchmark --response response.csv", "both --response and --spectra"),
+        ("benchmark --response response.csv --config quick", "give either --config"),
     ],
 )
 def test_bad_input_gets_one_line_and_harms_nothing(run, line, message):

@@ -347,6 +347,9 @@ class Method(BaseModel):
 
     Examples
     --------
+    >>> from typing import ClassVar
+    >>> import numpy as np
+    >>> from prismless.methods import Estimate, Method
     >>> class Damped(Method):
     ...     knobs: ClassVar = {"weight": [1e-6, 1e-4, 1e-2]}
     ...     weight: float = 1e-4

@@ -115,8 +115,12 @@ def fit(
 
     Examples
     --------
-    >>> model = pl.fit("auto", instrument, spectra=library)
-    >>> spectra = model.reconstruct(readings)["spectrum"]
+    >>> import prismless as pl
+    >>> instrument = pl.instruments.thin_film(rounds=0)
+    >>> library = pl.datasets.load("gaussian", instrument.axis, count=100)["spectrum"].values
+    >>> model = pl.fit("wiener", instrument, spectra=library[1:], snr_db=50)
+    >>> model.reconstruct(instrument.measure(library[0]))["spectrum"].shape
+    (350,)
     """
     check_snr(snr_db)
     name, chosen = registry.chosen(method, settings)

@@ -186,5 +186,15 @@ class Model(Fitted):
 
 
 def load(path: PathLike) -> Model:
-    """The model that `Model.save` wrote."""
+    """Read a model that `Model.save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or Path
+        The netCDF file, from this release or an earlier one.
+
+    Returns
+    -------
+    Model
+    """
     return storage.read(Model, path, lambda model: model.reconstruct(model.instrument.response.sum(axis=1)))

@@ -125,8 +125,7 @@ def ratio(result: xr.Dataset, reference: xr.Dataset, error: xr.Variable) -> xr.D
                 middle + sign * np.hypot(result[name] - result["spectrum"], Z_95 * middle * error) / lamp
             )
     if "draws" in result:
-        theirs = reference["draws"].variable.roll(draw=1)  # Each draw is seeded alike in both.
-        parts["draws"] = result["draws"] / np.maximum(theirs, lamp / _ABOVE_ERROR)
+        parts["draws"] = result["draws"] / np.maximum(reference["draws"].variable, lamp / _ABOVE_ERROR)
     found = result[[name for name in FLAGS if name in result]]
     for name, part in parts.items():
         found[name] = part.drop_attrs(deep=False).assign_attrs(unit_attrs("ratio"))

@@ -134,5 +134,17 @@ class FabryPerotCamera(_Physical):
 
 
 def device_of(instrument: Instrument) -> Device:
+    """Get the model of how an instrument changes with named parameters, such as a shift or a gain.
+
+    Parameters
+    ----------
+    instrument : Instrument
+
+    Returns
+    -------
+    Device
+        Its `parameters` lists the names. `at({"shift": 0.5})` gives the changed instrument, and
+        `slopes("shift")` the derivatives.
+    """
     kinds = {device.kind: device for device in (ThinFilmArray, FabryPerotCamera)}
     return kinds.get(instrument.physics.attrs.get("model", ""), Device)(instrument)
