@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from prismless.arrays.groups import deal
 from prismless.arrays.rows import evenly, rms
 from prismless.arrays.types import Floats
+from prismless.instruments.whitening import covariance_power
 from prismless.methods.contract import (
     Batch,
     Estimate,
@@ -62,8 +63,12 @@ class Regression(Method):
     def learn(self, training: Training) -> State:
         if training.readings is None:
             return self.remember(training.train_set)
-        chosen = self.cross_validate(training.all_pairs, training.seed)
-        state = self.remember(training.train_set)
+        state, instrument = self.remember(training.train_set), training.sensing.instrument
+        if instrument.calibration and instrument.origin is None:
+            # The matrix came from these pairs alone. Its noise covariance plays down the directions in which
+            # a linear map errs, and those are the ones to learn here.
+            state["unwhitened"] = np.array(True)
+        chosen = self.cross_validate(training.all_pairs, _metric(state, training.sensing), training.seed)
         return state | {f"chosen.{name}": np.array(value) for name, value in chosen.items()}
 
     def absorb(self, state: State, training: Training) -> State:
@@ -80,8 +85,9 @@ class Regression(Method):
         spectra = state["spectra"]
         if "readings" in state:
             readings = state["readings"] if sensing.kept is None else state["readings"] @ sensing.kept.T
-            predict, sizes = KernelRidge(readings, spectra, self.kernel, self.ridge), size_range(readings)
-            return lambda batch: Estimate(at_known_sizes(predict, batch, sizes))
+            metric, sizes = _metric(state, sensing), size_range(readings)
+            fitted = KernelRidge(readings @ metric, spectra, self.kernel, self.ridge)
+            return lambda batch: Estimate(at_known_sizes(lambda rows: fitted(rows @ metric), batch, sizes))
         # Examples come at any scale, so only shapes are learned. Those that are hardly seen count for little.
         readings = spectra @ sensing.matrix.T
         size = rms(readings)[:, None] + 1e-12
@@ -95,11 +101,11 @@ class Regression(Method):
         kept = pairs[evenly(len(pairs), self.pairs)]
         return {"spectra": kept.spectra} | ({} if kept.readings is None else {"readings": kept.readings})
 
-    def cross_validate(self, pairs: Pairs, seed: int) -> dict[str, Any]:
+    def cross_validate(self, pairs: Pairs, metric: Floats, seed: int) -> dict[str, Any]:
         """The free settings with which whole groups of real pairs are predicted best from the others."""
         assert pairs.readings is not None
         rows = evenly(len(pairs.spectra), _MOST_VALIDATED)
-        readings, folds = pairs.readings[rows], deal(pairs.groups[rows], _MOST_FOLDS, seed)
+        readings, folds = pairs.readings[rows] @ metric, deal(pairs.groups[rows], _MOST_FOLDS, seed)
         # Errors have the same size along the spectra's principal directions, of which few matter.
         left, sizes, _ = np.linalg.svd(pairs.spectra[rows], full_matrices=False)
         spectra = (left * sizes)[:, :_MOST_DIRECTIONS]
@@ -127,6 +133,13 @@ class KernelRegression(Regression):
     }
     length: PositiveFloat = 8.0
     pairs: PositiveInt = 1000
+
+
+def _metric(state: State, sensing: Sensing) -> Floats:
+    """The identity, or the matrix that restores the distances in the device's own channels."""
+    if "unwhitened" not in state:
+        return np.eye(len(sensing.matrix))
+    return covariance_power(sensing.projection @ sensing.projection.T, -0.5)
 
 
 def size_range(readings: Floats) -> Floats:
