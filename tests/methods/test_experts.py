@@ -28,7 +28,8 @@ def error(model, readings, truth):
 def gain_of(expert, model, readings, truth):
     """The error without this expert, over the error with it."""
     bias = [-100.0 * (name == expert) for name in EXPERTS]
-    without = replace(model, method=model.method.model_copy(update={"bias": bias}))
+    level = replace(model.levels[0], settings={**model.levels[0].settings, "bias": bias})
+    without = replace(model, levels=(level,))
     return error(without, readings, truth) / error(model, readings, truth)
 
 
@@ -66,7 +67,7 @@ def test_examples_of_the_wrong_kind_cost_little(name):
     truth = generic_spectra(instrument.axis, 180, rng)[1::3]
     readings = simulate(instrument, truth, 50, rng)
     wrong, none = (error(pl.fit(name, instrument, each), readings, truth) for each in (smooth, None))
-    # It is 1.07 to 1.11 over seeds, and 1.5 if `peaks` keeps to the prior that it learned.
+    # It is 1.12 here, and 1.5 if `peaks` keeps to the prior that it learned.
     assert wrong < 1.15 * none
 
 

@@ -20,7 +20,7 @@ _NARROW_SHAPE = 0.15
 # The log prior odds that a spectrum is not of the examples' kind.
 _ODDS_UNLIKE = -2.0
 # A fitted line of up to this many bands may be two lasers that the search has not split.
-_LASER_BLEND = 10.0
+_LASER_BLEND = 8.0
 # The log prior odds of lasers against other light. A noisy reading cannot tell two close lasers from one line
 # that spans them, so the odds decide. These resolve nine in ten of the pairs that `nnls` splits.
 _ODDS_LASERS = -5.5
