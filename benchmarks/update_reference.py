@@ -23,7 +23,7 @@ from prismless.report.tables.writing import all_tables, summary
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("name", help="quick, measured, paper or full")
+    parser.add_argument("name", help="quick, measured, paper, full or imaging")
     parser.add_argument("runs", nargs="*", type=Path, help="folders that hold a scores.csv")
     parser.add_argument("--whole", action="store_true", help="the first run replaces the reference")
     arguments = parser.parse_args()

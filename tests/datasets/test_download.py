@@ -17,7 +17,7 @@ from scipy.io import savemat
 import prismless as pl
 from prismless.arrays.axis import SpectralAxis
 from prismless.datasets import MissingData, load, load_device, load_pairs
-from prismless.datasets.catalog import CATALOG, DEVICES, pinned
+from prismless.datasets.catalog import CATALOG, DEVICES, SCENES, pinned
 from prismless.datasets.download import locate, present_files
 
 AXIS = SpectralAxis(np.arange(501.0, 505.0))
@@ -234,10 +234,11 @@ def test_only_the_files_that_the_data_folder_lacks_are_fetched(server, photodiod
 
 
 def test_every_pinned_file_comes_from_its_address_and_has_its_checksum(data_dir, server, tmp_path):
-    with (data_dir / "sources.csv").open() as table:
-        for row in csv.DictReader(table):
-            server.routes[f"/{row['repository']}/{row['commit']}/{row['path']}"] = data_dir / row["local"]
-    for entry in (*CATALOG.values(), *DEVICES.values()):
+    for name in ("sources.csv", "images/sources.csv"):
+        with (data_dir / name).open() as table:
+            for row in csv.DictReader(table):
+                server.routes[f"/{row['repository']}/{row['commit']}/{row['path']}"] = data_dir / row["local"]
+    for entry in (*CATALOG.values(), *DEVICES.values(), *SCENES.values()):
         if entry.bundles and entry.sources[0].path in PINNED:
             locate(entry)
     cache = tmp_path / "cache"

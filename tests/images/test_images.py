@@ -66,7 +66,7 @@ def test_neighbours_lower_the_error_and_intervals_cover(model, result):
 
 
 def test_shuffled_pixels_are_no_worse_than_each_alone(model):
-    truth = np.random.default_rng(0).permutation(SCENE.reshape(-1, len(NM))).reshape(SCENE.shape)
+    truth = smooth_spectra(100, 0)[np.random.default_rng(0).integers(100, size=(40, 40))]
     readings = noisy(truth @ RESPONSE.T, 35)
     shared = model.reconstruct_image(readings)["spectrum"][::4, ::4]
     alone = model.reconstruct(readings[::4, ::4])["spectrum"]

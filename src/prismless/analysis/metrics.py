@@ -24,6 +24,21 @@ def errors(truth: Floats, estimate: Floats) -> dict[str, Floats]:
     }
 
 
+def structural_similarity(truth: Floats, estimate: Floats) -> float:
+    """The mean SSIM (Wang et al., 2004) of images (y, x, band), in 7 x 7 windows, against the true peak."""
+    from scipy.ndimage import uniform_filter
+
+    def mean(values: Floats) -> Floats:
+        return uniform_filter(values, (7, 7, 1))[3:-3, 3:-3]
+
+    first, second, peak = mean(truth), mean(estimate), np.abs(truth).max()
+    squares, product = first**2 + second**2, first * second
+    variances, covariance = mean(truth**2 + estimate**2) - squares, mean(truth * estimate) - product
+    brightness = (2 * product + (0.01 * peak) ** 2) / (squares + (0.01 * peak) ** 2)
+    floor = (0.03 * peak) ** 2 * 48 / 49  # for variances that are those of a sample
+    return float(np.mean(brightness * (2 * covariance + floor) / (variances + floor)))
+
+
 def free_scale(truth: Floats, estimate: Floats) -> Floats:
     """The factor, never negative, that brings each estimate closest to its truth. 0 if it is not finite."""
     estimate = zeroed(estimate)

@@ -74,6 +74,8 @@ def _checked(name: str, answer: Any, count: int, axis: SpectralAxis) -> Floats:
         spectra = np.asarray(answer).astype(float, casting="same_kind")
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name}: the answer is not an array of real numbers ({error})") from None
+    if spectra.ndim == 4 and spectra.shape[1] == spectra.shape[2]:  # scenes
+        spectra = spectra.reshape(-1, spectra.shape[-1])
     if spectra.shape != (count, len(axis)):
         raise InputError(
             f"{name}: the answer has the shape {spectra.shape}, but {count} spectra of {len(axis)} bands "

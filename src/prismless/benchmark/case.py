@@ -40,6 +40,7 @@ class Case(Section):
     state_noise: bool
     max_validation: int
     device: str
+    spatial: dict[str, str]
 
     # How answers are scored.
     seeds: list[int]
@@ -52,6 +53,7 @@ class Case(Section):
 
     # For the steps of one method: its preset or class, its settings, and the scenarios that it answers.
     method: str = ""
+    baseline: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     method_scenarios: list[str] = Field(default_factory=list)
 
@@ -89,6 +91,7 @@ class Case(Section):
             state_noise=spec.state_noise,
             max_validation=spec.max_validation,
             device=config.device,
+            spatial=config.spatial,
             seeds=config.seeds,
             lacking_examples=lacking,
             supplied=spec.supplied,
@@ -106,7 +109,8 @@ class Case(Section):
             scenarios.append(TWO_LINES)
         # A preset may lie in another module than its class, so an edit to it shows only in these settings.
         settings = {**registry.preset(registry.resolve(method)).settings, **spec.settings.get(name, {})}
-        return self.model_copy(update={"method": method, "settings": settings, "method_scenarios": scenarios})
+        own = {"method": method, "settings": settings, "method_scenarios": scenarios}
+        return self.model_copy(update=own | {"baseline": self.spatial.get(name)})
 
     def with_only(self, fields: Iterable[str]) -> Self:
         """A copy in which reading any other field is an error.

@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from prismless.benchmark.results import CONTROLS
-from prismless.datasets.catalog import CATALOG, DEVICES
+from prismless.datasets.catalog import CATALOG, DEVICES, SCENES
 from prismless.errors import InputError, unknown_name, validating
 from prismless.files.options import Options
 from prismless.instruments.instrument import BUILT_IN
@@ -31,6 +31,7 @@ from prismless.methods import registry
 
 NO_MATRIX = "none"
 INSTRUMENTS = tuple(dict.fromkeys((*BUILT_IN, *DEVICES, NO_MATRIX)))
+_SPATIAL = ("per_pixel", "gaussian", "nlm", "bilinear", "ppid")
 NAME = "[A-Za-z0-9][A-Za-z0-9_.-]*"
 
 
@@ -134,6 +135,10 @@ class InstrumentSpec(Section):
     """A file with the response matrix, in place of a kind."""
     reading: Reading = Options()
     """The options for reading that file."""
+    bands: str | None = None
+    """Fewer bands than the response has, as in `--bands`. Put it in quotes."""
+    mosaic: str | None = None
+    """The tile of a mosaic camera, as in `--mosaic`. It counts for datasets with `scenes`."""
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
@@ -186,6 +191,10 @@ class DatasetSpec(Section):
     """`free` fits one factor to each answer before it is scored, for readings of unknown scale."""
     readings_per_unit: PositiveFloat = 1.0
     """Real readings are divided by this, to bring them to the units of the matrix."""
+    scenes: list[Annotated[str, _one_of("scene", *SCENES)]] = []
+    """Named scenes. Their pixels are the test spectra, and all of the dataset's own are examples."""
+    side: Annotated[int, Field(ge=16)] = 96
+    """The side of the square, in pixels, that is taken from the middle of each scene."""
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
@@ -193,6 +202,8 @@ class DatasetSpec(Section):
             raise ValueError("give a path or a kind, not both")
         if self.measurements and not self.path:
             raise ValueError("measurements need the path of their spectra")
+        if self.scenes and (self.folds > 1 or self.measurements or self.without or not self.examples):
+            raise ValueError("scenes go with plain examples: no folds, measurements or `without`")
         return self
 
 
@@ -282,6 +293,8 @@ class Config(Shared):
     """Faults and further noise by name, each with the fields of a `Scenario`."""
     variants: dict[Name, Annotated[str, AfterValidator(_located)]] = {}
     """Further names for methods: each maps to a method, `module:Class` or `file.py:Class`."""
+    spatial: dict[Name, Annotated[str, _one_of("baseline", *_SPATIAL)]] = {}
+    """For methods on scenes: `per_pixel`, or a baseline to use in place of `reconstruct_image`."""
     pairs: list[tuple[Name, Name]] = []
     """Pairs of methods whose paired difference gets a table."""
     cases: Annotated[list[CaseSpec], Field(min_length=1)]
@@ -324,7 +337,11 @@ class Config(Shared):
         supplied = [name for case in self.cases for name in case.supplied]
         if taken := set(CONTROLS) & {*self.variants, *supplied}:
             raise ValueError(f"{taken.pop()} is the name of a control")
-        _known("method", [*self.methods, *(name for pair in self.pairs for name in pair)], methods + supplied)
+        _known(
+            "method",
+            [*self.methods, *self.spatial, *(name for pair in self.pairs for name in pair)],
+            methods + supplied,
+        )
         for case in map(self.completed, self.cases):
             self._check_case(case, methods)
         cases = [f"{i} with {d}" for case in self.cases for i in case.instruments for d in case.datasets]
@@ -351,6 +368,9 @@ class Config(Shared):
             self.method(name)
         if not _distinct([*case.methods, *case.supplied]):
             raise ValueError(f"the case of {case.instruments[0]} with {case.datasets[0]} has no methods")
+        studies = case.scenarios or case.test_on or case.resolution or case.read_by or case.max_test
+        if studies and any(self.dataset(name).scenes for name in case.datasets):
+            raise ValueError("scenes are tested whole and as they are: no scenarios, test_on or max_test")
         several = len(case.instruments) * len(case.datasets) * len(self.seeds) > 1
         if several and any(Path(path).is_file() for path in case.supplied.values()):
             raise ValueError(

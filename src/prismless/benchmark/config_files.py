@@ -8,7 +8,9 @@ import yaml
 from prismless.benchmark.config import Config, parse_config
 from prismless.errors import InputError, unknown_name
 
-_SHIPPED_CONFIGS = {"quick": "config.yaml"} | {name: f"{name}.yaml" for name in ("measured", "paper", "full")}
+_SHIPPED_CONFIGS = {"quick": "config.yaml"} | {
+    name: f"{name}.yaml" for name in ("measured", "paper", "full", "imaging")
+}
 
 
 def workflow_folder() -> Path:

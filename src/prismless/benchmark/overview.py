@@ -38,6 +38,13 @@ class Overview(Section):
         tasks = {(i, d): spec.inspect for spec in specs for i in spec.instruments for d in spec.datasets}
         instruments = {name: config.instrument(name) for name, _ in tasks}
         methods = {name: registry.preset(config.method(name)).summary for s in specs for name in s.methods}
+        for name in methods.keys() & config.spatial.keys():
+            way = (
+                "Each pixel alone"
+                if config.spatial[name] == "per_pixel"
+                else f"The baseline {config.spatial[name]}"
+            )
+            methods[name] = f"{way}, with {config.method(name)} for the spectra"
         file = config.name if source and is_shipped(source) else Path(source or "config.yaml").name
         return cls(
             **config.model_dump(include={"name", "error", "against", "smoke_test", "pairs"}),

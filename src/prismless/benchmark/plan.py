@@ -19,7 +19,7 @@ from prismless.benchmark.job import Job
 from prismless.benchmark.overview import Overview
 from prismless.benchmark.sources import code_hash, content_hash, imports, sources
 from prismless.benchmark.workers import run_step
-from prismless.datasets.catalog import CATALOG, DEVICES
+from prismless.datasets.catalog import CATALOG, DEVICES, SCENES
 from prismless.datasets.download import present_files
 from prismless.methods import registry
 
@@ -51,7 +51,7 @@ STEPS = {
         ),
     ),
     "fit": Step(_METHODS, ("method", "settings", "seed", "device")),
-    "reconstruct": Step(_METHODS, ("method", "method_scenarios", "seed", *_TUNING)),
+    "reconstruct": Step(_METHODS, ("method", "baseline", "method_scenarios", "seed", *_TUNING)),
     "score": Step(
         _SCORES,
         (
@@ -175,9 +175,10 @@ class Plan:
 
 def _data_files(spec: DatasetSpec) -> list[str]:
     """Users' files and those in PRISMLESS_DATA. A download must not count, or it would cause a rerun."""
+    scenes = [path for name in spec.scenes for path in present_files(SCENES[name])]
     if spec.kind is None:
-        return [path for path in (spec.path, spec.measurements) if path]
-    return present_files(CATALOG[spec.kind])
+        return [path for path in (spec.path, spec.measurements) if path] + scenes
+    return present_files(CATALOG[spec.kind]) + scenes
 
 
 def _answer_files(case: Case, supplied: str) -> list[str]:
@@ -189,7 +190,10 @@ def _answer_files(case: Case, supplied: str) -> list[str]:
 
 def _reads_user_files(case: Case) -> bool:
     datasets = [case.dataset_spec, *case.test_on.values(), *filter(None, [case.design_library])]
-    return bool(case.instrument_spec.path or case.supplied or any(spec.path for spec in datasets))
+    camera = case.instrument_spec
+    return bool(
+        camera.path or camera.bands or camera.mosaic or case.supplied or any(spec.path for spec in datasets)
+    )
 
 
 def _paths(files: Any) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from prismless.benchmark.results import CASE, CONTROLS, TASK, Results
 
 _FLOOR = 1e-12  # keeps the ratio to an exact answer finite
 _GIVEN = {"matrix": "the matrix alone", "examples": "example spectra", "pairs": "reference pairs"}
+_GIVEN |= {"cubes": "images as cubes", "mosaics": "images as mosaics"}
 
 
 def ranked_tasks(scores: pd.DataFrame) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from prismless.arrays.axis import axis_of
 from prismless.arrays.rows import evenly
 from prismless.arrays.seeds import named_rng
 from prismless.benchmark.job import Skipped
+from prismless.benchmark.scenes import image_readings
 from prismless.benchmark.tasks import load_spectra
 from prismless.datasets.splits import tested
 from prismless.instruments.instrument import Instrument
@@ -44,6 +45,10 @@ def measure(case: Case, instrument: Instrument | None, test: xr.Dataset) -> tupl
         if instrument is None or "measurement" in spectra:
             return spectra["measurement"].values
         noise = named_rng(case.seed, case.dataset, "test", cell.snr_db)
+        if side := test.attrs.get("image_side"):
+            scenes = spectra["spectrum"].values.reshape(-1, side, side, instrument.bands)
+            images = [image_readings(instrument, scene, cell.snr_db, noise) for scene in scenes]
+            return np.reshape(images, (-1, instrument.channels))
         faults = named_rng(case.seed, cell.scenario)
         scenario, true = case.scenarios.get(cell.scenario, case.read_by), spectra["spectrum"].values
         return scenario.readings(instrument, true, cell.snr_db, noise, case.snr_reference, faults)
@@ -79,6 +84,8 @@ def measure(case: Case, instrument: Instrument | None, test: xr.Dataset) -> tupl
     if "line_position" in test:
         truth["line_position"] = test["line_position"].variable
     truth.attrs = {"group_names": json.dumps(names.tolist()), "scale": test.attrs["scale"]}
+    if "image_side" in test.attrs:
+        layout.attrs["image_side"] = truth.attrs["image_side"] = test.attrs["image_side"]
     return layout.assign(measurement=(("sample", "channel"), measured, {"units": "1"})), truth
 
 

@@ -29,6 +29,7 @@ COLUMNS = {
         *CELL,
         *_with_intervals("rmse", "psnr_db", "relative_l2", "angle_deg"),
         *(f"pooled_{name}_{end}" for name in ERROR_NAMES for end in ("low", "high")),
+        "ssim",
         *("coverage", "width", "interval_score", "constant_interval_score"),
         *("n", "groups", "failed", "misfit", "data_hash", "skipped"),
     ],

@@ -114,6 +114,9 @@ class Scorer:
         row: Row = {"n": len(true), "groups": groups.count, "failed": int(np.sum(~sound))}
         for name, values in errors.items():
             row |= groups.interval(values, positive=name != "psnr_db").named(name)
+        if side := truth.attrs.get("image_side"):
+            scenes = (each.reshape(-1, side, side, true.shape[1]) for each in (true, estimate))
+            row["ssim"] = np.mean(list(map(metrics.structural_similarity, *scenes)))
         if "lower" in answer:
             limits = (answer[name].values[:, self._scored] for name in ("lower", "upper"))
             row |= {

@@ -20,6 +20,7 @@ from prismless.benchmark.job import Skipped
 from prismless.benchmark.ranking import cases_in, leaderboard, ranked_tasks
 from prismless.benchmark.readings import measure
 from prismless.benchmark.results import CONTROLS, Results, check_same_tasks
+from prismless.benchmark.scenes import as_given
 from prismless.benchmark.scoring import Scorer, describe_dataset, pooled_results
 from prismless.benchmark.selection import matching_tasks
 from prismless.benchmark.tasks import Task, make_instrument, make_task
@@ -49,6 +50,8 @@ class Fold:
         The noise level of the test readings, if the config states it to methods.
     test_readings : ndarray (sample, channel)
         The answer is an array (sample, band) with a spectrum for each of these.
+        On scenes they are (scene, y, x, channel), or (scene, y, x) for a mosaic, and the answer is
+        (scene, y, x, band).
     """
 
     key: str
@@ -69,6 +72,7 @@ class Fold:
             "response": instrument.response,
             "background": instrument.background,
             "unknown_offset": instrument.offset,
+            "mosaic": instrument.mosaic,
             instrument.axis.kind: instrument.axis.values,
         }
         with replacing(Path(folder, f"{self.key}.mat")) as partial:
@@ -81,8 +85,8 @@ class Benchmark:
     Parameters
     ----------
     config : str or path
-        measured, paper, full, quick or a YAML file. A file's answers are ranked against the reference that
-        it names in `against`, or else against the controls alone.
+        measured, paper, full, imaging, quick or a YAML file. A file's answers are ranked against the
+        reference that it names in `against`, or else against the controls alone.
     tasks : list of str, optional
         Names of datasets, or `instrument/dataset`, with `*` for any text. All tasks by default.
 
@@ -234,4 +238,8 @@ def _folds(task: Task) -> Iterator[Fold]:
         groups = None if known is None else np.unique(known["group"], return_inverse=True)[1]
         stated = snr_db if case.state_noise and task.test.attrs["readings"] == "simulated" else None
         test_readings = readings["measurement"].values[rows]
+        if side := readings.attrs.get("image_side"):
+            test_readings = as_given(
+                examples.instrument, test_readings.reshape(-1, side, side, test_readings.shape[1])
+            )
         yield Fold(key, case.seed, examples.instrument, spectra, measurements, groups, stated, test_readings)

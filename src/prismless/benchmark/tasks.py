@@ -13,6 +13,7 @@ import xarray as xr
 from prismless.arrays.axis import axis_of
 from prismless.arrays.netcdf import open_netcdf
 from prismless.benchmark.job import Skipped
+from prismless.benchmark.scenes import scene_pixels
 from prismless.datasets.catalog import CATALOG, DEVICES
 from prismless.datasets.devices import load_device
 from prismless.datasets.download import MissingData
@@ -54,6 +55,15 @@ class Task:
 
 def make_instrument(case: Case, progress: Progress = no_progress) -> Instrument | None:
     """The instrument from a file, a design, its physics or its owners. None if it has no matrix."""
+    instrument, spec = _as_published(case, progress), case.instrument_spec
+    if instrument is None or not (spec.bands or spec.mosaic):
+        return instrument
+    from prismless.files.cameras import on_bands, with_mosaic
+
+    return with_mosaic(on_bands(instrument, spec.bands), spec.mosaic)
+
+
+def _as_published(case: Case, progress: Progress) -> Instrument | None:
     spec, seed = case.instrument_spec, case.seed
     if spec.path:
         from prismless.files.instrument import read_response
@@ -83,8 +93,16 @@ def make_task(case: Case, instrument: Instrument | None) -> Task:
         )
     if "measurement" in dataset:
         dataset["measurement"] = dataset["measurement"] / spec.readings_per_unit
-    parts = tested(dataset, spec.folds, case.seed)
-    known = [dataset.drop_isel(sample=rows) for rows in parts]
+    given = "matrix" if not spec.examples else "pairs" if "measurement" in dataset else "examples"
+    if spec.scenes:
+        if instrument is None or given != "examples":
+            raise InputError("scenes need a matrix, and example spectra without readings")
+        known, given = [dataset], "cubes" if instrument.mosaic is None else "mosaics"
+        dataset = scene_pixels(spec.scenes, spec.side, dataset, instrument, case.seed)
+        parts = [np.arange(dataset.sizes["sample"])]
+    else:
+        parts = tested(dataset, spec.folds, case.seed)
+        known = [dataset.drop_isel(sample=rows) for rows in parts]
     test = dataset.isel(sample=np.concatenate(parts)).assign(
         fold=("sample", np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])),
         mean_spectrum=(("split", "band"), [each["spectrum"].values.mean(axis=0) for each in known]),
@@ -94,8 +112,8 @@ def make_task(case: Case, instrument: Instrument | None) -> Task:
         "folds": len(parts),
         "nonzero": np.count_nonzero(dataset["spectrum"].values, axis=1).mean(),
         "readings": "real" if "measurement" in dataset else "simulated",
-        "given": "matrix" if not spec.examples else "pairs" if "measurement" in dataset else "examples",
-        "summary": CATALOG[spec.kind].summary if spec.kind else "",
+        "given": given,
+        "summary": ", ".join(spec.scenes) or (CATALOG[spec.kind].summary if spec.kind else ""),
     }
     if instrument and device in DEVICES.keys() - set(BUILT_IN):
         # A published matrix is input data too. A computed one follows from the code.

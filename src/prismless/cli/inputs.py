@@ -13,11 +13,11 @@ import xarray as xr
 
 from prismless import datasets, instruments
 from prismless.arrays.axis import SpectralAxis, axis_of
-from prismless.cli.cameras import as_camera, read_frames
 from prismless.cli.options import Reading, Response
 from prismless.cli.output import note
 from prismless.datasets.catalog import CATALOG, DEVICES
 from prismless.errors import InputError, listening, unknown_name, validating, warn
+from prismless.files.cameras import on_bands, read_frames, with_mosaic
 from prismless.files.file_checks import naming
 from prismless.files.instrument import read_responses
 from prismless.files.library import cut_to, holds_pairs, read_library, with_readings
@@ -100,7 +100,7 @@ class Inputs:
         found, name = self.instruments(device, readings), described(device.response or "")
         with naming(name):
             instrument = found[0] if len(found) == 1 else instruments.combine(found)
-        instrument = as_camera(instrument, device)
+        instrument = with_mosaic(on_bands(instrument, device.bands), device.mosaic)
         note(f"{name}: {instrument.channels} channels, {instrument.axis}")
         return instrument.replace(offset=True) if device.offset else instrument
 

@@ -174,7 +174,7 @@ def _check_choice(streamed: bool, file: Path | None, plot: Path | None, extras: 
 
 
 def _saved(path: Path, inputs: "Inputs", device: Response, fitting: Fitting) -> "pl.Model":
-    from prismless.cli.cameras import with_mosaic
+    from prismless.files.cameras import with_mosaic
     from prismless.files.library import cut_to
     from prismless.files.sources import described
 

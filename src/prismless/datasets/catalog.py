@@ -235,6 +235,27 @@ CATALOG = {
 }
 
 
+def _cave(summary: str, pattern: str) -> Entry:
+    credit = "CAVE multispectral database: Yasuma, Mitsunaga, Iso and Nayar, Columbia University"
+    return Entry(summary, (400, 700), (pinned(f"images/cave/{pattern}"),), credit, "for research")
+
+
+SCENES = {
+    "chart_and_stuffed_toy": _cave("A colour chart, a line chart and a toy", "chart_and_stuffed_toy/*"),
+    "sponges": _cave("Coloured sponges", "sponges/*"),
+    "stuffed_toys": _cave("Stuffed toys", "stuffed_toys/*"),
+    "cloth": _cave("A finely patterned cloth, at half its resolution", "testMSI_2.mat"),
+    "jasper_ridge": Entry(
+        "Trees, water, soil and a road from the air",
+        (410, 1340),
+        (pinned("images/jasperRidge*"),),
+        "AVIRIS, Jasper Ridge",
+        "not seen",
+    ),
+    "gas_plume": Entry("Generated hot surfaces behind a plume of gas", _THERMAL_NM),
+}
+
+
 def has_matrix(device: str) -> bool:
     """Whether a device comes with a matrix. That of `sfpi` is computed, and needs no file."""
     return device == "sfpi" or bool(DEVICES[device].bundles)

@@ -13,7 +13,6 @@ from prismless.arrays.atomic import replacing
 from prismless.arrays.axis import axis_of
 from prismless.errors import InputError
 from prismless.files.cubes import OnDisk
-from prismless.files.writers import FLAGS
 
 IMAGE_RESULTS = (".hdr", ".tif", ".tiff")
 _ROWS_READ = 32
@@ -44,10 +43,13 @@ def write_image(result: xr.Dataset, path: Path, intervals: bool = False) -> xr.D
     import dask.array as da
     import tifffile
 
+    if result["converged"].ndim != 2:
+        raise InputError(f"{path}: only one image can be written like this; write .nc or .csv")
     if intervals and "lower" not in result:
         raise InputError(f"{result.attrs.get('method')} gives no intervals")
     if flags_image(path).exists() and _FLAGS_DESCRIPTION.encode() not in flags_image(path).read_bytes():
         raise InputError(f"{flags_image(path)} is where the flags of {path} go, and it holds something else")
+    result = result.transpose(*(("y", "x") if {"y", "x"} <= set(result.dims) else ()), ..., "band")
     files, dims = image_files(path, intervals), result["spectrum"].dims
     shape = (result.sizes["band"], *result["converged"].shape)
     with ExitStack() as stack:
@@ -57,7 +59,7 @@ def write_image(result: xr.Dataset, path: Path, intervals: bool = False) -> xr.D
         cubes = [da.asarray(result[name].transpose("band", ...).data) for name in targets]
         places: Any = list(targets.values())
         stores = da.store(cubes, places, lock=False, compute=False)
-        flags, _ = dask.compute(result[[name for name in FLAGS if name in result]], stores)
+        flags, _ = dask.compute(result[[name for name in _FLAG_BITS if name in result]], stores)
     code = sum(
         bit * ((flags[name].values > 0) != (name == "converged"))
         for name, bit in _FLAG_BITS.items()

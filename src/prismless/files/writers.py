@@ -15,6 +15,7 @@ from prismless.arrays.netcdf import RATIO_UNITS, write_netcdf
 from prismless.arrays.units import ABSORBANCES
 from prismless.errors import InputError
 from prismless.files.file_checks import MAX_TABLE_CELLS
+from prismless.files.image_results import IMAGE_RESULTS, write_image
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,9 +61,10 @@ def write_result(result: xr.Dataset, path: PathLike, intervals: bool = False) ->
     result : xarray.Dataset
         A lazy one is written block by block.
     path : str or Path
-        A .nc file gets everything. A .csv file gets a column for each spectrum.
+        A .nc file gets everything. A .csv file gets a column for each spectrum. An image's spectra
+        can also go to an ENVI cube (.hdr) or a TIFF file (.tif).
     intervals : bool
-        Whether a .csv file also gets the bounds of the 95% intervals.
+        Whether the bounds of the 95% intervals are written too, where the file is not .nc.
     """
     suffix = Path(path).suffix.lower()
     if suffix == ".csv":
@@ -74,8 +76,10 @@ def write_result(result: xr.Dataset, path: PathLike, intervals: bool = False) ->
         write_table(flagged, flags) if len(flagged) else flags.unlink(missing_ok=True)
     elif suffix == ".nc":
         write_netcdf(_described(result), path)
+    elif suffix in IMAGE_RESULTS:
+        write_image(result, Path(path), intervals)
     else:
-        raise InputError(f"{path}: the output must end in .nc or .csv")
+        raise InputError(f"{path}: the output must end in .nc or .csv, or for an image in .hdr or .tif")
 
 
 def flags_path(path: PathLike) -> Path:

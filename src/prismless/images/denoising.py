@@ -39,6 +39,8 @@ _SHADING, _MOST_SHADING = 0.1, 30.0
 # A residual is put back where it is this many standard deviations above what noise would leave.
 _STANDS_OUT = 5.0
 _SWEEPS = 4
+# So many patterns of colour are sought in the weak components, with this share of their variance.
+_PATTERNS, _FAINT_SHARE = 3, 3e-3
 
 _COSINES = np.kron(*[dct(np.eye(BLOCK), norm="ortho", axis=0)] * 2).astype(np.float32)
 _TAPER = np.kron(*[np.sin(np.pi * (np.arange(BLOCK) + 0.5) / BLOCK)] * 2)[:, None].astype(np.float32)
@@ -153,7 +155,28 @@ def _two_passes(image: Image, variance: Image, coarse: Image | None) -> tuple[Im
     basis = np.linalg.eigh(pilot.mT @ pilot)[1] if image.shape[-1] > 1 else np.ones((1, 1), np.float32)
     energy = _POOLING @ (pilot @ basis) ** 2
     gain = energy / (energy + _CAUTION)
-    return merged((noisy @ basis * gain) @ basis.mT, gain)
+    local = noisy @ basis * gain
+    shrunk = local @ basis.mT
+    if image.shape[-1] > 1:
+        shrunk += _faint_colour(local, pilot[:, :, :1] @ basis, noisy - shrunk)
+    return merged(shrunk, gain)
+
+
+def _faint_colour(local: Image, means: Image, residual: Image) -> Image:
+    """What the `residual` of each block holds of the strongest patterns of colour in its `local` components.
+
+    A spot of another material is in every component. In a weak one it is too faint for any single cosine to
+    show it, but a fit of its whole pattern does. Shading, along the block's `means`, implies no such parts.
+    """
+    local, shading = local[..., -_PATTERNS - 1 :], means[..., -_PATTERNS - 1 :]
+    shading = shading / (np.linalg.norm(shading, axis=-1, keepdims=True) + np.float32(1e-9))
+    colour = local - (local @ shading.mT) * shading
+    colour[:, :, 0] = 0
+    # The posterior mean, if the residual is noise plus these patterns times factors of variance _FAINT_SHARE.
+    gram = (colour.mT @ colour).astype(float)
+    ridge = 1 / _FAINT_SHARE + 1e-5 * np.trace(gram, axis1=-2, axis2=-1)[..., None, None]
+    inverse = np.linalg.inv(gram + ridge * np.eye(colour.shape[-1])).astype(np.float32)
+    return colour @ (inverse @ (colour.mT @ residual))
 
 
 def _blocks(image: Image) -> Image:

@@ -1,4 +1,4 @@
-"""Finding an image's noise from the image itself."""
+"""Finding an image's noise from the image itself, and whether it is a scene at all."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import gammaincinv
 
-from prismless.arrays.rows import evenly, rms
+from prismless.arrays.rows import evenly, rms, unit_rows
 from prismless.arrays.types import Floats
 from prismless.images.denoising import Image
 
@@ -15,6 +15,9 @@ _MOST_SQUARES = 40_000
 _BINS, _LEAST_IN_BIN = 12, 40
 # Texture raises the upper quantiles of the differences, so the noise is read from a lower one.
 _QUANTILE = 0.3
+# The variance of colour counts from this share of the noise's. In a scene, well under the second share of it
+# lies within 2 x 2 pixels.
+_LEAST_COLOUR, _UNRELATED = 0.2, 0.8
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,7 @@ class Noise:
         noise. What is left of the scene lies along few directions among the channels, so the noise is read
         along the others, at each level of brightness. A mosaic is given with one pixel for each tile.
         """
-        squares = np.concatenate([_squares(image) for image in images])
-        squares = squares[np.isfinite(squares).all(axis=(1, 2))]
-        # Padding, and whatever else is exactly flat, says nothing about the noise elsewhere.
-        squares = squares[(squares != squares[:, :1]).any(axis=(1, 2))]
-        squares = squares[evenly(len(squares), _MOST_SQUARES)].astype(float)
+        squares = _pooled_squares(images)
         if len(squares) < 2 * _LEAST_IN_BIN:
             return cls(0.0)
         differences, means = np.array([1, -1, -1, 1]) @ squares / 2, squares.mean(axis=1)
@@ -54,7 +53,6 @@ class Noise:
             quiet = _quiet_directions(differences[1 - half :: 2], 4 if is_mosaic else 2)
             energy[half::2] = np.mean((differences[half::2] @ quiet) ** 2, axis=1)
             terms[half::2, 1] = np.abs(squares[half::2]).mean(axis=1) @ np.mean(quiet**2, axis=1)
-        # Texture grows with the square of the brightness too, and in a mosaic it reaches every direction.
         terms[:, 2] = np.mean(squares**2, axis=(1, 2))
         count = quiet.shape[1]
         expected = gammaincinv(count / 2, _QUANTILE) * 2 / count
@@ -67,7 +65,32 @@ class Noise:
         constant, shot, proportional = (
             nnls(design / sizes, variances / (variances + cls.LEAST))[0] / sizes
         ).tolist()
+        # Texture grows with the square of the brightness too, and in a mosaic it reaches every direction.
         return cls(constant, shot, 0.0 if is_mosaic else proportional)
+
+
+def neighbours_are_unrelated(images: list[Image], noise: Noise) -> bool:
+    """Whether the colours vary well beyond the noise, and nearly as much next door as across the image.
+
+    Such an array is a grid of samples, and not a scene.
+    """
+    squares = _pooled_squares(images)
+    if len(squares) < 2 or squares.shape[-1] < 2:
+        return False
+    variance = noise.variance(squares, rms(squares)[..., None]).mean() * (squares.shape[-1] - 1)
+    shading = unit_rows(squares.mean(axis=(0, 1)))
+    colours = squares - (squares @ shading)[..., None] * shading
+    overall = colours.var(axis=(0, 1)).sum() - variance
+    local = colours.var(axis=1, ddof=1).mean(axis=0).sum() - variance
+    return bool(overall > _LEAST_COLOUR * variance and local > _UNRELATED * overall)
+
+
+def _pooled_squares(images: list[Image]) -> Floats:
+    squares = np.concatenate([_squares(image) for image in images])
+    squares = squares[np.isfinite(squares).all(axis=(1, 2))]
+    # Padding, and whatever else is exactly flat, says nothing about the rest.
+    squares = squares[(squares != squares[:, :1]).any(axis=(1, 2))]
+    return squares[evenly(len(squares), _MOST_SQUARES)].astype(float)
 
 
 def _squares(image: Image) -> Image:

@@ -14,7 +14,7 @@ from prismless.arrays.rows import dots, rms
 from prismless.arrays.types import Flags, Floats
 from prismless.images.denoising import Image, denoise, filled, local_mean, with_small_objects
 from prismless.images.mosaic import Palette, Tile, by_pixel, demosaic
-from prismless.images.noise import Noise
+from prismless.images.noise import Noise, neighbours_are_unrelated
 from prismless.images.spectral_map import SpectralMap
 from prismless.methods.contract import Z_95, Extra
 from prismless.methods.sensing import Sensing
@@ -25,7 +25,9 @@ Run = Callable[[Floats, Flags | None], Mapping[str, Extra]]
 # The linear estimate behind a scene's map assumes this much noise, relative to a reading.
 _LINEAR_NOISE = 0.01
 # How the error that denoising leaves goes into a spectrum: as brightness, and as the scene's other variation.
-_AS_BRIGHTNESS, _AS_COLOUR = 1.0, 0.4
+_AS_BRIGHTNESS, _AS_COLOUR = 1.0, 0.3
+# A map's errors have long tails, so its typical one counts double.
+_OF_MAP = 4.0
 # The relative error of a channel that a mosaic has lost over a whole area, such as a clipped sky.
 _GUESSED = 0.3
 _ROWS_AT_ONCE = 4096
@@ -72,8 +74,11 @@ class Scene:
     palette: Palette | None = None
 
     @classmethod
-    def of(cls, patches: list[Patch], sensing: Sensing, typical: Floats, needs_map: bool) -> Scene:
-        """From patches all over the image. `typical` are spectra (sample, band) with readings of size 1."""
+    def of(cls, patches: list[Patch], sensing: Sensing, typical: Floats, needs_map: bool) -> Scene | None:
+        """From patches all over the image. `typical` are spectra (sample, band) with readings of size 1.
+
+        None if a pixel's neighbours have nothing to tell it.
+        """
         instrument, tile = sensing.instrument, sensing.instrument.mosaic
         absent = np.all([patch.missing.all(axis=(0, 1)) for patch in patches], axis=0)
         if tile is not None or absent.all():
@@ -88,7 +93,9 @@ class Scene:
             noise = Noise.of(signals, is_mosaic=True)
         else:
             signals = [np.where(absent, 0, signal) for signal in signals]
-            noise = Noise.of([signal @ sensing.projection.T for signal in signals])
+            rows = [signal @ sensing.projection.T for signal in signals]
+            if neighbours_are_unrelated(rows, noise := Noise.of(rows)):
+                return None
             whitening = sensing.whitening(_channel_std(patches, signals, noise, sensing))
             whitening /= np.linalg.svd(whitening, compute_uv=False).mean()
         seen = typical @ sensing.matrix.T
@@ -209,7 +216,7 @@ class Scene:
             np.multiply(spectrum, scale, out=results["spectrum"][some])
             if wanted:
                 squares = np.stack([dots(rows[some], rows[some]), error[some] ** 2], axis=1)
-                variance = squares @ np.stack([miss**2, _AS_COLOUR * slope**2]).astype(np.float32)
+                variance = squares @ np.stack([_OF_MAP * miss**2, _AS_COLOUR * slope**2]).astype(np.float32)
                 relative = squares[:, 1:] / (squares.sum(axis=1, keepdims=True) + np.float32(1e-30))
                 variance += _AS_BRIGHTNESS * relative * spectrum**2
                 reach = np.sqrt(answers[some, bands:-1] ** 2 + Z_95**2 * variance)

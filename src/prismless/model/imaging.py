@@ -31,8 +31,8 @@ from prismless.model.threads import thread_pool
 
 # Sizes are in cells: the pixels of a cube, or the tiles of a mosaic.
 _LARGEST_PART = 512
-# A part's readings and results hold no more values than this, which bounds the memory that it needs.
-_VALUES_IN_PART = 40_000_000
+# A part's readings and spectra hold no more values than this, which bounds the memory that it needs.
+_VALUES_IN_PART = 16_000_000
 # Parts overlap by so many cells of a cube, or of a mosaic. Beyond that a cell's influence is lost in noise.
 _OVERLAP, _MOSAIC_OVERLAP = 32, 16
 # An image of several parts is first surveyed, on a grid of so many patches each way, of so many pixels.
@@ -85,6 +85,8 @@ class ImageReconstructor(Reconstructor):
             for name, each in inputs.items()
         }
         outputs = _Image(replace(block, engine=_for_any_noise(block.engine)), arrays).outputs(progress)
+        if outputs is None:
+            return super()._run(block, readings, inputs, progress)
         return as_dataset(self._engine.model, outputs, template)
 
 
@@ -169,15 +171,18 @@ class _Image:
     block: Block
     arrays: dict[str, Any]
 
-    def outputs(self, progress: Progress) -> dict[str, Extra]:
+    def outputs(self, progress: Progress) -> dict[str, Extra] | None:
+        """None if the pixels are better taken alone."""
         model, (height, width, _) = self.block.engine.model, self.arrays["counts"].shape
         tile = model.instrument.mosaic
         cell, overlap = ((1, 1), _OVERLAP) if tile is None else (tile.shape, _MOSAIC_OVERLAP)
-        values = (model.instrument.channels + 3 * model.instrument.bands) * math.prod(cell)
+        values = (model.instrument.channels + model.instrument.bands) * math.prod(cell)
         side = min(_LARGEST_PART, max(math.isqrt(_VALUES_IN_PART // values), 2 * overlap))
         rows, columns = _spans(height, cell[0], side, overlap), _spans(width, cell[1], side, overlap)
         parts = [tuple(zip(*spans, strict=True)) for spans in product(rows, columns)]
         scene = self._scene(cell if len(parts) > 1 else None)
+        if scene is None:
+            return None
         work = partial(_part_outputs, self.block, scene)
         example = self.block.engine.run(model.instrument.response.T[:1], None, None, no_progress)
         kinds: dict[str, Extra] = {
@@ -192,7 +197,7 @@ class _Image:
             arrays = self._at_once(work, parts, kinds, progress)
         return {name: replace(kind, values=arrays[name]) for name, kind in kinds.items()}
 
-    def _scene(self, cell: tuple[int, ...] | None) -> Scene:
+    def _scene(self, cell: tuple[int, ...] | None) -> Scene | None:
         """What the parts share: from a survey of patches of these cells, or else from the whole image."""
         import dask
 
@@ -211,7 +216,7 @@ class _Image:
             # Generic spectra only fill in the directions that the examples lack.
             typical = np.vstack([2**0.5 * unit_readings(model.sensing.matrix, model.examples), 0.1 * typical])
         scene = Scene.of(patches, model.sensing, typical, needs_map=engine.operator is None)
-        return scene if cell is None else scene.with_map(patches, partial(_run, engine))
+        return scene if scene is None or cell is None else scene.with_map(patches, partial(_run, engine))
 
     def _within(self, window: Window) -> dict[str, Any]:
         return {

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
+from prismless.arrays.seeds import named_rng
 from prismless.benchmark.job import Job, Skipped
+from prismless.benchmark.scenes import answering
 from prismless.methods import registry
 from prismless.model import fitting, storage
 from prismless.model.examples import Examples
@@ -70,10 +72,17 @@ def reconstruct(job: Job, case: Case) -> None:
     for model, members, tuning_time in _models(job, case, stored, readings, wanted):
         tune_seconds.append(tuning_time)
         # Compiling and factorising are done once for any number of spectra, so they are not timed.
-        model.reconstruct(measurements[members][:1])
+        model.reconstruct(np.nan_to_num(measurements[members][:1]))
         for index in np.unique(cell[members]):
-            rows, started = members & (cell == index), _clock()
-            answer = model.reconstruct(measurements[rows])
+            rows, reconstruct = members & (cell == index), model.reconstruct
+            if "image_side" in readings.attrs:
+                started = _clock()
+                side, snr_db = readings.attrs["image_side"], readings["snr_db"].values[index]
+                images = measurements[rows].reshape(-1, side, side, measurements.shape[1])
+                reconstruct = _on_scenes(job, case, model, images, snr_db)
+                tune_seconds[-1] += (_clock() - started) / len(np.unique(cell[members]))
+            started = _clock()
+            answer = reconstruct(measurements[rows])
             seconds[rows] = (_clock() - started) / rows.sum()
             for name in filter(answer.__contains__, _KEPT):
                 blank = np.zeros((len(cell), *answer[name].shape[1:]), answer[name].dtype)
@@ -92,6 +101,25 @@ def reconstruct(job: Job, case: Case) -> None:
         },
     )
     job.write("reconstruction", result)
+
+
+def _on_scenes(job: Job, case: Case, model: Model, images: np.ndarray, snr_db: float) -> Any:
+    """Like `model.reconstruct`, for the pixels of these images as rows. Baselines are tuned here."""
+    examples, rng = (
+        Examples.from_dataset(job.read_folds("training")[0]).spectra,
+        named_rng(case.seed, "tuning"),
+    )
+    assert examples is not None
+    answers = [answering(model, case.baseline, examples, image, snr_db, rng) for image in images]
+
+    def reconstruct(rows: np.ndarray) -> xr.Dataset:
+        results = [answer(image) for answer, image in zip(answers, rows.reshape(images.shape), strict=True)]
+        # A baseline may take the model for one scene, and a linear map without its flags for another.
+        names = [name for name in _KEPT if all(name in result for result in results)]
+        kept = [result[names].reset_coords(drop=True) for result in results]
+        return xr.concat(kept, "y").stack(sample=("y", "x"), create_index=False).transpose("sample", ...)
+
+    return reconstruct
 
 
 def _models(

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from prismless.cli.options import Response
 from prismless.errors import InputError
 from prismless.files.formats.envi import envi_header
 from prismless.files.formats.images import IMAGES
@@ -62,10 +61,6 @@ def on_bands(instrument: Instrument, text: str | None) -> Instrument:
     inside = (own.values > bands[0] - least / 2) & (own.values < bands[-1] + least / 2)
     shares = np.array([np.interp(own.values, bands, band) * inside for band in np.eye(len(bands))])
     return instrument.replace(response=instrument.response @ shares.T, **{own.kind: bands})
-
-
-def as_camera(instrument: Instrument, device: Response) -> Instrument:
-    return with_mosaic(on_bands(instrument, device.bands), device.mosaic)
 
 
 def read_frames(
