@@ -28,9 +28,13 @@ _clock = time.perf_counter if os.name == "nt" else time.process_time
 
 def fit(job: Job, case: Case) -> None:
     """What the method learns in each fold. Noise levels play no part."""
-    models = []
-    for examples in map(Examples.from_dataset, job.read_folds("training")):
-        started = _clock()
+    models: list[xr.Dataset] = []
+    folds = job.read_folds("training")
+    for fold in folds:
+        if models and fold.identical(folds[0]):  # as on a task that gives only the matrix
+            models.append(models[0])
+            continue
+        examples, started = Examples.from_dataset(fold), _clock()
         try:
             model = fitting.fit(
                 case.method,
