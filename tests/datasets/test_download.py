@@ -63,7 +63,7 @@ def server(tmp_path, monkeypatch):
         url = source.url and f"http://127.0.0.1:{http.server_port}/{source.url.split('/', 3)[3]}"
         return replace(source, url=url)
 
-    for entries in (CATALOG, DEVICES):
+    for entries in (CATALOG, DEVICES, SCENES):
         for name, entry in entries.items():
             bundles = tuple(tuple(map(moved, bundle)) for bundle in entry.bundles)
             monkeypatch.setitem(entries, name, replace(entry, bundles=bundles))
