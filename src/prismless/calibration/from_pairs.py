@@ -275,6 +275,8 @@ def _moved(fit: Fit) -> dict[str, float]:
 def _by_channel(outcome: _Outcome) -> dict[str, list[float]]:
     fit, channels = outcome.fit, np.zeros(outcome.instrument.channels)
     values = {} if outcome.rejected else {name: np.ravel(each) for name, each in fit.values.items()}
+    if DARK in values:
+        values[DARK] = fit.dark / fit.slope_at_zero
     if "channel_shift" in values:
         values["shift"] = values["channel_shift"] + values.get("shift", 0)
     own = {

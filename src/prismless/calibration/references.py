@@ -174,10 +174,10 @@ def check_range(instrument: Instrument, pairs: Pairs) -> None:
         without, with_more = (nnls(each, reading)[1] for each in (columns[:, :1], columns))
         found.append(without > max(2 * with_more, MOST_DRIFT / 2))
     if np.mean(found) >= 0.5:
-        covered = SpectralAxis(instrument.axis.values[lit[0] : lit[-1] + 1], instrument.axis.kind)
+        low, high = np.sort(instrument.axis.values[lit[[0, -1]]])
         raise InputError(
-            f"the references have {covered}, but the readings hold light beyond that: the instrument has "
-            f"{instrument.axis}. Give references for its whole range"
+            f"the references hold no light outside {low:g}-{high:g} {instrument.axis.units}, but the "
+            f"readings hold light beyond that: give references for all {instrument.axis}"
         )
 
 

@@ -67,5 +67,5 @@ def _curve(panel: Any, curve: ResponseCurve) -> None:
     panel.plot(counts, 100 * (counts / curve.linear(counts) - 1), color=_COLOURS["after"])
     panel.axhline(0, color="black", linewidth=0.6)
     panel.set(
-        title="Response curve", xlabel="counts above the dark level", ylabel="off a linear sensor's (%)"
+        title="Response curve", xlabel="counts above the dark level", ylabel="departure from linear (%)"
     )
