@@ -110,7 +110,7 @@ def bm4d():
 
 
 def mosaics():
-    """Against PPID and the best linear map. That is fitted to the scene's own errors, in its favour."""
+    """Against PPID and the best linear map. That is tuned on a generated scene, or else on the truth."""
     for device in ("best_filters", "mine_response"):
         model, library = fitted(device)
         camera = replace(model, instrument=model.instrument.replace(mosaic=TILE))
@@ -118,12 +118,16 @@ def mosaics():
             scene = load_scene(name, model.instrument.axis)
             readings = scenes.image_readings(camera.instrument, scene, 35, named_rng(35))
             result = camera.reconstruct_image(scenes.as_given(camera.instrument, readings))
-            cube = spatial.ppid(readings, TILE)
-            theirs = scenes.best_linear_map(camera.instrument, library, cube, scene)(cube)
-            yield (
-                (device, name),
-                against(result["spectrum"], theirs, scene) | {"coverage": coverage(result, scene)},
-            )
+            cube, rng = spatial.ppid(readings, TILE), named_rng("tuning")
+            painted = scenes.tuning_scene(camera.instrument, library, readings, rng)
+            practice = spatial.ppid(scenes.image_readings(camera.instrument, painted, 35, rng), TILE)
+            row = {}
+            for label, measure in (("", error), ("whole: ", whole_error)):
+                ours = row[f"{label}ours"] = measure(result["spectrum"], scene)
+                for name_of_map, pair in (("ratio", (practice, painted)), ("to oracle", (cube, scene))):
+                    linear = scenes.best_linear_map(camera.instrument, library, *pair, measure)
+                    row[label + name_of_map] = ours / measure(linear(cube), scene)
+            yield (device, name), row | {"coverage": coverage(result, scene)}
 
 
 def targets():

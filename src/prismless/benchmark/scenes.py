@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 # From readings (y, x, channel), with NaN for what a mosaic lacks, to the result of `reconstruct_image`.
 Answer = Callable[[Floats], xr.Dataset]
-_HASHED_PIXELS = 1024
+_HASHED_PIXELS, _FITTED_PIXELS = 1024, 9001
+_NOISE_SIZES = (0.1, 0.3, 1, 3, 10, 30, 100)
 # The light on a pixel is judged over so many pixels each way, which averages a mosaic and the noise.
 _LIGHT_WINDOW = 5
 # Baselines are tuned on a corner of a generated scene, whose objects then have the size of a photograph's.
@@ -101,9 +102,6 @@ def _tuned_baseline(
     scene = tuning_scene(instrument, examples, image, rng)
     readings = image_readings(instrument, scene, snr_db, rng)
 
-    def error(spectra: Any) -> float:
-        return float(np.mean(rms(np.nan_to_num(spectra) - scene) / rms(scene)))
-
     def smoothed(image: Floats, strength: float) -> Floats:
         return baseline.run(image, instrument.mosaic, strength)
 
@@ -117,9 +115,9 @@ def _tuned_baseline(
     for strength in baseline.strengths:
         cube = smoothed(readings, strength)
         linear = best_linear_map(instrument, examples, cube, scene)
-        fits.append((error(linear(cube)), strength, linear))
+        fits.append((relative_error(linear(cube), scene), strength, linear))
     least, strength, linear = min(fits, key=lambda fit: fit[0])
-    if error(by_model(readings, strength)["spectrum"].values) < least:
+    if relative_error(by_model(readings, strength)["spectrum"].values, scene) < least:
         return lambda image: by_model(image, strength)
 
     def by_map(image: Floats) -> xr.Dataset:
@@ -143,17 +141,33 @@ def tuning_scene(instrument: Instrument, examples: Floats, image: Floats, rng: n
     return scene[:_TUNING_SIDE, :_TUNING_SIDE].astype(float)
 
 
-def best_linear_map(
-    instrument: Instrument, examples: Floats, cube: Floats, scene: Floats
-) -> Callable[[Floats], Floats]:
-    """The Wiener estimate for the examples, with the errors that `cube` has as readings of `scene`.
+def relative_error(spectra: Any, scene: Floats) -> float:
+    return float(np.mean(rms(np.nan_to_num(spectra) - scene) / rms(scene)))
 
-    Both count relative to their spectrum's size. It clips at zero.
+
+def best_linear_map(
+    instrument: Instrument,
+    examples: Floats,
+    cube: Floats,
+    scene: Floats,
+    error: Callable[[Floats, Floats], float] = relative_error,
+) -> Callable[[Floats], Floats]:
+    """The Wiener estimate for the examples that has the least `error` on `cube`, as readings of `scene`.
+
+    Its noise has the covariance of the cube's errors, at the best of several sizes. It clips at zero.
     """
     projection = whitening(instrument).T
-    errors = (cube - instrument.predict(scene)) @ projection / rms(scene)[..., None]
+    cube, scene = (
+        each.reshape(-1, each.shape[-1])[evenly(scene[..., 0].size, _FITTED_PIXELS)] for each in (cube, scene)
+    )
+    noise = second_moment((cube - instrument.predict(scene)) @ projection) / np.mean(scene**2)
     spectra = examples / rms(examples)[:, None]
     seen = spectra @ instrument.response.T @ projection
-    moment = second_moment(seen) + second_moment(errors.reshape(-1, errors.shape[-1]))
-    matrix = projection @ np.linalg.lstsq(moment, seen.T @ spectra / len(seen))[0]
-    return lambda readings: np.maximum((readings - instrument.background) @ matrix, 0)
+
+    def wiener(size: float) -> Callable[[Floats], Floats]:
+        matrix = (
+            projection @ np.linalg.lstsq(second_moment(seen) + size * noise, seen.T @ spectra / len(seen))[0]
+        )
+        return lambda readings: np.maximum((readings - instrument.background) @ matrix, 0)
+
+    return min(map(wiener, _NOISE_SIZES), key=lambda linear: error(linear(cube), scene))

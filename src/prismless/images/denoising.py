@@ -2,8 +2,8 @@
 
 Within a block of 8 x 8 pixels a scene has few materials and little detail. So its signal gathers in a few
 coefficients once the block is turned to its own principal components along the channels, and cosine
-transformed along the rows and columns, while white noise stays spread over all of them. The two passes,
-hard thresholding and then a Wiener filter that takes its variances from the first, are those of Dabov et al.,
+transformed along the rows and columns, while white noise stays spread over all of them. Hard thresholding is
+followed by a Wiener filter that takes its variances from that result, as in Dabov et al.,
 "Image denoising by sparse 3-D transform-domain collaborative filtering" (2007). Noise that is smoother than
 a block is removed from copies of half, a quarter, ... the size.
 
@@ -32,7 +32,7 @@ _GROUP = 16
 _THRESHOLD, _RARITY, _LEAST_VARIANCE = 7.8, 3.0, 0.003
 # Above this, a coefficient says no more about how common signal is.
 _CLEARLY_SIGNAL = 25.0
-# The Wiener filter assumes this much noise, because the first pass has let some through.
+# The Wiener filter assumes this much noise, because the pass before it has let some through.
 _CAUTION = 2.0
 # Shading varies along a block's mean colour, so that counts as so much detail: a share of it, up to a limit.
 _SHADING, _MOST_SHADING = 0.1, 30.0
@@ -76,7 +76,7 @@ def denoise(image: Image, variance: Image, halvings: int = HALVINGS) -> tuple[Im
         left += _doubled(coarse_left) / 2
     clean = np.zeros_like(image)
     for basis in _component_groups(image, variance, keep_all=coarse is None):
-        part, part_left = _two_passes(image @ basis, variance, None if coarse is None else coarse @ basis)
+        part, part_left = _filtered(image @ basis, variance, None if coarse is None else coarse @ basis)
         clean += part @ basis.T
         left += part_left
     return _agreeing_with(coarse, clean), left
@@ -132,7 +132,7 @@ def _component_groups(image: Image, variance: Image, keep_all: bool) -> list[Ima
     return [np.ascontiguousarray(basis[:, start : start + _GROUP]) for start in starts]
 
 
-def _two_passes(image: Image, variance: Image, coarse: Image | None) -> tuple[Image, Image]:
+def _filtered(image: Image, variance: Image, coarse: Image | None) -> tuple[Image, Image]:
     std = np.sqrt(_blocks(variance).mean(axis=2, keepdims=True))
     noisy = _COSINES @ _blocks(image) / std
     means = noisy[:, :, 0] if coarse is None else _block_means(coarse) * BLOCK / std[:, :, 0]
@@ -148,18 +148,26 @@ def _two_passes(image: Image, variance: Image, coarse: Image | None) -> tuple[Im
     energy = noisy**2
     usual = _POOLING @ np.minimum(energy, _CLEARLY_SIGNAL).mean(axis=(0, 1)) - 1
     gain = (energy > _THRESHOLD - _RARITY * np.log(np.maximum(usual, _LEAST_VARIANCE))).astype(np.float32)
-    pilot = _COSINES @ _blocks(_agreeing_with(coarse, merged(noisy * gain, gain)[0])) / std
+    clean, left = merged(noisy * gain, gain)
+    # A second Wiener pass sharpens the principal components, of which a single channel has none.
+    for _ in range(2 if image.shape[-1] > 1 else 1):
+        pilot = _COSINES @ _blocks(_agreeing_with(coarse, clean)) / std
+        clean, left = merged(*_wiener(noisy, pilot))
+    return clean, left
 
+
+def _wiener(noisy: Image, pilot: Image) -> tuple[Image, Image]:
+    """The blocks' coefficients, shrunk along the principal components of the `pilot`'s; and the gains."""
     size = np.linalg.norm(pilot[:, :, :1], axis=-1, keepdims=True)
     pilot[:, :, :1] *= _MOST_SHADING / np.maximum(size, _MOST_SHADING / _SHADING)
-    basis = np.linalg.eigh(pilot.mT @ pilot)[1] if image.shape[-1] > 1 else np.ones((1, 1), np.float32)
+    basis = np.linalg.eigh(pilot.mT @ pilot)[1] if noisy.shape[-1] > 1 else np.ones((1, 1), np.float32)
     energy = _POOLING @ (pilot @ basis) ** 2
     gain = energy / (energy + _CAUTION)
     local = noisy @ basis * gain
     shrunk = local @ basis.mT
-    if image.shape[-1] > 1:
+    if noisy.shape[-1] > 1:
         shrunk += _faint_colour(local, pilot[:, :, :1] @ basis, noisy - shrunk)
-    return merged(shrunk, gain)
+    return shrunk, gain
 
 
 def _faint_colour(local: Image, means: Image, residual: Image) -> Image:

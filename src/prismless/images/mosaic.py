@@ -44,7 +44,9 @@ _LEAST_COLOUR_ERROR, _COLOUR_ERROR = 3e-4, 3.0
 # explain as colour. The last round keeps nearly all.
 _CONTRAST, _OF_DETAIL, _LAST_CONTRAST = 0.05, 0.1, 0.0125
 # The share of the fine detail's variance that passes for noise in the tiles' means, and stays as error.
-_DETAIL_AS_NOISE, _UNRESOLVED = 0.05, 0.1
+_DETAIL_AS_NOISE, _UNRESOLVED = 0.05, 0.3
+# The colours of neighbouring tiles are blends, so the error at an edge is this many times their variance.
+_DOUBT = 5.0
 
 
 def by_tile(frame: Any, shape: tuple[int, ...]) -> Any:
@@ -143,8 +145,10 @@ def demosaic(readings: Image, variance: Image, palette: Palette) -> tuple[Image,
     noise = (variance @ means**2).mean(axis=-1, keepdims=True) + _DETAIL_AS_NOISE * detail
     clean, left = denoise(fitted + (readings - own * brightness) @ means, noise)
     colours += (clean - fitted) / (brightness.mean(axis=-1, keepdims=True) + 1)
+    doubt = _DOUBT * len(grey) * unsure * brightness**2
     cube = weights.mT @ _neighbours(colours) * std - palette.pedestal * grey
-    left = np.broadcast_to(left + _UNRESOLVED * len(grey) * local_mean(detail, 3), readings.shape)
+    left = left + _UNRESOLVED * len(grey) * local_mean(detail, 3) + doubt.mean(axis=-1, keepdims=True)
+    left = np.broadcast_to(left, readings.shape)
     return by_pixel(cube, shape), (uncertain * np.sum(grey**2) + by_pixel(left, shape)) * std**2
 
 

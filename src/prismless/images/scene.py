@@ -25,7 +25,7 @@ Run = Callable[[Floats, Flags | None], Mapping[str, Extra]]
 # The linear estimate behind a scene's map assumes this much noise, relative to a reading.
 _LINEAR_NOISE = 0.01
 # How the error that denoising leaves goes into a spectrum: as brightness, and as the scene's other variation.
-_AS_BRIGHTNESS, _AS_COLOUR = 1.0, 0.3
+_AS_BRIGHTNESS, _AS_COLOUR = 1.0, 0.4
 # A map's errors have long tails, so its typical one counts double.
 _OF_MAP = 4.0
 # The relative error of a channel that a mosaic has lost over a whole area, such as a clipped sky.
