@@ -19,11 +19,17 @@ from prismless.arrays.rows import rms
 from prismless.arrays.types import Floats
 from prismless.instruments import Instrument, Scenario
 from prismless.instruments.noise import simulate
+from prismless.instruments.response_curve import ResponseCurve
 
 SNR_DB = 50
 Rng = np.random.Generator
 # From the given instrument, a library, other spectra like it and a generator: the true and repaired devices.
 Task = Callable[[Instrument, Any, Floats, Rng], tuple[Instrument, Instrument]]
+
+
+def read(device: Instrument, spectra: Floats, rng: Rng) -> Floats:
+    linear = simulate(device, spectra, SNR_DB, rng)
+    return linear if device.sensor.curve is None else device.sensor.curve.counts(linear)
 
 
 def lamp(lines: bool, frames: int) -> Task:
@@ -36,20 +42,20 @@ def lamp(lines: bool, frames: int) -> Task:
             if lines
             else gaussian((nm / nm.max() - 1.2) / 0.8)
         )
-        return true, pl.calibrate(given, light, simulate(true, np.tile(light, (frames, 1)), SNR_DB, rng))
+        return true, pl.calibrate(given, light, read(true, np.tile(light, (frames, 1)), rng))
 
     return task
 
 
 def unknown_light(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
     true = Scenario(gain_error=0.01).device(given, rng)
-    readings = simulate(true, rng.permutation(unseen)[:300], SNR_DB, rng)
+    readings = read(true, rng.permutation(unseen)[:300], rng)
     return true, pl.calibrate(given, measurements=readings, library=library)
 
 
 def thickness(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
     true, references = Scenario(thickness_tolerance_nm=1).device(given, rng), rng.permutation(unseen)[:25]
-    return true, pl.calibrate(given, references, simulate(true, references, SNR_DB, rng))
+    return true, pl.calibrate(given, references, read(true, references, rng))
 
 
 def scan(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
@@ -57,7 +63,24 @@ def scan(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Ins
     power, lines = 3 - 2 * np.cos(np.linspace(0, 4.5, len(nm))), gaussian((given.axis.nm - nm[:, None]) / 4)
     readings = given.measure(lines * (power / (lines @ given.axis.widths))[:, None])
     readings *= 1 + 0.005 * rng.standard_normal(readings.shape)
-    return given, pl.instruments.from_scan(readings, wavelength=nm, power=power, linewidth=4)
+    return given, pl.instruments.from_scan(readings, wavelength=nm, power=power, dark=0, linewidth=4)
+
+
+def two_lamps(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
+    """A unit with gain errors of 8% and shifts of 3 nm; one reading each of a smooth lamp and a white LED."""
+    nm, errors = given.axis.nm, rng.standard_normal((2, given.channels, 1))
+    true = pl.instruments.device_of(given).at({"gain": 0.08 * errors[0], "channel_shift": 3 * errors[1]})
+    true = true.replace(uncertainty=None)
+    lamps = np.array([gaussian((nm - 900) / 500), gaussian((nm - 450) / 22) + gaussian((nm - 580) / 130)])
+    return true, pl.calibrate(given, lamps, read(true, lamps, rng))
+
+
+def curve(given: Instrument, library: Any, unseen: Floats, rng: Rng) -> tuple[Instrument, Instrument]:
+    """A sensor that reads a tenth too little of the brightest spectrum, and 40 pairs."""
+    bend = ResponseCurve(terms=(1 / 9,), full_scale=0.9 * given.measure(unseen).max())
+    true = given.replace(sensor=pl.Sensor(curve=bend), uncertainty=None)
+    references = rng.permutation(unseen)[:40]
+    return true, pl.calibrate(given, references, read(true, references, rng))
 
 
 TASKS: dict[str, Task] = {
@@ -67,7 +90,10 @@ TASKS: dict[str, Task] = {
     "unknown_light": unknown_light,
     "thickness": thickness,
     "scan": scan,
+    "two_lamps": two_lamps,
+    "curve": curve,
 }
+ONLY_ON = {"thickness": ["thin_film"], "two_lamps": ["as7341"]}
 
 
 def ratios(name: str, given: Instrument, options: argparse.Namespace) -> Floats:
@@ -86,7 +112,7 @@ def ratios(name: str, given: Instrument, options: argparse.Namespace) -> Floats:
         rng = np.random.default_rng(100 + draw)
         true, repaired = TASKS[name](given, library, unseen, rng)
         test = dataset.isel(sample=rng.choice(part.test, options.spectra, replace=False))
-        readings = simulate(true, test["spectrum"].values, SNR_DB, rng)
+        readings = read(true, test["spectrum"].values, rng)
         for column, model in enumerate((nominal, fit(repaired), replace(nominal, instrument=true))):
             # A scan has bands of its own, so all are compared on those.
             found = spectra_on(repaired.axis, model.reconstruct(readings))
@@ -109,7 +135,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     print("| task | device | not repaired | calibrated |\n| --- | --- | --- | --- |")
     for name in options.tasks:
-        for device in ["thin_film"] if name == "thickness" else options.devices:
+        for device in ONLY_ON.get(name, options.devices):
             given = pl.instruments.thin_film() if device == "thin_film" else pl.datasets.load_device(device)
             print(
                 "| {} | {} | {:.2f} | {:.2f} |".format(name, device, *ratios(name, given, options)),

@@ -84,6 +84,18 @@ def calibrate(
     -------
     Instrument
         With the error that is left, and a record of the calibration.
+
+    Examples
+    --------
+    One lamp shows that the channels' gains have drifted by up to 3%:
+
+    >>> import numpy as np
+    >>> device = pl.instruments.thin_film(filters=12, rounds=0)
+    >>> lamp = np.linspace(1, 2, device.bands)
+    >>> readings = device.measure(lamp) * (1 + 0.03 * np.cos(np.arange(12)))
+    >>> repaired = pl.calibrate(device, lamp, readings)
+    >>> bool(np.allclose(repaired.measure(lamp), readings, rtol=0.003))
+    True
     """
     if measurements is None or (spectra is None) == (library is None):
         raise InputError(

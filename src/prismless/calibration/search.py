@@ -20,10 +20,8 @@ from prismless.solvers.search import climb
 
 # -2 log of the prior odds of a correction. Gains and a shift drift often, and the rest must show more.
 # A width can pass for a gain, and stray light for a curve, but not on other light.
-_ODDS, _RARE = (
-    {"shift": 2.0, "scale": 4.0, "gain": 6.0, "channel_shift": 6.0, "width": 14.0, "leak": 14.0},
-    8.0,
-)
+_ODDS = {"shift": 2.0, "scale": 4.0, "gain": 6.0, "channel_shift": 6.0, "width": 14.0, "leak": 14.0}
+_RARE = 8.0
 # Gains can hide a shift, which then harms other light. So beside them a shift is this much likelier.
 _SHIFT_WITH_GAINS = 4.0
 # A gain in -2 log evidence that leaves no doubt.
@@ -92,9 +90,8 @@ def _with_or_without(fit: Fit, guarded: set[str], others: set[str], fewest: int)
     """`fit` if held-out pairs bear its `guarded` corrections out, or else the best fit of the `others`."""
     point, pairs = fit.point, fit.point.given
     changes = {name: value for name, value in point.changes.items() if name not in guarded}
-    without = replace(
-        selected_fit(replace(point, corrections=others, changes=changes)), withheld=fit.withheld
-    )
+    without = selected_fit(replace(point, corrections=others, changes=changes))
+    without = replace(without, withheld=fit.withheld)
     gain = without.posterior.cost - fit.posterior.cost
     # One light at several exposures shows a curve or a dark level, though not how other light is read.
     groups = pairs.groups if pairs.group_count >= FEWEST_GROUPS else pairs.levels
@@ -129,9 +126,9 @@ def _selected(point: Point) -> Fit:
     @cache
     def tried(names: frozenset[str]) -> tuple[bool, float, Fit]:
         fit = Fit(point, regression.fitted(sorted(names)))
-        odds = sum(_ODDS.get(name, _RARE) for name in names) - _SHIFT_WITH_GAINS * ("gain" in names) * len(
-            names & {"shift", "channel_shift"}
-        )
+        odds = sum(_ODDS.get(name, _RARE) for name in names)
+        if "gain" in names:
+            odds -= _SHIFT_WITH_GAINS * len(names & {"shift", "channel_shift"})
         return not fit.is_possible, fit.posterior.cost + odds, fit
 
     # The least likely go first, so that the likeliest are left to explain the residuals.

@@ -91,7 +91,7 @@ def fit(
     validation : (sample, band) array or Dataset, optional
         Spectra to tune on. By default a fifth of the examples is held out.
     calibrate : bool or dict
-        Whether pairs first calibrate an instrument that is not calibrated yet, or the options to use.
+        Whether pairs first calibrate the instrument, or the options to use.
     wavelength, wavenumber : (band,) array, optional
         The bands of an instrument that is built from pairs. By default they are those of `spectra`.
     tune : bool
