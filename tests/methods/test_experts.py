@@ -28,7 +28,8 @@ def error(model, readings, truth):
 def gain_of(expert, model, readings, truth):
     """The error without this expert, over the error with it."""
     bias = [-100.0 * (name == expert) for name in EXPERTS]
-    without = replace(model, method=model.method.model_copy(update={"bias": bias}))
+    level = replace(model.levels[0], settings={**model.levels[0].settings, "bias": bias})
+    without = replace(model, levels=(level,))
     return error(without, readings, truth) / error(model, readings, truth)
 
 
@@ -66,7 +67,7 @@ def test_examples_of_the_wrong_kind_cost_little(name):
     truth = generic_spectra(instrument.axis, 180, rng)[1::3]
     readings = simulate(instrument, truth, 50, rng)
     wrong, none = (error(pl.fit(name, instrument, each), readings, truth) for each in (smooth, None))
-    # It is 1.07 to 1.11 over seeds, and 1.5 if `peaks` keeps to the prior that it learned.
+    # It is 1.12 here, and 1.5 if `peaks` keeps to the prior that it learned.
     assert wrong < 1.15 * none
 
 
@@ -126,3 +127,22 @@ def test_stated_shifts_of_the_channels_lower_the_error_and_raise_no_flag():
     )
     assert error(stated, readings, truth) < 0.9 * error(silent, readings, truth)
     assert not stated.reconstruct(readings).misfit.any()
+
+
+def test_examples_of_lasers_resolve_lasers_on_coarse_bands_too(chip):
+    instrument, read, _ = chip
+    coarse, bands = pl.Instrument(instrument.response, wavelength=np.arange(400, 801)), np.eye(401)
+    places = np.arange(20, 380, 9)[:, None] + [0, 4]
+    examples = bands[np.random.default_rng(100).integers(0, 401, (30, 2))].sum(axis=1)
+    spectra = pl.fit("peaks", coarse, examples).reconstruct(read(bands[places].sum(axis=1))).spectrum.values
+    pairs = zip(spectra, coarse.axis.nm[places], strict=True)
+    assert np.mean([examine_lines(each, coarse.axis, lines)["resolved"] for each, lines in pairs]) > 0.8
+
+
+def test_the_network_serves_a_large_library():
+    rng, instrument = np.random.default_rng(100), band_passes(10, 60)
+    # Blocks with sharp edges, which neither bumps nor lines describe.
+    edges = np.sort(rng.uniform(400, 700, (2, 1300, 2, 1)), axis=2)
+    spectra = 0.1 + np.sum(rng.random((2, 1300, 1)) * ((edges[:, :, 0] < NM) & (edges[:, :, 1] > NM)), axis=0)
+    model = pl.fit("auto", instrument, spectra[:1200], snr_db=40, effort=0.4, network_from=500, epochs=12)
+    assert gain_of("unrolled", model, simulate(instrument, spectra[1200:], 40, rng), spectra[1200:]) > 1.05

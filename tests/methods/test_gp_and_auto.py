@@ -198,7 +198,10 @@ def test_real_pairs_teach_auto_a_sensor_that_is_not_linear():
     rng, nm = np.random.default_rng(100), np.linspace(400, 700, 31)
     instrument = pl.Instrument(gaussian((nm - np.linspace(420, 680, 8)[:, None]) / 70), wavelength=nm)
     spectra = rng.random((150, 5)) @ gaussian((nm - np.linspace(400, 700, 5)[:, None]) / 90)
-    readings = instrument.measure(spectra) ** 0.6 * (1 + 0.001 * rng.standard_normal((150, 8)))
+    # Each channel has its own curve, which one response curve for the sensor cannot describe.
+    readings = instrument.measure(spectra) ** np.resize([0.5, 1.3], 8) * (
+        1 + 0.001 * rng.standard_normal((150, 8))
+    )
     auto, gp = (pl.fit(name, instrument, spectra[:120], readings[:120]) for name in ("auto", "gp"))
     result = auto.reconstruct(readings[120:])
     assert error(result, spectra[120:]) < 0.5 * error(gp.reconstruct(readings[120:]), spectra[120:])

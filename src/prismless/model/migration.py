@@ -37,6 +37,7 @@ def upgraded(model: Kind, version: int) -> Kind:
     # Fitting again would hide that a file of format 1, which has no checksum, has lost an array.
     if missing := {"bump_variances", "signed"} - state.keys():
         raise KeyError(min(missing))
+    # A tuned `bias` belongs to the gate that it was tuned for.
     levels = [
         replace(level, settings={name: value for name, value in level.settings.items() if name != "bias"})
         for level in model.levels

@@ -45,7 +45,7 @@ class Gate:
         ranges[-1] += 1e-3
         inputs = np.column_stack([np.ones(len(values)), _standardised(values, ranges)])
         ridges = np.append(intercept_ridge, np.full(len(features), ridge))
-        slopes = _best_slopes(inputs, start, errors, ridges)
+        slopes = best_slopes(inputs, start, errors, ridges)
         return cls(list(features), ranges, start + slopes[0], slopes[1:])
 
     @classmethod
@@ -80,7 +80,7 @@ def softmax(scores: Floats) -> Floats:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _best_slopes(inputs: Floats, start: Floats | float, errors: Floats, ridges: Floats) -> Floats:
+def best_slopes(inputs: Floats, start: Floats | float, errors: Floats, ridges: Floats) -> Floats:
     """The (input, expert) slopes, added to the logits `start`, that minimise the blend's log mean RMSE."""
     from scipy.optimize import minimize
 

@@ -12,10 +12,10 @@ from prismless.arrays.types import Flags, Floats
 from prismless.methods.contract import Batch, Pairs, Preset, Solver, State, Training, Trial
 from prismless.methods.families.auto import drift
 from prismless.methods.families.auto.experts import Expert, Lines, Mixtures, Neighbours, Network, Regression
-from prismless.methods.families.auto.gate import Features, Gate, softmax
+from prismless.methods.families.auto.gate import Features, Gate, best_slopes, softmax
 from prismless.methods.families.auto.panel import Answers, Panel
 from prismless.methods.families.auto.screening import Screened
-from prismless.methods.families.auto.training import Case, train_gate
+from prismless.methods.families.auto.training import RIDGE, Case, train_gate
 from prismless.methods.families.gp.method import MOST_EXAMPLES, GaussianProcess, Inference
 from prismless.methods.families.gp.prediction import Bayesian, Prediction
 from prismless.methods.families.networks.unrolled import Unrolled
@@ -40,7 +40,7 @@ class Auto(Bayesian):
     effort : float
         As for `peaks`. Below 1, the gate is also trained on fewer readings.
     bias : list of float
-        Further log odds for the experts, in the order of `EXPERTS`.
+        Further log odds for the experts, in the order of `EXPERTS`. Tuned for a stated noise level.
     """
 
     score_tolerance: ClassVar[float] = 0.1
@@ -80,9 +80,13 @@ class Auto(Bayesian):
         if found := part("calibration", state).items():
             # The gate and the intervals were fitted on all the real pairs, of which a trial has but a few.
             return {name: float(value) for name, value in found if name not in self.model_fields_set}
-        batch = replace(trial.batch, draws=CALIBRATION_DRAWS)
-        prediction = self._blender(state)(self._panel(state, trial.sensing), batch, batch)
-        return self.calibration(prediction, trial, real_spectra(state, trial))
+        panel, batch = self._panel(state, trial.sensing), replace(trial.batch, draws=CALIBRATION_DRAWS)
+        distinct, settings = real_spectra(state, trial), {}
+        # With under a hundred spectra, a bias for the noise level costs more in chance than it gains.
+        if np.isfinite(batch.noise_spread) and distinct >= 100 and "bias" not in self.model_fields_set:
+            settings["bias"] = self._blender(state).best_bias(panel(trial.batch), trial)
+        prediction = self.model_copy(update=settings)._blender(state)(panel, batch, batch)
+        return settings | self.calibration(prediction, trial, distinct)
 
     def _all(self) -> dict[str, Expert]:
         """Every expert but `gp`, in the order in which they are asked."""
@@ -159,6 +163,14 @@ class Blender:
             f"weight_{name}": share for name, share in zip(EXPERTS, shares, strict=True)
         }
         return replace(answers.blend(weights, batch), extras=extras)
+
+    def best_bias(self, answers: Answers, trial: Trial) -> list[float]:
+        """For each of EXPERTS, the log odds to add with which the trial's error is least."""
+        errors = (answers.spectrum - trial.truth[:, None])[..., trial.scored] * trial.weight[:, None, None]
+        logits, ridge = self._gate.logits(answers.features), np.array([RIDGE / trial.distinct])
+        bias = np.zeros(len(EXPERTS))
+        bias[self._columns] = best_slopes(np.ones((len(errors), 1)), logits, errors, ridge)[0]
+        return bias.tolist()
 
 
 def prefixed(name: str, state: State) -> State:

@@ -4,15 +4,13 @@ A Gaussian spans its example, the differences to that one's nearest neighbours, 
 proportion to the example. Where a library is dense, that is far tighter than any one covariance.
 """
 
-from functools import cache
-
 import numpy as np
 
-from prismless.arrays.rows import evenly, rms, unit_rows
+from prismless.arrays.rows import evenly, unit_rows
 from prismless.arrays.types import Floats
 from prismless.methods.contract import Batch
 from prismless.methods.families.gp.adaptation import Process
-from prismless.methods.families.gp.noise import MIXED
+from prismless.methods.noise_evidence import SENSOR_SPREAD
 
 # These bound the time: Gaussians, the strongest directions that count, and the likeliest that are averaged.
 _MOST_COMPONENTS = 640
@@ -24,13 +22,8 @@ _NEIGHBOUR_WEIGHT = 0.5
 # Smooth changes are this many cosines, with this share of the variance that the bumps of `gp` have.
 _COSINES = 64
 _CHANGE_WEIGHT = 0.2
-# Even where an example is dark, it may change as if it had this share of its mean.
-_DARK = 0.05
 # The noise over a Gaussian's size.
 _RATIOS = np.geomspace(1e-5, 1, 24)
-# The noise that `gp` found is trusted to about a factor of two.
-_NOISE_SPREAD = 0.7
-_ROWS_AT_ONCE = 16
 
 
 class Mixture:
@@ -54,55 +47,39 @@ class Mixture:
         bumps = process.prior.atoms[: process.prior.bumps]
         cosines = idct(np.eye(min(_COSINES, bands), bands), norm="ortho")
         self._cosines = cosines * np.sqrt(_CHANGE_WEIGHT * np.sum((cosines @ bumps.T) ** 2, axis=1))[:, None]
-        levels = np.abs(examples[centres])
-        self._levels = levels / levels.mean(axis=1, keepdims=True) + _DARK
+        self._levels = np.abs(examples[centres]) / np.abs(examples[centres]).mean(axis=1, keepdims=True)
         changes = np.stack([(self._levels * row) @ self._cosines.T for row in matrix], axis=2)
+        # (component, term, row): the readings of the terms that each Gaussian spans.
         self._seen = np.concatenate([self._mixing @ (examples @ matrix.T)[self._members], changes], axis=1)
-        # Errors count relative to the spectrum, so one that is mostly where the device is blind counts less.
-        self._log_odds = -2 * np.log(rms(examples[centres]))
-
-        @cache
-        def axes(known: bool) -> tuple[Floats, Floats, Floats]:
-            """Directions (row, component x row) in which each Gaussian and its noise are both independent."""
-            covariance, noise = self._seen.mT @ self._seen, np.eye(rows)[None]
-            if not known:
-                noise = np.einsum(
-                    "k,ckij->cij", MIXED, process.kinds.shapes(examples[centres])[..., :rows, :rows]
-                )
-            whitening = np.linalg.inv(np.linalg.cholesky(noise))
-            power, directions = np.linalg.eigh(whitening @ covariance @ whitening.mT)
-            variances = np.maximum(power, 0)[..., None] + _RATIOS**2
-            volume = np.log(variances).sum(axis=1) - 2 * np.linalg.slogdet(whitening)[1][:, None]
-            return whitening.mT @ directions, 1 / variances, volume
-
-        self._axes = axes
+        # Along its own axes, a Gaussian's readings are independent at any level of white noise.
+        power, self._axes = np.linalg.eigh(self._seen.mT @ self._seen)
+        variances = np.maximum(power, 0)[..., None] + _RATIOS**2
+        self._precisions, self._log_volume = 1 / variances, np.log(variances).sum(axis=1)
 
     def __call__(self, batch: Batch, noise: Floats) -> tuple[Floats, Floats]:
         """The posterior mean, for about this noise, and the log density of the first `rows` directions."""
-        readings, axes = batch.readings @ self._directions, self._axes(bool(np.isfinite(batch.noise_spread)))
-        parts = [
-            self._solve(readings[start : start + _ROWS_AT_ONCE], noise[start : start + _ROWS_AT_ONCE], *axes)
-            for start in range(0, len(batch), _ROWS_AT_ONCE)
-        ]
-        spectrum, evidence = map(np.concatenate, zip(*parts, strict=True))
-        return spectrum, evidence
+        readings = batch.readings @ self._directions
+        # A few readings at a time, so that the arrays over all components stay in the cache.
+        chunks = np.array_split(np.arange(len(batch)), -(-len(batch) // 16))
+        spectra, evidence = zip(*(self._solve(readings[each], noise[each]) for each in chunks), strict=True)
+        return np.concatenate(spectra), np.concatenate(evidence)
 
-    def _solve(
-        self, readings: Floats, noise: Floats, directions: Floats, precisions: Floats, volume: Floats
-    ) -> tuple[Floats, Floats]:
+    def _solve(self, readings: Floats, noise: Floats) -> tuple[Floats, Floats]:
         count, rows = readings.shape
-        turned = readings @ directions
-        log_size = np.log(np.square(turned) @ precisions / rows + 1e-200)
+        turned = readings @ self._axes
+        # For each component and ratio: its likeliest size, and how far the noise is then from that expected.
+        log_size = np.log(np.square(turned) @ self._precisions / rows + 1e-200)
         excess = np.log(_RATIOS) + log_size / 2 - np.log(np.maximum(noise, _RATIOS[0]))[:, None]
-        density = (-0.5 * (rows * log_size + volume[:, None] + (excess / _NOISE_SPREAD) ** 2)).swapaxes(0, 1)
-        best = np.argsort(-density.max(axis=2) - self._log_odds, axis=1, kind="stable")[:, :_AVERAGED]
-        samples = np.arange(count)[:, None]
-        log_odds = density[samples, best] + self._log_odds[best, None]
-        odds = np.exp(np.maximum(log_odds - log_odds.max(axis=(1, 2), keepdims=True), -100))
+        density = -0.5 * (rows * log_size + self._log_volume[:, None] + (excess / SENSOR_SPREAD) ** 2)
+        density = density.swapaxes(0, 1)
+        best = np.argsort(-density.max(axis=2), axis=1, kind="stable")[:, :_AVERAGED]
+        samples, top = np.arange(count)[:, None], density.max(axis=(1, 2))
+        odds = np.exp(np.maximum(density[samples, best] - top[:, None, None], -100))
         odds /= odds.sum(axis=(1, 2), keepdims=True)
-        weighted = directions[best] @ (precisions[best] @ odds[..., None] * turned[best, samples][..., None])
+        precisions = self._precisions[best] @ odds[..., None]
+        weighted = self._axes[best] @ (precisions * turned[best, samples][..., None])
         own, changes = np.split((self._seen[best] @ weighted)[..., 0], [len(self._mixing)], axis=2)
         shares = np.zeros((count, len(self._examples)))
         np.add.at(shares, (samples[..., None], self._members[best]), own @ self._mixing)
         spectrum = shares @ self._examples + np.sum(self._levels[best] * (changes @ self._cosines), axis=1)
-        return spectrum, density.max(axis=(1, 2)) - rows / 2 * (1 + np.log(2 * np.pi))
+        return spectrum, top - rows / 2 * (1 + np.log(2 * np.pi))

@@ -30,7 +30,7 @@ _ENOUGH_VALIDATION = 150
 _GENERIC_WORTH = 6
 _LEAST_GENERIC_SHARE = 0.15
 # The penalty on the gate's slopes, times the number of different spectra that it meets.
-_RIDGE = 0.1
+RIDGE = 0.1
 # Errors are divided by this power of that of `gp`. At 0 a few hopeless readings set the gate.
 _EVENNESS = 0.7
 # The conditions of the simulated readings: the SNR in dB, the error of each channel's gain, and whether the
@@ -93,12 +93,12 @@ def train_gate(
     }
     errors = np.vstack([weight * _relative_errors(some, training.scored) for some, weight in sets])
     if not real:
-        ridge = _RIDGE / min(distinct or count, count)
+        ridge = RIDGE / min(distinct or count, count)
         return Gate.fitted(features, errors, ridge, ridge), []
     # Real pairs of one group share their errors, so their penalty is stiffer, and is divided among groups.
     # An expert's average weight takes less evidence to learn than how that varies between readings.
     groups = len(np.unique(examples.groups))
-    ridges = 20 * _RIDGE / groups, 3 * _RIDGE / (groups * distinct) ** 0.5
+    ridges = 20 * RIDGE / groups, 3 * RIDGE / (groups * distinct) ** 0.5
     return Gate.fitted(features, errors, *ridges, start=odds_on_pairs), own
 
 

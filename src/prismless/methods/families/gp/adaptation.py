@@ -15,7 +15,7 @@ is the largest rise in error, on any validation task, when it is taken out.
 
 - Each ratio is damped to `(q² / s + n) / (1 + n)`, as if n more readings had agreed with the model (49%).
 - Atoms of one width, and narrow atoms of one stretch of the axis, also move together (127%).
-- Noisy readings get fewer steps (12%), and the steps are averaged by their evidence less a penalty (11%).
+- Noisy readings get fewer steps (12%), and the steps are averaged by their evidence less a penalty (9%).
 - Since light is not negative, a negative dual weight counts only where there is light to take from. Counting
   every one costs 26%, and counting none costs 77% on absorption dips.
 """

@@ -14,7 +14,7 @@ from prismless.methods.noise_evidence import RATIOS, SENSOR_NOISE, NoiseEvidence
 from prismless.methods.sensing import Sensing
 
 # The starting shares of white, shot and gain noise, where nothing is known of them.
-MIXED = np.array([0.5, 0.25, 0.25])
+_MIXED = np.array([0.5, 0.25, 0.25])
 # A sensor's own noise is seldom above this. Any excess starts as an error of each channel's gain.
 MOST_OWN_NOISE = 4 * SENSOR_NOISE
 # With more rows than this the non-negative fit is dear, and is made only where the noise is uncertain.
@@ -70,7 +70,7 @@ def starting_scales(evidence: NoiseEvidence, fit: NonNegativeFit | None, batch: 
 def starting_levels(variance: Floats, known: Flags) -> Floats:
     """(sample, kind): each reading's noise variance, divided up. A known level is white, as an SNR is."""
     own = np.minimum(variance, MOST_OWN_NOISE**2)
-    divided = own[:, None] * MIXED + (variance - own)[:, None] * [0.1, 0.1, 0.8]
+    divided = own[:, None] * _MIXED + (variance - own)[:, None] * [0.1, 0.1, 0.8]
     return np.where(known[:, None], variance[:, None] * [1, 0, 0], divided)
 
 

@@ -20,7 +20,7 @@ _NARROW_SHAPE = 0.15
 # The log prior odds that a spectrum is not of the examples' kind.
 _ODDS_UNLIKE = -2.0
 # A fitted line of up to this many bands may be two lasers that the search has not split.
-_LASER_BLEND = 10.0
+_LASER_BLEND = 8.0
 # The log prior odds of lasers against other light. A noisy reading cannot tell two close lasers from one line
 # that spans them, so the odds decide. These resolve nine in ten of the pairs that `nnls` splits.
 _ODDS_LASERS = -5.5
@@ -48,8 +48,7 @@ class LineFitter:
         self._any_shape = cache(lambda: prepare(replace(prior, shape=vague.shape), sensing))
         self._without_examples = cache(lambda: LineFitter(None, sensing, effort)) if learned else None
         self._lasers = cache(lambda: prepare(Prior.lasers(sensing), sensing))
-        band = np.abs(np.diff(np.log(sensing.instrument.axis.nm))).mean()
-        self._odds_lasers = _ODDS_LASERS - 6 * float(np.log(max(band / _LASER_BAND, 1)))
+        self._odds_lasers = _odds_of_lasers(learned, sensing.instrument.axis)
 
     def __call__(self, batch: Batch, unlike: Flags | bool = False) -> Posterior:
         """unlike: the readings that may well be unlike the examples."""
@@ -67,14 +66,23 @@ class LineFitter:
         area, _, log_width = lines_of(found.best)
         narrow = np.sum(area, axis=1, where=log_width < np.log(_LASER_BLEND))
         is_narrow = narrow > 0.5 * np.abs(found.mean).sum(axis=1)
-        rows = np.flatnonzero(is_narrow | unlike if self._without_examples else is_narrow)
-        if len(rows) and self._without_examples:
-            # This tries lasers too. Against examples of broad light alone, any narrow line would be one.
-            _mix_in(found, batch, rows, "vague", self._without_examples()(batch[rows]), _ODDS_UNLIKE)
-        elif len(rows):
+        if self._odds_lasers is not None and len(rows := np.flatnonzero(is_narrow)):
             other = infer(self._lasers(), batch[rows], _LASER_EFFORT * self._effort)
             _mix_in(found, batch, rows, "lasers", other, self._odds_lasers)
+        # Against examples of broad light alone, any narrow line would pass for lasers. So there lasers are
+        # tried only together with the vague prior.
+        rows = np.flatnonzero(unlike | (is_narrow & (self._odds_lasers is None)))
+        if self._without_examples and len(rows):
+            _mix_in(found, batch, rows, "vague", self._without_examples()(batch[rows]), _ODDS_UNLIKE)
         return found
+
+
+def _odds_of_lasers(learned: Prior | None, axis: SpectralAxis) -> float | None:
+    """The log prior odds of lasers against the prior's light, or None if the examples have few of them."""
+    if learned:
+        return 0.0 if learned.width[:2].sum() > 0.5 else None
+    band = np.abs(np.diff(np.log(axis.nm))).mean()
+    return _ODDS_LASERS - 6 * float(np.log(max(band / _LASER_BAND, 1)))
 
 
 def _mix_in(
