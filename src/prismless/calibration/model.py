@@ -15,7 +15,7 @@ docs/calibration.md gives the priors, and says how the corrections and their siz
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -77,6 +77,7 @@ class Point:
     scales: Scales | None = None
     length: float = 0.0
     rescale: bool = True
+    _spreads: dict[tuple[float, bytes], Floats] = field(default_factory=dict)
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -195,7 +196,7 @@ class Point:
             largest=dict.fromkeys([*self.device.optical, "width", CURVE], _MOST_OPTICAL**2)
             | dict.fromkeys(["sensitivity", "channel_shift"], _MOST_SMOOTH**2),
             spectra=spectra,
-            spread=self.entry_kernel(spectra) if spectra.size else spectra,
+            spread=self._spread * weights if spectra.size else spectra,
             entry_size=self._entry_prior[0],
         )
 
@@ -210,6 +211,14 @@ class Point:
         shape, pairs = axis.widths / axis.widths.mean(), self.pairs
         flat = np.abs(pairs.spectra) @ shape * self.weights
         return rms((pairs.readings - pairs.dark).T * self.weights) / rms(flat), shape
+
+    @property
+    def _spread(self) -> Floats:
+        """The spectra times K. The time grows with the square of the bands, so later points share it."""
+        key = self.length, self._entry_prior[1].tobytes()
+        if key not in self._spreads:
+            self._spreads[key] = self.entry_kernel(self.given.spectra)
+        return self._spreads[key] * (1 if self.scales is None else self.scales.factors[:, None])
 
     def entry_kernel(self, rows: Floats | None = None) -> Floats:
         """K, or `rows @ K`: a Matérn kernel of order 3/2. Without a matrix, a row's level is unknown too."""

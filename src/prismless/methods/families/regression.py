@@ -37,7 +37,7 @@ _MOST_FOLDS = 10
 class Regression(Method):
     """Ridge regression from readings to spectra.
 
-    With real pairs, settings are chosen by cross-validation over groups. Without them, the pairs are the
+    With real pairs, settings are chosen by cross-validation. Without them, the pairs are the
     examples and their exact readings, and the ridge stands in for the noise.
 
     whitening, intercept: as in `solvers.ridge.Kernel`.
@@ -102,10 +102,17 @@ class Regression(Method):
         return {"spectra": kept.spectra} | ({} if kept.readings is None else {"readings": kept.readings})
 
     def cross_validate(self, pairs: Pairs, metric: Floats, seed: int) -> dict[str, Any]:
-        """The free settings with which whole groups of real pairs are predicted best from the others."""
+        """The free settings with which real pairs are predicted best from the others.
+
+        Later samples may be of new materials or of known ones, so the errors of held-out groups and of
+        held-out single spectra are added.
+        """
         assert pairs.readings is not None
         rows = evenly(len(pairs.spectra), _MOST_VALIDATED)
-        readings, folds = pairs.readings[rows] @ metric, deal(pairs.groups[rows], _MOST_FOLDS, seed)
+        readings, groups = pairs.readings[rows] @ metric, pairs.groups[rows]
+        singles = np.unique(pairs.spectra[rows], axis=0, return_inverse=True)[1]
+        labels = [groups, singles] if len(set(singles)) > len(set(groups)) else [groups]
+        splits = [deal(each, _MOST_FOLDS, seed) for each in labels]
         # Errors have the same size along the spectra's principal directions, of which few matter.
         left, sizes, _ = np.linalg.svd(pairs.spectra[rows], full_matrices=False)
         spectra = (left * sizes)[:, :_MOST_DIRECTIONS]
@@ -115,7 +122,8 @@ class Regression(Method):
         @cache
         def best_ridge(kernel: Kernel, count: int) -> tuple[float, dict[str, Any]]:
             some = evenly(len(rows), count)
-            error = cache(CrossValidation(readings[some], spectra[some], folds[some], kernel).error)
+            checks = [CrossValidation(readings[some], spectra[some], folds[some], kernel) for folds in splits]
+            error = cache(lambda ridge: sum(check.error(ridge) for check in checks))
             last.update(climb(lambda settings: error(settings["ridge"]), ridges, last))
             return error(last["ridge"]), dict(last)
 
