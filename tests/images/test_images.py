@@ -10,6 +10,7 @@ import xarray as xr
 import prismless as pl
 from prismless.datasets.scenes import dead_leaves, mosaic_frame
 from prismless.images.denoising import denoise, filled
+from prismless.images.frames import tiles_of
 from prismless.images.noise import Noise
 from prismless.model import imaging
 
@@ -157,7 +158,7 @@ def test_a_mosaic_beats_one_spectrum_for_each_tile(model, tile):
     camera, frame = with_mosaic(model, tile), frame_of(noisy(CLEAN, 35), tile)[:89, :101]
     found = camera.reconstruct_image(frame)
     assert found["spectrum"].shape == (89, 101, len(NM))
-    by_tile = model.reconstruct(imaging.tiles_of(camera.instrument, frame))["spectrum"].values
+    by_tile = model.reconstruct(tiles_of(camera.instrument, frame))["spectrum"].values
     blocky = by_tile.repeat(tile.shape[0], axis=0).repeat(tile.shape[1], axis=1)
     truth, inside = SCENE[:87, :100, :][:, : blocky.shape[1]], np.s_[:87, : blocky.shape[1]]
     assert error(found["spectrum"][inside], truth) < 0.6 * error(blocky, truth)
@@ -171,6 +172,22 @@ def test_a_mosaic_flags_its_lost_pixels_and_fails_where_all_are_clipped(model):
     assert found["converged"].sum() == frame.size - 1 - 144 and found["saturated"].sum() == 144
     assert found["spectrum"][60:72, 60:72].isnull().all()
     assert error(found["spectrum"][near], SCENE[near]) < 1.1 * error(whole["spectrum"][near], SCENE[near])
+
+
+def test_a_mosaic_ignores_a_masked_channel_and_dead_pixels(model):
+    frame, camera = frame_of(noisy(CLEAN, 35)), with_mosaic(model)
+    whole = error(camera.reconstruct_image(frame)["spectrum"])
+    dead = np.random.default_rng(0).uniform(size=SHAPE) < 0.01
+    assert error(camera.reconstruct_image(frame * ~dead, mask=dead)["spectrum"]) < 1.15 * whole
+    frame[1::3, 1::3] = 0
+    assert error(camera.reconstruct_image(frame, mask=np.arange(9) == 4)["spectrum"]) < 1.4 * whole
+
+
+def test_a_colour_camera_with_a_bayer_mosaic():
+    camera = pl.Instrument(RESPONSE[[7, 4, 1]], wavelength=NM, mosaic=[[0, 1], [1, 2]])
+    clean = camera.measure(SCENE)
+    found = pl.fit("pinv", camera).reconstruct_image(frame_of(noisy(clean, 40), camera.mosaic))
+    assert error(camera.measure(found["spectrum"].values), clean) < 0.04
 
 
 def test_the_mosaic_is_stored_with_the_model(model, tmp_path):

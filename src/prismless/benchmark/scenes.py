@@ -69,7 +69,7 @@ def answering(
     model: Model, way: str | None, examples: Floats, image: Floats, snr_db: float, rng: np.random.Generator
 ) -> Answer:
     """How a method answers an image: by `reconstruct_image`, `per_pixel`, or after a tuned baseline."""
-    from prismless.model.imaging import tiles_of
+    from prismless.images.frames import tiles_of
 
     instrument, tile = model.instrument, model.instrument.mosaic
     if way is None:

@@ -109,7 +109,7 @@ class Inputs:
         dark = self.dark_as_given(device, instrument)
         if instrument is None or instrument.mosaic is None:
             return dark
-        from prismless.model.imaging import tiles_of
+        from prismless.images.frames import tiles_of
 
         return tiles_of(instrument, dark)
 

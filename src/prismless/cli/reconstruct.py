@@ -88,7 +88,7 @@ def reconstruct(
     from prismless.cli.results import Results
     from prismless.files.image_results import IMAGE_RESULTS
     from prismless.files.writers import check_fits_csv
-    from prismless.model.imaging import for_image, is_frame, tiles_of
+    from prismless.images.frames import is_frame, tiles_of
 
     source, file = None if readings == ["-"] else readings, None if output == _STDOUT else output
     _check_choice(source is None, file, plot, extras)
@@ -125,8 +125,12 @@ def reconstruct(
     if is_mosaic and per_pixel:
         counts, dark, white = (tiles_of(instrument, each) for each in (counts, dark, white))
     together = not per_pixel and (is_mosaic or (is_image and fitted.name == "auto"))
+    if together:
+        from prismless.model.imaging import for_image
+
+        fitted = for_image(fitted, counts)
     results = Results(
-        for_image(fitted, counts) if together else fitted,
+        fitted,
         is_image=together,
         dark=dark if device.dark else None,
         background=dark if device.background else None,

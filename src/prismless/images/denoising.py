@@ -104,6 +104,8 @@ def filled(image: Image, missing: Flags) -> Image:
         if not missing[..., channel].all():
             nearest = distance_transform_edt(missing[..., channel], None, False, return_indices=True)
             image[..., channel] = image[..., channel][tuple(nearest)]
+    if (absent := missing.all(axis=(0, 1))).any() and not absent.all():
+        image[..., absent] = image[..., ~absent].mean(axis=-1, keepdims=True)
     smooth = local_mean(image, 3)
     detail = np.where(missing, np.float32(0), image - smooth)
     whole = detail[~missing.any(axis=-1)].astype(float)

@@ -10,7 +10,6 @@ that no benchmark scores.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,6 +18,7 @@ from scipy.ndimage import correlate1d
 
 from prismless.arrays.types import Floats
 from prismless.images.denoising import Image, denoise, local_mean
+from prismless.images.frames import by_pixel, by_tile
 
 Tile = NDArray[np.intp]
 
@@ -47,23 +47,6 @@ _CONTRAST, _OF_DETAIL, _LAST_CONTRAST = 0.05, 0.1, 0.0125
 _DETAIL_AS_NOISE, _UNRESOLVED = 0.05, 0.3
 # The colours of neighbouring tiles are blends, so the error at an edge is this many times their variance.
 _DOUBT = 5.0
-
-
-def by_tile(frame: Any, shape: tuple[int, ...]) -> Any:
-    """(..., row, column, place in the tile) for a frame (..., y, x) of whole tiles."""
-    *leading, height, width = frame.shape
-    tiles = frame.reshape(*leading, height // shape[0], shape[0], width // shape[1], shape[1])
-    return tiles.swapaxes(-3, -2).reshape(*leading, height // shape[0], width // shape[1], -1)
-
-
-def by_pixel(tiles: Image, shape: tuple[int, ...]) -> Image:
-    """(y, x, channel) for `tiles` (row, column, place in the tile[, channel])."""
-    rows, columns = tiles.shape[:2]
-    return (
-        tiles.reshape(rows, columns, *shape, -1)
-        .swapaxes(1, 2)
-        .reshape(rows * shape[0], columns * shape[1], -1)
-    )
 
 
 @dataclass(frozen=True, eq=False)

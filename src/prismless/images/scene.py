@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from prismless.arrays.rows import dots, rms
 from prismless.arrays.types import Flags, Floats
 from prismless.images.denoising import Image, denoise, filled, local_mean, with_small_objects
-from prismless.images.mosaic import Palette, Tile, by_pixel, demosaic
+from prismless.images.frames import by_pixel
+from prismless.images.mosaic import Palette, Tile, demosaic
 from prismless.images.noise import Noise, neighbours_are_unrelated
 from prismless.images.spectral_map import SpectralMap
 from prismless.methods.contract import Z_95, Extra
@@ -80,9 +81,9 @@ class Scene:
         None if a pixel's neighbours have nothing to tell it.
         """
         instrument, tile = sensing.instrument, sensing.instrument.mosaic
-        absent = np.all([patch.missing.all(axis=(0, 1)) for patch in patches], axis=0)
-        if tile is not None or absent.all():
-            absent = np.zeros(instrument.channels, bool)
+        seen_at = ~np.all([patch.missing.all(axis=(0, 1)) for patch in patches], axis=0)
+        channel = np.arange(instrument.channels) if tile is None else tile.ravel()
+        absent = (np.bincount(channel, seen_at) == 0) & seen_at.any()
         if absent.any():
             sensing = sensing.restricted(sensing.ignoring(absent))
         values = np.concatenate([patch.signal[~patch.missing][::7] for patch in patches]).astype(float)
@@ -90,7 +91,7 @@ class Scene:
         signals = [np.where(patch.missing, np.nan, patch.signal / unit) for patch in patches]
         whitening: Floats = np.eye(len(sensing.matrix))
         if tile is not None:
-            noise = Noise.of(signals, is_mosaic=True)
+            noise = Noise.of([signal[..., seen_at | ~seen_at.any()] for signal in signals], is_mosaic=True)
         else:
             signals = [np.where(absent, 0, signal) for signal in signals]
             rows = [signal @ sensing.projection.T for signal in signals]
@@ -150,7 +151,8 @@ class Scene:
         projection = self.sensing.projection.astype(np.float32)
         if self.palette is not None:
             cube, left = demosaic(signal, variance, self.palette)
-            guessed = np.sum((_GUESSED * signal * _widely(patch.missing)) ** 2, axis=-1, keepdims=True)
+            lost = _widely(patch.missing) & ~self.absent[self.palette.tile.ravel()]
+            guessed = np.sum((_GUESSED * signal * lost) ** 2, axis=-1, keepdims=True)
             left += self._by_pixel(np.broadcast_to(guessed, signal.shape))
             rows = cube.reshape(-1, cube.shape[-1]) @ projection.T
         else:

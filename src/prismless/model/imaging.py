@@ -10,16 +10,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from prismless.arrays.seeds import named_rng
 from prismless.datasets.generic import generic_spectra
 from prismless.errors import InputError
-from prismless.images.mosaic import by_tile
+from prismless.images.frames import by_tile, in_whole_tiles, is_frame, with_every_channel
 from prismless.images.scene import Patch, Scene
 from prismless.instruments.exposure import without_settings
-from prismless.instruments.instrument import Instrument
 from prismless.instruments.raw import Raw
 from prismless.methods.contract import Extra, Progress, no_progress
 from prismless.methods.sensing import unit_readings
@@ -48,8 +46,8 @@ class ImageReconstructor(Reconstructor):
 
     def __init__(self, engine: Engine, raw: Raw, **others: Any) -> None:
         instrument = engine.model.instrument
-        raw = replace(raw, dark=_with_every_channel(instrument, raw.dark))
-        others = {name: _with_every_channel(instrument, value) for name, value in others.items()}
+        raw = replace(raw, dark=with_every_channel(instrument, raw.dark))
+        others = {name: with_every_channel(instrument, value) for name, value in others.items()}
         super().__init__(engine, raw, **others)
 
     def __call__(self, image: Any, mask: Any = None, progress: Progress = no_progress) -> xr.Dataset:
@@ -57,7 +55,7 @@ class ImageReconstructor(Reconstructor):
 
         instrument, is_lazy = self._instrument, getattr(image, "chunks", None) is not None
         if is_frame(instrument, image):
-            cube = _with_every_channel(instrument, image)
+            cube = with_every_channel(instrument, image)
             if cube.ndim > 3:
                 raise InputError(f"give a mosaic's frames one at a time; these have shape {cube.shape[:-1]}")
             image = (
@@ -95,61 +93,6 @@ def for_image(model: Kind, image: Any) -> Kind:
     if model.instrument.mosaic is None or is_frame(model.instrument, image):
         return model
     return replace(model, instrument=model.instrument.replace(mosaic=None))
-
-
-def tiles_of(instrument: Instrument, frames: Any) -> Any:
-    """A mosaic's frames (..., y, x) as readings (..., y, x, channel), with one for each whole tile."""
-    if instrument.mosaic is None or not is_frame(instrument, frames):
-        return frames
-    height, width = instrument.mosaic.shape
-    cube = _with_every_channel(instrument, frames)
-    return cube[..., height - 1 :: height, width - 1 :: width, :]
-
-
-def is_frame(instrument: Instrument, values: Any) -> bool:
-    """Whether an array is one or more frames of a mosaic, and not readings of each of its channels."""
-    if instrument.mosaic is None:
-        return False
-    if isinstance(values, xr.DataArray) and "channel" in values.dims:
-        return values.sizes["channel"] == 1 and values.ndim > 2
-    has_axes = isinstance(values, xr.DataArray) and {"y", "x"} <= set(values.dims)
-    if has_axes and values.ndim == 2:
-        return True
-    sizes = np.shape(values)[-3:] if has_axes else np.shape(values)[-1:]
-    return np.ndim(values) > 1 and instrument.channels not in sizes
-
-
-def _with_every_channel(instrument: Instrument, frames: Any) -> Any:
-    """A mosaic's frames (..., y, x) as cubes, in which a pixel's other channels are those of its tile.
-
-    A dark frame or a reference then goes through the Sensor as a cube's does. Anything else passes unchanged.
-    """
-    tile = instrument.mosaic
-    if tile is None or not is_frame(instrument, frames):
-        return frames
-    if not isinstance(frames, xr.DataArray):
-        frames = xr.DataArray(frames, dims=(*(f"frame_{n}" for n in range(np.ndim(frames) - 2)), "y", "x"))
-    if "channel" in frames.dims:
-        frames = frames.isel(channel=0, drop=True)
-    if {"y", "x"} <= set(frames.dims):
-        frames = frames.transpose(..., "y", "x")
-    values, (height, width) = frames.values, frames.shape[-2:]
-    if height < tile.shape[0] or width < tile.shape[1]:
-        raise InputError(f"a frame of shape {(height, width)} is smaller than its mosaic, {tile.shape}")
-    rows, columns = _in_whole_tiles(height, tile.shape[0]), _in_whole_tiles(width, tile.shape[1])
-    first_places = np.unique(tile, return_index=True)[1]
-    cube = by_tile(values[..., rows, :][..., columns], tile.shape)[..., first_places]
-    cube = cube.repeat(tile.shape[0], axis=-3).repeat(tile.shape[1], axis=-2)[..., :height, :width, :]
-    for (row, column), channel in np.ndenumerate(tile):
-        own = (..., slice(row, None, tile.shape[0]), slice(column, None, tile.shape[1]))
-        cube[(*own, channel)] = values[own]
-    return xr.DataArray(cube, frames.coords, (*frames.dims, "channel"), attrs=frames.attrs)
-
-
-def _in_whole_tiles(size: int, period: int) -> NDArray[np.intp]:
-    """Indices that complete a last, partial tile from the one before it."""
-    indices = np.arange(size + -size % period)
-    return np.where(indices < size, indices, indices - period)
 
 
 def _for_any_noise(engine: Engine) -> Engine:
@@ -281,7 +224,7 @@ def _patch(block: Block, inputs: dict[str, Any]) -> Patch:
     """A window's inputs after the Sensor. Of a mosaic, only each pixel's own channel is kept."""
     tile, (height, width, channels) = block.engine.model.instrument.mosaic, inputs["counts"].shape
     if tile is not None:
-        rows, columns = _in_whole_tiles(height, tile.shape[0]), _in_whole_tiles(width, tile.shape[1])
+        rows, columns = in_whole_tiles(height, tile.shape[0]), in_whole_tiles(width, tile.shape[1])
         own = rows[:, None], columns, tile[np.ix_(rows % tile.shape[0], columns % tile.shape[1])]
         stated = {"channel_std": inputs.pop("noise_std")[..., None]} if "noise_std" in inputs else {}
         exposure = {"exposure": inputs["exposure"]} if "exposure" in inputs else {}
