@@ -93,12 +93,12 @@ def cubes():
 
 
 def bm4d():
-    """On squares of 128 pixels at 30 dB. BM4D is told the noise, and `auto` finds what it leaves."""
+    """At 30 dB. BM4D is told the noise, and `auto` finds what it leaves. Large scenes are cut for speed."""
     import bm4d
 
     model, _ = fitted("best_filters")
     for name in SCENES:
-        scene = load_scene(name, model.instrument.axis, 128)
+        scene = load_scene(name, model.instrument.axis, None if name == "cloth" else 128)
         readings, some = scenes.image_readings(model.instrument, scene, 30, named_rng(30)), sample_of(scene)
         result, seconds = timed(model.reconstruct_image, readings)
         denoised, slow = timed(bm4d.bm4d, readings, np.std(readings - model.instrument.predict(scene)))
