@@ -106,7 +106,9 @@ class Plan:
         """The modules that a job is built on. Those behind its inputs make it rerun by changing them."""
         module = STEPS[rule].module
         if rule in ("fit", "reconstruct"):
-            return sources(module, *self.method_modules(wildcards.method))
+            # A job reads only models that this run has made, so it never migrates one.
+            unused = ("prismless.model.migration",)
+            return sources(module, *self.method_modules(wildcards.method), unused=unused)
         if rule == "write_page":  # It prints one hash for all the code behind the run.
             methods = {name for case in self.cases.values() for name in case.methods}
             modules = [each for name in sorted(methods) for each in self.method_modules(name)]
