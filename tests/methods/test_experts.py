@@ -1,6 +1,7 @@
 """Each expert of `auto`, and each prior that a reading can choose, on a case that needs it."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import rms
 from prismless.datasets.generic import generic_spectra
 from prismless.instruments.noise import simulate
+from prismless.methods.families.auto import training
 from prismless.methods.families.auto.method import EXPERTS
 
 NM = np.linspace(400, 700, 61)
@@ -146,3 +148,12 @@ def test_the_network_serves_a_large_library():
     spectra = 0.1 + np.sum(rng.random((2, 1300, 1)) * ((edges[:, :, 0] < NM) & (edges[:, :, 1] > NM)), axis=0)
     model = pl.fit("auto", instrument, spectra[:1200], snr_db=40, effort=0.4, network_from=500, epochs=12)
     assert gain_of("unrolled", model, simulate(instrument, spectra[1200:], 40, rng), spectra[1200:]) > 1.05
+
+
+def test_a_reading_on_which_gp_is_exact_does_not_outweigh_the_others():
+    truth = np.ones((20, 8))
+    answers = truth[:, None] + np.random.default_rng(0).normal(0, 0.05, (20, 2, 8))
+    answers[0, 0] = truth[0]
+    case = training.Case(None, SimpleNamespace(spectrum=answers), truth, np.zeros(20, int))
+    sizes = np.linalg.norm(training._relative_errors([case], np.ones(8, bool))[:, 1], axis=1)
+    assert sizes[0] < sizes[1:].sum()

@@ -124,8 +124,10 @@ def _relative_errors(cases: list[Case], scored: Flags) -> Floats:
     condition = np.concatenate([case.condition for case in cases])
     errors = np.vstack([case.answers.spectrum for case in cases]) - truth[:, None]
     errors = (errors / (rms(truth)[:, None, None] + 1e-300))[..., scored]
-    errors /= (rms(errors[:, :1]) + 1e-300)[..., None] ** _EVENNESS
     for each in (conditions := np.unique(condition)):
+        # gp has no error at all on a laser outside the scored bands. That reading must not outweigh the rest.
+        of_gp = rms(errors[condition == each, :1])
+        errors[condition == each] /= (np.maximum(of_gp, 0.03 * of_gp.mean()) + 1e-300)[..., None] ** _EVENNESS
         least = rms(errors[condition == each]).sum(axis=0).min()
         errors[condition == each] /= len(conditions) * least + 1e-300
     return errors
