@@ -10,6 +10,8 @@ from prismless.instruments.instrument import Instrument
 
 Fit = Literal["auto", "response", "matrix", "blend"]
 Shifted = Literal["auto", "matrix", "references"]
+# Scales that spread more than this are no fluctuation: such a device does not measure brightness at all.
+_ARBITRARY = 0.3
 _WORDING = {
     "scale": "scale x {:.4g}",
     "shift": "shift {:.2f} nm",
@@ -91,6 +93,13 @@ class Record(Settings):
         origin = None if given is None else given.fingerprint
         return calibrated.replace(calibration=self.model_dump_json(), origin=origin)
 
+    @property
+    def unit_error(self) -> float:
+        """The relative standard error of the unit, where the median of the pairs' own scales has set it."""
+        if not self.scales or not self.groups or self.scales >= _ARBITRARY:
+            return 0.0
+        return self.scales * float(np.sqrt(np.pi / 2 / self.groups))
+
     def __str__(self) -> str:
         if self.groups is None:
             return f"calibrated with fit={self.fit!r} by an earlier release, which kept no report"
@@ -108,7 +117,9 @@ class Record(Settings):
             before = "" if self.error_before is None or not moved else f"{self.error_before:.2%} before, "
             lines.append(f"error on {where}: {before}{self.error_after:.2%}{' after' * bool(before)}")
         if self.scales is not None:
-            spread = f"{self.scales:.1%}" if self.scales < 0.3 else f"a factor of {np.exp(self.scales):.2g}"
+            spread = (
+                f"{self.scales:.1%}" if self.scales < _ARBITRARY else f"a factor of {np.exp(self.scales):.2g}"
+            )
             lines.append(f"pairs have their own scales, which vary by {spread}")
         if self.reference_shift is not None:
             way = "long" if self.reference_shift > 0 else "short"

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from prismless.arrays.types import Flags, Floats
+from prismless.calibration.record import Record
 from prismless.methods import intervals
 from prismless.methods.contract import Z_95, Batch, Estimate, Extra, Method, State, Trial
 
@@ -121,6 +122,9 @@ class Bayesian(Method):
         std = self.model_copy(update=found)._std(prediction)
         found["interval_scale"] = intervals.interval_scale(trial, prediction.spectrum, std, distinct)
         found["least_typicality"] = intervals.least_typicality(prediction.typicality, distinct)
+        if (instrument := trial.sensing.instrument).calibration:
+            # All the pairs share this error, so the trial cannot show it.
+            found["brightness_error"] = float(np.hypot(brightness, Record.of(instrument).unit_error))
         return {name: value for name, value in found.items() if name not in self.model_fields_set}
 
     def _std(self, prediction: Prediction) -> Floats:
