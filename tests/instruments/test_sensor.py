@@ -55,6 +55,26 @@ def test_a_peak_at_a_full_scale_is_clipped_unless_most_readings_go_beyond_it():
     assert pl.Sensor(saturation=np.inf).clipped(counts) is None
 
 
+@pytest.mark.parametrize("brightness", [[0.5, 0.9, 1.3, 1.2], [1.3]])
+def test_counts_that_pile_up_at_any_limit_give_the_spectra_of_that_stated_limit(brightness):
+    rng = np.random.default_rng(0)
+    response = rng.uniform(size=(24, 8))
+    exact = np.outer(brightness, response.sum(axis=1)) * 18000 / response.sum(axis=1).max()
+    counts = np.minimum(exact.round(), 18000)
+    model = pl.fit("pinv", pl.Instrument(response, wavelength=np.arange(400.0, 408)))
+    found, stated = model.reconstruct(counts), model.reconstruct(counts, saturation=18000)
+    assert found["saturated"].values.tolist() == (exact > 18000).sum(axis=1).tolist()
+    np.testing.assert_allclose(found["spectrum"], stated["spectrum"])
+
+
+def test_repeated_rescaled_and_noisy_counts_are_not_taken_for_clipped():
+    counts = np.random.default_rng(0).poisson(600, (2000, 16)).astype(float)
+    rescaled = (1000 * counts / counts.max(axis=1, keepdims=True)).round()
+    for sound in (counts, np.tile(counts[0], (9, 1)), rescaled, np.full((4, 16), 700.0)):
+        assert pl.Sensor().clipped(sound) is None
+    assert sum(pl.Sensor().clipped(each) is not None for each in counts) < 10
+
+
 def test_a_saved_model_keeps_a_dark_level_for_each_exposure_and_its_clipping_level(tmp_path):
     times = np.array([10.0, 20, 40])
     dark = 5 + 0.3 * times[:, None] + np.zeros(6)

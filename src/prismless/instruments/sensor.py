@@ -54,7 +54,8 @@ class Sensor:
     exposure
         The settings at which the response matrix holds, and those that are divided out.
     saturation
-        The count from which a channel is clipped. With None, a converter's full scale is recognised.
+        The count from which a channel is clipped. With None, it is recognised: a converter's full scale, or
+        a whole count at which values pile up.
     curve
         The response curve, or None for a linear sensor.
     """
@@ -82,11 +83,14 @@ class Sensor:
         if self.saturation is not None:
             return clipped if (clipped := self.reaches_limit(counts)).any() else None
         peaks = np.fmax.reduce(counts, axis=-1, keepdims=True)
-        at_level = np.abs(peaks / _FULL_SCALES - 1) < _ROUNDING
+        levels, top = _FULL_SCALES, np.fmax.reduce(peaks, axis=None)
+        if _is_raw_count(top) and _pile_up(counts, top):
+            levels = np.append(levels, top)
+        at_level = np.abs(peaks / levels - 1) < _ROUNDING
         if not at_level.any():
             return None
         # A reading may peak at 255 by chance. That is no limit if more readings go beyond it than stop at it.
-        beyond = (peaks > _FULL_SCALES) & ~at_level
+        beyond = (peaks > levels) & ~at_level
         rows = tuple(range(counts.ndim - 1))
         stopped = at_level[..., at_level.sum(axis=rows) >= beyond.sum(axis=rows)].any(axis=-1, keepdims=True)
         return stopped & (counts >= peaks * (1 - _ROUNDING)) if stopped.any() else None
@@ -193,12 +197,25 @@ def dark_levels(frames: xr.DataArray) -> tuple[dict[str, list[float]], Any]:
 
 
 def warn_of_plateau(counts: Floats) -> None:
-    """Say so if many values stop at the largest one, which may be a limit that is no full scale."""
-    if counts.size == 0 or np.count_nonzero(counts == np.fmax.reduce(counts, axis=None)) < 3:
-        return
-    levels, repeats = np.unique(counts[np.isfinite(counts)], return_counts=True)
-    if len(levels) > 2 and repeats[-1] > 2 * repeats[-3:-1].max() and not is_full_scale(level := levels[-1]):
-        warn(f"many readings stop at {level:g}; if that is the limit, give --saturation {level:g}")
+    """Say so if values pile up at a level that is no raw count, as exact readings can do too."""
+    if counts.size and not _is_raw_count(top := np.fmax.reduce(counts, axis=None)) and _pile_up(counts, top):
+        warn(f"many readings stop at {top:g}; if that is the limit, give --saturation {top:g}")
+
+
+def _is_raw_count(value: float) -> bool:
+    """Whether a value is whole, and too large for noisy channels to share it by chance."""
+    return bool(_FULL_SCALES[0] <= value < np.inf and abs(np.round(value) / value - 1) < _ROUNDING)
+
+
+def _pile_up(counts: Floats, top: float) -> bool:
+    """Whether over twice as many values stop at the largest, `top`, as at either of the next two."""
+    at_top = counts == top
+    stopped = np.count_nonzero(at_top)
+    # Readings that were scaled to a common peak reach it once each.
+    if stopped < 3 or (stopped < 2 * counts[..., 0].size and at_top.any(axis=-1).all()):
+        return False
+    _, repeats = np.unique(counts[counts < top], return_counts=True)
+    return len(repeats) > 1 and stopped > 2 * repeats[-2:].max()
 
 
 def is_full_scale(count: float) -> bool:
