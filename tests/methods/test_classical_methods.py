@@ -270,6 +270,32 @@ def test_the_papers_basis_is_square_and_scales_with_the_grid(bands):
     assert full_width(atoms)[10] == pytest.approx(6 * bands / 350, rel=0.02)
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("nmf_gaussian_smooth", {"strength": 1e3, "ends": "free", "width": 0.5}),
+        ("nmf_gaussian", {"penalty": "ridge", "strength": 1e-4, "width": 0.5}),
+        ("nmf_gaussian_free", {"steps": 3000, "width": 0.5}),
+        ("l1_gaussian2", {"penalty": 0.1}),
+    ],
+)
+def test_on_a_fine_grid_fewer_atoms_give_the_same_spectra(name, settings, monkeypatch):
+    nm = np.linspace(400, 700, 1100)
+    response = np.exp(-(((nm - np.linspace(400, 700, 12)[:, None]) / 25) ** 2))
+    instrument = pl.Instrument(response, wavelength=nm)
+    reading = response @ (0.3 + np.exp(-(((nm - 530) / 30) ** 2)))
+
+    def answer():
+        model = pl.fit(name, instrument, snr_db=40, **settings)
+        return dictionary_of(model).shape[1], model.reconstruct(reading)["spectrum"].values
+
+    monkeypatch.setattr("prismless.methods.atoms._AMPLE_ATOMS", 350)
+    few, found = answer()
+    monkeypatch.setattr("prismless.methods.atoms._AMPLE_ATOMS", 1100)
+    every, expected = answer()
+    assert few <= every / 2 and rms(found - expected) < 0.02 * rms(expected)
+
+
 def test_two_of_seven_widths_differ_between_the_bases():
     first, second = (set(registry.create(f"l1_gaussian{number}").widths) for number in (1, 2))
     assert (len(first), len(second), len(first & second)) == (7, 7, 5)

@@ -19,6 +19,8 @@ _NARROWEST = 0.5
 _WIDTH_IN_CHANNELS = 0.75
 # Gaussians this many to a width add up to a flat spectrum without ripple.
 _ATOMS_A_WIDTH = 3
+# An atom for each band costs the square of the bands. Beyond this many, atoms that add nothing are left out.
+_AMPLE_ATOMS = 512
 
 
 def unit_columns(atoms: Floats) -> Floats:
@@ -45,7 +47,8 @@ def line_shapes(axis: SpectralAxis, widths: Sequence[float]) -> Floats:
     """
     bands, sizes = len(axis), np.sort(widths) * len(axis) / _PAPER_BANDS
     # Spacing is in proportion to width, so that all widths overlap their neighbours alike.
-    counts = np.diff(np.round(np.cumulative_sum(bands / sizes, include_initial=True) / (1 / sizes).sum()))
+    total = bands // _stride(bands, 1 / (1 / sizes).sum())
+    counts = np.diff(np.round(np.cumulative_sum(total / sizes, include_initial=True) / (1 / sizes).sum()))
     centres = [np.linspace(0, bands - 1, max(int(count), 2)) for count in counts]
     return np.hstack([gaussians(axis, *row) for row in zip(centres, sizes, strict=True)])
 
@@ -57,7 +60,15 @@ def resolution_elements(instrument: Instrument, factor: float) -> Floats:
         widths = instrument.physics["resolution"].values / np.abs(np.diff(axis.values).mean())
     else:
         widths = np.full(len(axis), max(_WIDTH_IN_CHANNELS * len(axis) / instrument.channels, 1))
-    return unit_columns(gaussians(axis, axis.in_steps, factor * widths))
+    stride = _stride(len(axis), factor * widths.min())
+    kept = np.linspace(0, len(axis) - 1, len(axis) // stride).round().astype(int)
+    # The factor gives each atom the weight of those that it stands for, so that a ridge keeps its meaning.
+    return np.sqrt(stride) * unit_columns(gaussians(axis, axis.in_steps[kept], factor * widths[kept]))
+
+
+def _stride(bands: int, width: float) -> int:
+    """How many bands can share one Gaussian of this width. It is 1 except on fine grids."""
+    return max(min(bands // _AMPLE_ATOMS, int(width / _ATOMS_A_WIDTH)), 1)
 
 
 def transmissions(instrument: Instrument) -> Floats:

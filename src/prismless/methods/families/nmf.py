@@ -132,15 +132,17 @@ class Nmf(DictionaryMethod):
     def _coefficients(self, matrix: Floats, atoms: Floats | None) -> Callable[[Floats], Solution]:
         if self._stops_early:
             return partial(_closed_form, early_stopping(matrix, self.steps))
-        count = matrix.shape[1]
+        count, strength = matrix.shape[1], self.strength
+        if atoms is not None and self.dictionary == "gaussian" and self.penalty == "smooth":
+            strength *= (count / len(atoms)) ** 4  # M is a difference between bands, which may share an atom
         if self.constraint == "coefficients" and self.penalty != "none" and self.algorithm != "post":
             from prismless.solvers.banded import Banded, beats_active_set, difference_bands
 
             tolerance = TUNING_TOLERANCE if self.algorithm == "rough" else TOLERANCE
             if beats_active_set(matrix, tolerance):
                 bands = difference_bands(count, 2 * (self.penalty == "smooth"), self.ends == "zero")
-                return Banded(matrix, self.strength * bands, tolerance=tolerance)
-        penalty = np.sqrt(self.strength) * self._roughness(count)
+                return Banded(matrix, strength * bands, tolerance=tolerance)
+        penalty = np.sqrt(strength) * self._roughness(count)
         bounds = None if self.constraint != "spectrum" else np.eye(count) if atoms is None else atoms
         if self.algorithm == "post":
             project: Projection | None = clip if self.constraint == "coefficients" else None
