@@ -2,7 +2,8 @@
 A first spectrum
 ================
 
-A device with 36 filters gives 36 numbers. This script recovers a spectrum of 350 bands from them.
+A device with 36 filters gives 36 numbers. This script recovers a spectrum from them. The spectrum has 350
+wavelengths, which the manual calls bands.
 """
 
 # %%

@@ -25,8 +25,9 @@ dark = rng.uniform(90, 110, device.channels)
 counts = device.measure(lines) + dark + rng.normal(0, 1, (len(steps), device.channels))
 
 # %%
-# ``from_scan`` takes out the dark level, the power and the line width. It smooths each channel as far as the
-# noise calls for, and keeps the error that is left, so that later intervals allow for it.
+# ``from_scan`` corrects for the dark level, the power and the line width. It smooths each channel, more
+# strongly the noisier it is. It also estimates the error that is left in the matrix, so that the spectra's
+# 95% intervals allow for it.
 
 instrument = pl.instruments.from_scan(counts, wavelength=steps, power=power, dark=dark, linewidth=4)
 instrument.save("device.nc")

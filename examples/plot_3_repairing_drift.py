@@ -7,7 +7,8 @@ its wavelengths and gains have moved.
 """
 
 # %%
-# The simulated device has moved by 1 nm, and its channels' gains by 2%. We still hold its old matrix.
+# The simulated device's wavelengths have moved by 1 nm, and its channels' gains by 2%. We know only its old
+# matrix.
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -34,7 +35,8 @@ repaired = pl.calibrate(old, lamp, read(np.tile(lamp, (8, 1))))
 print(pl.instruments.describe(repaired))
 
 # %%
-# The repair carries over to other light.
+# The report says that one lamp cannot show whether the repair holds for other light. In a simulation we can
+# check, so we reconstruct another spectrum with each matrix.
 
 truth = pl.datasets.load("mixed_lines", old.axis, count=1, seed=1)["spectrum"].values[0]
 reading = read(truth)

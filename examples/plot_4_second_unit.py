@@ -3,11 +3,13 @@ A second unit from two lamps
 ============================
 
 Units of a cheap sensor differ. Each channel has its own gain, and its filter lies a few nm from the data
-sheet's. Readings of two known lamps fit both, so that only the first unit needs a full scan.
+sheet's. Readings of two lamps with known spectra reveal these gains and shifts, so that only the first unit
+needs a full scan.
 """
 
 # %%
-# The typical sensor has eight band-pass channels. Our unit has gain errors of 8% and shifts of 3 nm.
+# The data sheet describes a typical sensor with eight band-pass channels. Our unit has gain errors of 8% and
+# shifts of 3 nm.
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -33,7 +35,8 @@ def read(spectra):
 
 # %%
 # A smooth lamp shows the gains. A shift shows only where the spectrum is steep, so the second lamp should
-# rise or fall across each channel. We take eight frames of each.
+# rise or fall across each channel. We take eight readings of each lamp. They have no dark level, so we give
+# ``dark=0``.
 
 halogen = np.exp((nm - 730) / 200)
 leds = bell([440, 520, 590, 660], 30).sum(axis=0)
@@ -42,7 +45,9 @@ calibrated = pl.calibrate(typical, lamps, read(lamps), dark=0)
 print(pl.instruments.describe(calibrated))
 
 # %%
-# The calibrated matrix lies on the unit's true one, and predicts its readings of other light.
+# The error in this report comes from fitting one lamp and testing on the other, so it overstates what is
+# left. The final matrix uses both lamps. It matches the unit's true matrix, and predicts the readings of
+# other light.
 
 other = bell(rng.uniform(420, 680, 100), 50)
 for name, instrument in {"typical": typical, "calibrated": calibrated}.items():

@@ -2,8 +2,8 @@
 A spectrum at every pixel of a mosaic camera
 ============================================
 
-Each pixel of a snapshot camera sees one of 16 broad filters. Its neighbours supply what it lacks, so one raw
-frame gives a whole spectrum at every pixel.
+Each pixel of a snapshot camera sees one of 16 broad filters. The neighbouring pixels supply the other 15
+channels, so one raw frame gives a whole spectrum at every pixel.
 """
 
 # %%
@@ -25,7 +25,7 @@ scene = dead_leaves(paints(camera.axis, 30, rng), (400, 400), rng)[:144, :192]
 frame = rng.poisson(10 * mosaic_frame(camera.measure(scene), camera.mosaic)) / 10
 
 # %%
-# The model learns from example spectra alone. It finds the noise from the frame.
+# The model needs example spectra, but no example images. It estimates the noise from the frame itself.
 
 model = pl.fit("auto", camera, spectra=paints(camera.axis, 300, rng))
 result = model.reconstruct_image(frame)

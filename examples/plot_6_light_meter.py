@@ -7,8 +7,8 @@ those values, and then writes C code for a microcontroller. It needs the ``colou
 """
 
 # %%
-# The simulated sensor's counts are for 1 ms and a spectrum in W/m²/nm. The examples are white LED lamps:
-# a blue chip with a green and a red phosphor.
+# The sensor's matrix turns a spectrum in W/m²/nm into counts for an exposure of 1 ms. The examples are white
+# LED lamps: a blue chip with a green and a red phosphor.
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -35,8 +35,9 @@ sensor = pl.Instrument(500 * bell(np.linspace(410, 720, 10), 45), wavelength=nm,
 model = pl.fit("auto", sensor, spectra=lamps(200), dark=20, exposure="exposure_ms")
 
 # %%
-# The model subtracts the dark level and divides by the exposure time. ``draws`` are spectra that fit the
-# reading equally well. Their spread gives each derived value its interval.
+# The model subtracts the dark level and divides by the exposure time. ``draws`` are random spectra that are
+# all plausible for the reading. Their spread gives each colour value its 95% interval. ``cct`` is the colour
+# temperature, and ``cri`` is the colour rendering index.
 
 truth, exposure_ms = lamps(3), np.array([50, 100, 200])
 counts = rng.poisson(20 + exposure_ms[:, None] * sensor.measure(truth))
@@ -55,7 +56,7 @@ plt.show()
 
 # %%
 # A microcontroller cannot run ``auto``, so ``export`` finds the one matrix that comes closest to it, for the
-# exposure that the firmware will use. It reports what that costs.
+# exposure that the firmware will use. It reports how much accuracy this loses.
 
 cost = pl.export(model, "meter.h", exposure=100).approximation
 print(f"error of the C code: {cost.map_error:.1%}, and of the model: {cost.model_error:.1%}")

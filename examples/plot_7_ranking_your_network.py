@@ -19,7 +19,9 @@ import prismless as pl
 suite = pl.Benchmark("paper", tasks=["gaussian"])
 
 # %%
-# The network learns what the pseudo-inverse gets wrong. It trains for only a few seconds here.
+# The pseudo-inverse of the matrix gives a first guess, and the network learns to correct it. The training is
+# kept short here. Its data come from a fold, which is one split of the task into spectra to learn from and
+# readings to reconstruct.
 
 
 def train(fold):
@@ -44,8 +46,8 @@ def train(fold):
 
 
 # %%
-# A fold is one split of the task into spectra to learn from and readings to answer.
-# It holds no test spectrum.
+# We train on each fold, and reconstruct its test readings. A fold does not reveal the true test spectra, so
+# ``score`` computes the errors.
 
 answers = {}
 for fold in suite.folds():

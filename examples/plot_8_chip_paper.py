@@ -64,12 +64,14 @@ def prismless(command):
 
 
 # %%
-# The datasheet follows from the matrix alone. For a paper, end the name of each plot in ``.pdf``.
+# ``inspect`` computes a datasheet from the matrix alone. To get a figure as PDF, end its file name in
+# ``.pdf``.
 
 prismless("inspect response.csv --plot datasheet.png")
 
 # %%
-# Many lasers are drawn as one overlay, with the error of each one's position and its width.
+# ``evaluate`` draws the spectra of many lasers in one panel. Below it are each laser's position error and
+# width.
 
 prismless("fit --response response.csv -o model.nc")
 prismless("reconstruct lasers.csv --model model.nc -o lasers.nc")
