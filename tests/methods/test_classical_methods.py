@@ -296,6 +296,16 @@ def test_on_a_fine_grid_fewer_atoms_give_the_same_spectra(name, settings, monkey
     assert few <= every / 2 and rms(found - expected) < 0.02 * rms(expected)
 
 
+def test_the_compound_method_survives_a_matrix_that_dips_below_zero():
+    nm = np.linspace(400, 800, 81)
+    response = np.exp(-(((nm - np.linspace(430, 620, 8)[:, None]) / 20) ** 2))
+    measured = response + np.random.default_rng(0).normal(0, 1e-4, response.shape)
+    spectrum = response.sum(axis=0)
+    model = pl.fit("nmf_tmm_compound", pl.Instrument(measured, wavelength=nm), strength=1e-6)
+    result = model.reconstruct(response @ spectrum)
+    assert result["converged"] and rms(result["spectrum"].values - spectrum) < 0.01 * rms(spectrum)
+
+
 def test_two_of_seven_widths_differ_between_the_bases():
     first, second = (set(registry.create(f"l1_gaussian{number}").widths) for number in (1, 2))
     assert (len(first), len(second), len(first & second)) == (7, 7, 5)

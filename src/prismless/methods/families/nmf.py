@@ -80,7 +80,9 @@ class Nmf(DictionaryMethod):
         if self.dictionary == "none":
             return None
         if self.dictionary == "tmm":
-            return transmissions(instrument)
+            # A calibrated matrix dips below zero here and there. No sum of such rows need be non-negative.
+            atoms = transmissions(instrument)
+            return np.maximum(atoms, 0) if self.constraint == "spectrum" else atoms
         atoms = resolution_elements(instrument, self.width)
         if self.dictionary == "blackbody":
             return np.hstack([atoms, black_bodies(instrument.axis, _BLACK_BODY_KELVIN)])
