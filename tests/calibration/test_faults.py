@@ -95,6 +95,24 @@ def test_one_light_at_several_exposures_gives_the_curve_and_the_dark_level():
         np.testing.assert_allclose(fitted.sensor.dark, 40, atol=2)
 
 
+@pytest.mark.parametrize("times", [10, np.resize([5, 10], 40)], ids=["one exposure", "two"])
+@pytest.mark.parametrize("bend", [0, 0.1])
+def test_a_fitted_dark_level_holds_at_any_exposure(times, bend):
+    rng, curve = RNG(0), ResponseCurve(terms=(bend,), full_scale=3000)
+    device = pl.Instrument(100 * rng.random((12, 5)), wavelength=NM[:5])
+    spectra, dark = rng.random((40, 5)) * rng.uniform(0.05, 1, (40, 1)), rng.uniform(80, 120, 12)
+
+    def counts(times):
+        return dark + curve.counts(np.reshape(times, (-1, 1)) * device.measure(spectra))
+
+    readings = counts(times) + rng.normal(0, 0.5, (40, 12))
+    model = pl.fit("pinv", device, spectra, readings, exposure=times, cutoff=1e-9)
+    np.testing.assert_allclose(model.instrument.sensor.dark[0], dark, atol=1)
+    for time in (10, 5, 2):
+        found = model.reconstruct(counts(time), exposure=time)["spectrum"].values
+        assert np.linalg.norm(found - spectra) < 0.004 * np.linalg.norm(spectra)
+
+
 def test_a_curve_that_nothing_checks_is_not_used_and_does_not_change_the_scale():
     lamp = LAMPS[1] * FULL_SCALE / GIVEN.measure(LAMPS[1]).max()
     fitted = pl.calibrate(

@@ -289,19 +289,29 @@ def _by_channel(outcome: _Outcome) -> dict[str, list[float]]:
 
 def _with_sensor(outcome: _Outcome, start: Instrument, without_dark: bool) -> tuple[Instrument, Pairs]:
     """The instrument with the fitted curve and constant where they belong, and the pairs as it reads them."""
-    fit, sensor, pairs = outcome.fit, start.sensor, outcome.fit.point.given
-    intercept = start.intercept + outcome.instrument.background - start.background
+    fit, sensor, pairs, result = outcome.fit, start.sensor, outcome.fit.point.given, outcome.instrument
+    intercept = start.intercept + result.background - start.background
     if not outcome.rejected:
-        signal = (fit.linear(pairs).readings - pairs.dark) / fit.slope_at_zero
+        signal, curve = (fit.linear(pairs).readings - pairs.dark) / fit.slope_at_zero, fit.curve
+        # A dark level does not grow with the exposure, so it goes to the Sensor, in counts. At a single
+        # exposure, a constant below zero is more likely a baseline of the references.
+        if np.ptp(pairs.exposure) or (sensor.exposure.nominal and fit.dark.mean() > 0):
+            fitted, slope = fit.dark / fit.slope_at_zero, 1.0
+            counts = fitted * (pairs.dark_factor * pairs.exposure)[0]
+            if curve:
+                counts = curve.counts(counts)
+                curve, slope = curve.above(counts.mean())
+            signal, intercept = (signal - fitted) / slope, (intercept - fitted) / slope
+            result = result.replace(response=result.response / slope)
+            sensor, pairs = (
+                replace(sensor, dark=sensor.dark + counts),
+                replace(pairs, dark=pairs.dark + counts),
+            )
         pairs = replace(pairs, readings=pairs.dark + signal)
-        if fit.curve:
-            sensor = replace(sensor, curve=fit.curve.after(sensor.curve))
-        if np.ptp(pairs.exposure):
-            # The Sensor takes a dark level off before it divides by the exposure.
-            dark = fit.dark / fit.slope_at_zero
-            sensor, intercept = replace(sensor, dark=sensor.dark + dark), intercept - dark
+        if curve:
+            sensor = replace(sensor, curve=curve.after(sensor.curve))
     holds_dark = without_dark and not start.lasting_intercept.any()
-    return outcome.instrument.replace(sensor=sensor, intercept=intercept, holds_dark=holds_dark), pairs
+    return result.replace(sensor=sensor, intercept=intercept, holds_dark=holds_dark), pairs
 
 
 def _finished(

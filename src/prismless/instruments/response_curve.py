@@ -52,6 +52,12 @@ class ResponseCurve(BaseModel):
         powers = places[:, None] ** np.arange(1, len(self.terms) + 1)
         return ResponseCurve(terms=tuple(np.linalg.lstsq(powers, excess)[0]), full_scale=full_scale)
 
+    def above(self, level: float) -> tuple["ResponseCurve", float]:
+        """The curve for counts above `level`, and this curve's slope there, by which it is divided."""
+        shifted = Polynomial((0, 1, *self.terms))(Polynomial((level / self.full_scale, 1)))
+        _, slope, *terms = np.pad(shifted.coef, (0, len(self.terms) + 2 - len(shifted.coef)))
+        return ResponseCurve(terms=tuple(terms / slope), full_scale=self.full_scale), float(slope)
+
     def _correction(self, counts: Floats) -> Floats:
         return Polynomial((1, *self.terms))(np.clip(counts / self.full_scale, 0, 1))
 
