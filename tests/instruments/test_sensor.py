@@ -221,3 +221,11 @@ def test_what_a_reader_divided_keeps_its_units_and_survives_a_mean(tmp_path):
     np.testing.assert_allclose(
         model.reconstruct(divided, 0.3)["spectrum"], model.reconstruct(divided.values, 0.3)["spectrum"]
     )
+
+
+@pytest.mark.parametrize(
+    "dark", [5, [5.0] * 6, np.array([[2.0] * 6, [8.0] * 6])], ids=["one", "row", "frames"]
+)
+def test_a_sensor_takes_its_dark_level_in_the_forms_that_fit_does(dark):
+    model = pl.fit("pinv", DEVICE.replace(sensor=pl.Sensor(dark)), snr_db=60, cutoff=1e-9)
+    np.testing.assert_allclose(model.reconstruct(SIGNAL + 5)["spectrum"], SPECTRA)

@@ -48,7 +48,8 @@ class Sensor:
     Attributes
     ----------
     dark : (level, channel)
-        The counts without light. There is one level for each exposure at which they were measured.
+        The counts without light, in the instrument's order of channels. There is one level for each
+        exposure in `dark_settings`. Without those, give one number, one reading, or frames to average.
     dark_settings
         The exposure time and gain of each level, where the dark frames stated them.
     exposure
@@ -67,6 +68,8 @@ class Sensor:
     curve: ResponseCurve | None = None
 
     def __post_init__(self) -> None:
+        dark = np.atleast_2d(finite_array(self.dark, "dark"))
+        object.__setattr__(self, "dark", dark if self.dark_settings else dark.mean(axis=0, keepdims=True))
         level = self.saturation
         if level is not None and not (isinstance(level, Real) and level > -np.inf):
             raise InputError(f"saturation must be one number, or inf for none; it is {level!r}")
