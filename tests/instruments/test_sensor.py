@@ -188,10 +188,19 @@ def test_readings_are_held_to_the_calibrations_settings():
         model.reconstruct(stating(SIGNAL, exposure_ms=40, gain=4))
 
 
-def test_a_stored_dark_is_not_subtracted_from_divided_readings():
+def test_a_stored_dark_is_not_subtracted_from_divided_readings(tmp_path):
     model = fitted(exposure="exposure_ms", dark=5)
-    with pytest.raises(pl.InputError, match="in counts"):
-        model.reconstruct(SIGNAL, exposure="none")
+    for use in (
+        lambda: model.reconstruct(SIGNAL, exposure="none"),
+        lambda: model.reconstruct_arrays(SIGNAL, exposure="none"),
+        lambda: model.reconstruct(5 + SIGNAL, exposure=1, reference=SIGNAL[0], reference_exposure="none"),
+        lambda: pl.export(model, tmp_path / "matrix.csv", exposure="none"),
+        lambda: pl.calibrate(model.instrument, SPECTRA, SIGNAL, exposure="none"),
+    ):
+        with pytest.raises(pl.InputError, match="in counts"):
+            use()
+    plain = model.reconstruct_arrays(SIGNAL, background=0, exposure="none")
+    np.testing.assert_allclose(plain["spectrum"], SPECTRA)
     np.testing.assert_allclose(model.reconstruct(SIGNAL, exposure="none", dark=0)["spectrum"], SPECTRA)
 
 

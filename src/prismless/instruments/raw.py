@@ -110,7 +110,7 @@ def linear_readings(
         raise InputError(f"reading {np.argmin(np.isfinite(exposure)) + 1} does not state its exposure")
     names, light = _lights(frames, lights)
     own_dark = _dark_for_each(instrument, raw.dark, names, light) if is_scan else None
-    mean_dark = by_row(sensor.dark_for(frames))  # which also checks the dark's settings
+    mean_dark = by_row(sensor.dark_for(frames, raw.dark is not None))  # also checks the dark's settings
     dark = mean_dark if own_dark is None else own_dark
     signal, clipped = sensor.signal(counts, dark, exposure), sensor.clipped(counts)
     clipped = np.zeros(counts.shape, bool) if clipped is None else clipped

@@ -122,10 +122,18 @@ class Sensor:
             means = np.array([rows[level == each].mean(axis=0) for each in range(level.max() + 1)])
         return replace(self, dark=means.astype(float), dark_settings=settings)
 
-    def dark_for(self, readings: xr.DataArray) -> xr.Variable:
-        """The dark level that goes with the settings of each reading."""
+    def dark_for(self, readings: xr.DataArray, is_their_own: bool = False) -> xr.Variable:
+        """The dark level that goes with the settings of each reading.
+
+        is_their_own: whether the dark level was given with these readings, and so is in their units.
+        """
         import xarray as xr
 
+        if self.exposure.divided and is_divided_already(readings) and self.dark.any() and not is_their_own:
+            raise InputError(
+                "the stored dark level is in counts, so it does not fit readings that are divided "
+                "already: give their own dark level, which may be 0"
+            )
         if not self.dark_settings:
             return xr.Variable(("channel",), self.dark[0], fastpath=True)
         level = self.level_for(readings, self.dark_settings)

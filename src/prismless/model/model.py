@@ -177,8 +177,7 @@ class Model(Fitted):
             The variables of `reconstruct`'s result, as NumPy arrays.
         """
         raw = Raw(exposure=exposure, saturation=saturation)
-        outputs = reconstruct_arrays(self.engine, measurements, noise_std, background, mask, draws, raw)
-        return {name: output.values for name, output in outputs.items()}
+        return reconstruct_arrays(self.engine, measurements, noise_std, background, mask, draws, raw)
 
     def save(self, path: PathLike) -> None:
         """Write the model, with its instrument, to a netCDF file."""

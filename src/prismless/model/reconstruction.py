@@ -17,7 +17,6 @@ from prismless.errors import InputError
 from prismless.instruments.exposure import (
     as_recorded,
     divisor_of,
-    is_divided_already,
     with_exposure,
     without_settings,
 )
@@ -64,9 +63,8 @@ class Reconstructor:
         self._engine, self._instrument, self._exposure = engine, instrument, raw.exposure
         self._background, self._noise_std, self._draws = background, noise_std, draws
         self._sensor, self._settings_are_known = instrument.sensor.with_saturation(raw.saturation), False
-        has_own_dark = raw.dark is not None or background is not None
-        self._intercept = instrument.lasting_intercept if has_own_dark else instrument.intercept
-        self._has_stored_dark = not has_own_dark and instrument.sensor.dark.any()
+        self._has_own_dark = raw.dark is not None or background is not None
+        self._intercept = instrument.lasting_intercept if self._has_own_dark else instrument.intercept
         self._dark_image = self._reference = None
         if raw.dark is not None:
             frames = dark_frames(instrument, raw.dark, self._sensor)
@@ -116,12 +114,7 @@ class Reconstructor:
         if self._dark_image is not None:
             return frame_mean(self._dark_frames(sensor, readings), readings).variable
         if (background := self._background) is None:
-            if sensor.exposure.divided and is_divided_already(readings) and self._has_stored_dark:
-                raise InputError(
-                    "the model's dark level is in counts, so it does not fit readings that are divided "
-                    "already: give their own dark level, which may be 0"
-                )
-            return sensor.dark_for(readings)
+            return sensor.dark_for(readings, self._has_own_dark)
         if isinstance(background, xr.DataArray) and "channel" in background.dims:
             background = named_like(as_recorded(background).transpose(..., "channel"), readings)
             sensor.level_for(readings, dark_levels(background)[0])
@@ -161,7 +154,7 @@ class Reconstructor:
         if self._dark_image is not None:
             dark = frame_mean(self._dark_frames(sensor, frames), readings).variable
         if dark is None:
-            dark = sensor.dark_for(frames)
+            dark = sensor.dark_for(frames, self._has_own_dark)
         else:
             kept = frame_mean(frames, readings).dims
             dark = dark.mean([name for name in dark.dims if name not in kept])
@@ -203,25 +196,22 @@ class Reconstructor:
 
 def reconstruct_arrays(
     engine: Engine, counts: Any, noise_std: Any, background: Any, mask: Any, draws: int, raw: Raw
-) -> dict[str, Extra]:
-    """The outputs for plain arrays. Where there are settings to check, they take the labelled way."""
-    instrument, has_settings = engine.model.instrument, isinstance(counts, xr.DataArray)
-    sensor, factor = instrument.sensor.with_saturation(raw.saturation), None
-    dark = sensor.dark[0]
-    if has_settings or raw.exposure is not None or sensor.exposure.divided or len(sensor.dark) > 1:
-        counts = readings = with_exposure(as_recorded(channels_last(instrument, counts)), raw.exposure)
-        sensor = replace(sensor, exposure=sensor.exposure.including(readings))
-        if (variable := sensor.exposure.factor(readings)) is not None:
-            factor = variable.set_dims(readings.dims[:-1]).values
-        dark = sensor.dark_for(readings).set_dims(readings.dims).values if background is None else dark
-    counts, intercept = real_array(counts, "measurements"), instrument.intercept
+) -> dict[str, NDArray[Any]]:
+    """The outputs as plain arrays. Where there are settings to check, the readings take the labelled way."""
+    instrument = engine.model.instrument
+    sensor, has_settings = instrument.sensor, isinstance(counts, xr.DataArray) or raw.exposure is not None
+    if has_settings or sensor.exposure.divided or len(sensor.dark) > 1:
+        labelled = Reconstructor(engine, raw, background=background, noise_std=noise_std, draws=draws)
+        return {str(name): each.values for name, each in labelled(counts, mask).data_vars.variables.items()}
+    counts, dark, intercept = real_array(counts, "measurements"), sensor.dark[0], instrument.intercept
     if background is not None:
         dark, intercept = real_array(background, "background"), instrument.lasting_intercept
     noise: dict[str, Any] = {}
     if noise_std is not None:
         by_channel = _is_by_channel(np.asarray(noise_std), counts.shape)
         noise = {"channel_std" if by_channel else "noise_std": _for_readings(noise_std, counts, by_channel)}
-    return Block(engine, sensor, intercept, draws).run(counts, dark, factor, mask, **noise)
+    block = Block(engine, sensor.with_saturation(raw.saturation), intercept, draws)
+    return {name: output.values for name, output in block.run(counts, dark, None, mask, **noise).items()}
 
 
 def _for_readings(noise_std: Any, counts: Floats, by_channel: bool) -> Floats:
