@@ -14,6 +14,7 @@ import xarray as xr
 import prismless as pl
 from prismless.cli.main import main
 from prismless.files import cubes
+from prismless.instruments.response_curve import ResponseCurve
 
 NM = np.linspace(500, 550, 6)
 RNG = np.random.default_rng(0)
@@ -243,3 +244,17 @@ def test_real_files_as_they_are(run, data_dir, line, shape):
     result = xr.load_dataset("out.nc")
     assert result["spectrum"].shape == shape
     assert result["converged"].all()
+
+
+@pytest.mark.parametrize("option", ["--axis 500:550nm", "--variable response=response"])
+def test_a_saved_instrument_keeps_its_sensor_whatever_the_reading_options(run, option):
+    sensor = pl.Sensor(dark=3, curve=ResponseCurve(terms=(0.3,), full_scale=READINGS.max()))
+    device = pl.Instrument(RESPONSE, wavelength=NM, sensor=sensor)
+    device.save("device.nc")
+    np.save("bent.npy", device.measure(SPECTRA))
+    run(f"reconstruct bent.npy {EXACT.replace('response.csv', 'device.nc')} {option} -o out.csv")
+    np.testing.assert_allclose(spectra_in("out.csv"), SPECTRA, rtol=1e-6)
+    assert "contradicts" in run("inspect device.nc --axis 600:650nm", 2)
+    replaced = pl.files.read_instrument("device.nc", pl.files.Options(axis="600:650nm", header=True))
+    np.testing.assert_allclose(replaced.axis.values, NM + 100)
+    assert replaced.sensor.curve == sensor.curve

@@ -66,10 +66,9 @@ def make_instrument(case: Case, progress: Progress = no_progress) -> Instrument 
 def _as_published(case: Case, progress: Progress) -> Instrument | None:
     spec, seed = case.instrument_spec, case.seed
     if spec.path:
-        from prismless.files.instrument import read_response
+        from prismless.files.instrument import read_instrument
 
-        instrument, turned = read_response(spec.path, spec.reading)
-        return instrument.replace(file_turned=turned)
+        return read_instrument(spec.path, spec.reading)
     if spec.design and case.design_library:
         from prismless.instruments.filter_design.optimise import design
 

@@ -92,8 +92,8 @@ class Inputs:
             with suppress(InputError), listening(lambda text: None):
                 channels = read_raw(files_in(readings)[0], None, self.options("readings"), None).shape[-1]
         found = read_responses(device.response, options, channels)
-        self._reversed = found[0][1]
-        return [instrument for instrument, _ in found]
+        self._reversed = found[0].file_turned
+        return found
 
     def instrument(self, device: Response, readings: Source | None = None) -> Instrument:
         """The response, with the offset."""

@@ -37,32 +37,24 @@ def read_instrument(path: Source, options: Options = DEFAULTS) -> Instrument:
     Instrument
         On a rising axis. One that prismless saved is returned as it was.
     """
-    return read_response(path, options)[0]
-
-
-def read_response(
-    path: Source, options: Options = DEFAULTS, channels: int | None = None
-) -> tuple[Instrument, bool]:
-    """The instrument, and whether the file lists its bands the other way round."""
-    found = read_responses(path, options, channels)
-    if len(found) == 1:
-        return found[0]
+    found = read_responses(path, options)
     with naming(described(path)):
-        return instruments.combine([each for each, _ in found]), found[0][1]
+        return found[0] if len(found) == 1 else instruments.combine(found)
 
 
-def read_responses(
-    path: Source, options: Options, channels: int | None = None
-) -> list[tuple[Instrument, bool]]:
+def read_responses(path: Source, options: Options, channels: int | None = None) -> list[Instrument]:
     """Each whole matrix. The readings' number of `channels` tells which way round a bare one is."""
 
     def read(file: Path, options: Options) -> tuple[xr.Dataset, list[xr.DataArray]]:
         content = open_file(file, options)
         known = content if isinstance(content, xr.Dataset) and "response" in content else xr.Dataset()
         check_loadable(variable.shape for variable in known.values())
-        if "prismless_format" in known.attrs and not (options.variable or options.axis):
+        if "prismless_format" in known.attrs and options.variable in (None, "response"):
             with known:
-                return known.load(), []
+                saved = known.load()
+            # An option may confirm or replace its axis, but its sensor and all else stay.
+            axis = axis_of(over_bands(saved, "response", options)[0] if options.axis else saved)
+            return saved.drop_vars(axis_of(saved).kind).assign_coords(axis.coords()), []
         return known, over_bands(content, "response", options, channels=channels)
 
     files = read_each(path, options, read)
@@ -75,15 +67,16 @@ def read_responses(
                 f"{list(files)[curves.index(True)]} holds one channel but "
                 f"{list(files)[curves.index(False)]} several: give a file for each channel, or whole matrices"
             )
+        # Spectra without an axis follow the file that is read now, and not one that it was made from.
         return [
-            _instrument(known, {stem: parts}, options) if parts else (Instrument.from_dataset(known), False)
+            _instrument(known, {stem: parts}, options)
+            if parts
+            else Instrument.from_dataset(known).replace(file_turned=False)
             for stem, (known, parts) in files.items()
         ]
 
 
-def _instrument(
-    known: xr.Dataset, files: dict[str, list[xr.DataArray]], options: Options
-) -> tuple[Instrument, bool]:
+def _instrument(known: xr.Dataset, files: dict[str, list[xr.DataArray]], options: Options) -> Instrument:
     response = joined(files, options).rename(row="channel")
     if "channel" in response.coords:
         response["channel"] = as_labels(response["channel"].values)
@@ -104,9 +97,11 @@ def _instrument(
         physics=xr.Dataset(attrs={name: known.attrs[name] for name in known.attrs.keys() & {"whole_frame"}}),
     )
     if axis.values[0] < axis.values[-1]:
-        return instrument, False
+        return instrument
     # Seeded examples and networks are not symmetric in the bands, so one order gives one result.
-    return instrument.replace(response=np.fliplr(instrument.response), **{axis.kind: axis.values[::-1]}), True
+    return instrument.replace(
+        response=np.fliplr(instrument.response), file_turned=True, **{axis.kind: axis.values[::-1]}
+    )
 
 
 def _is_uneven(axis: SpectralAxis) -> bool:
