@@ -121,10 +121,12 @@ def test_fewer_bands_read_a_straight_spectrum_alike():
         ("dark.csv -o x.hdr", "only one image"),
         ("cube.tif -o cube.tif", "it is also an input"),
         ("raw.dat -o raw.hdr", "it is also an input"),
+        ("scene.img.hdr -o scene.hdr", "scene.img: it is also an input"),
     ],
 )
 def test_refusals(line, message):
     spectral.envi.save_image("raw.hdr", CUBE, ext=".dat", force=True)
+    spectral.envi.save_image("scene.img.hdr", CUBE, ext="", force=True)
     run(f"{line} --response response.csv -m pinv", message)
 
 

@@ -91,7 +91,7 @@ def check_files(
 
     `axes` are the values of --axis, which may name files too.
     """
-    from prismless.files.formats.envi import envi_header
+    from prismless.files.formats.envi import envi_data, envi_header
     from prismless.files.sources import files_in
     from prismless.files.writers import check_outputs
 
@@ -101,7 +101,8 @@ def check_files(
     axes = [part for value in axes or () for part in (value, value.partition("=")[2]) if part]
     with listening(lambda text: None):  # Reading the files gives these warnings.
         files = [file for source in sources if source for file in files_in(source)]
-    check_outputs([output, plot, *more], [*files, *map(envi_header, files), *axes])
+    headers = list(filter(None, map(envi_header, files)))
+    check_outputs([output, plot, *more], [*files, *headers, *map(envi_data, headers), *axes])
 
 
 def save_plot(path: Path | None, drawing: Drawing) -> None:

@@ -34,10 +34,15 @@ def envi_header(path: Path) -> Path | None:
     return _existing(stems, (".hdr",))
 
 
+def envi_data(header: Path) -> Path | None:
+    """The data file that lies beside a header."""
+    return _existing((header.with_suffix(""),), _DATA)
+
+
 def open_envi(header: Path, data: Path | None, options: Options) -> xr.Dataset:
     text = text_of(header, options)
     fields = _fields(text)
-    data = data or _existing((header.with_suffix(""),), _DATA)
+    data = data or envi_data(header)
     if data is None:
         raise InputError(f"its data file is missing: none is called {header.stem} with {brief(_DATA[1:])}")
     with parsing("ENVI", ValueError, OverflowError, ZeroDivisionError):
