@@ -258,3 +258,13 @@ def test_a_saved_instrument_keeps_its_sensor_whatever_the_reading_options(run, o
     replaced = pl.files.read_instrument("device.nc", pl.files.Options(axis="600:650nm", header=True))
     np.testing.assert_allclose(replaced.axis.values, NM + 100)
     assert replaced.sensor.curve == sensor.curve
+
+
+@pytest.mark.parametrize("option", ["--offset", "--mosaic 2x5", "--bands 500:540:20"])
+@pytest.mark.parametrize(
+    "line", ["fit -o out.nc", "calibrate -o out.nc", "reconstruct readings.csv -o out.nc", "benchmark"]
+)
+def test_an_option_that_changes_the_matrix_is_refused_without_one(run, line, option):
+    over_bands(SPECTRA).to_csv("references.csv")
+    said = run(f"{line} --spectra references.csv --measurements readings.csv {option}", 2)
+    assert f"{option.split()[0]} needs a matrix" in said

@@ -69,7 +69,7 @@ def calibrate(
     else:
         main = "measurements" if evidence.measurements else "spectra" if evidence.spectra else "response"
         inputs = Inputs(reading, main, axis_for="response" if device.response else "spectra")
-        given = inputs.instrument(device, readings=evidence.measurements) if device.response else None
+        given = inputs.instrument(device, readings=evidence.measurements)
         if evidence.spectra or evidence.library:
             result = _from_readings(inputs, given, device, evidence)
             summary = pl.instruments.describe(result)
@@ -86,8 +86,8 @@ def calibrate(
 
 
 def _check_choice(device: Response, evidence: Evidence, scan: Scan) -> None:
-    if scan.scan and (device.response or evidence != Evidence()):
-        raise InputError("--scan builds a matrix by itself: correct that one with a second command")
+    if scan.scan and (device.response or device.mosaic or device.bands or evidence != Evidence()):
+        raise InputError("--scan builds a matrix by itself: give that to a second command as its --response")
     if not scan.scan and scan != Scan():
         raise InputError("--power and --linewidth describe the source of a --scan")
     if evidence.spectra and evidence.library:
@@ -96,8 +96,6 @@ def _check_choice(device: Response, evidence: Evidence, scan: Scan) -> None:
         raise InputError("--library corrects a matrix from readings: give --response and --measurements")
     if evidence.measurements and not (evidence.spectra or evidence.library):
         raise InputError("--measurements need their --spectra, or a --library of similar ones")
-    if device.offset and not (device.response or scan.scan):
-        raise InputError("--offset needs a matrix: give --response")
 
 
 def _from_scan(inputs: "Inputs", device: Response, scan: Scan) -> "pl.Instrument":

@@ -23,7 +23,7 @@ def fit(output: Output, instrument: Response, fitting: Fitting, reading: Reading
 
     check_files(output, (".nc",), None, fitting_files(instrument, fitting), reading.axis)
     inputs = Inputs(reading, "spectra" if fitting.spectra else "response")
-    given = inputs.instrument(instrument, readings=fitting.measurements) if instrument.response else None
+    given = inputs.instrument(instrument, readings=fitting.measurements)
     _, run = prepared(inputs, given, fitting, instrument)
     inputs.check_one_background(instrument, given)
     run(inputs.options("readings").exposure).save(output)
@@ -49,9 +49,8 @@ def prepared(
     if registry.create(name, **settings).needs_spectra and fitting.spectra is None:
         raise InputError(f"{name} needs example spectra: give --spectra")
     spectra, readings = inputs.examples(fitting.spectra, instrument, fitting.measurements, fitting.seed)
-    if instrument is None and (readings is None or device.offset):
-        pairs = ", or pairs with --spectra and --measurements" * (readings is None)
-        raise InputError(f"give the matrix with --response{pairs}")
+    if instrument is None and readings is None:
+        raise InputError("give the matrix with --response, or pairs with --spectra and --measurements")
     if instrument is not None and spectra is not None and readings is not None:
         instrument = inputs.covered_by(instrument, spectra, readings, device)
 

@@ -81,28 +81,29 @@ class Inputs:
                     f"{described(readings)}: the {role} would be the readings themselves: give {flag}"
                 )
 
-    def instruments(self, device: Response, readings: Source | None = None) -> list[Instrument]:
-        """Each whole matrix of --response. The `readings` tell which way round a bare one is."""
+    def instrument(self, device: Response, readings: Source | None = None) -> Instrument | None:
+        """Any --response, as the options change it. The `readings` tell which way round a bare one is."""
         if device.response is None:
-            raise InputError("give the instrument's matrix with --response")
-        if name := _built_in(device.response, {*BUILT_IN, *DEVICES}, "instrument"):
+            for option in ("offset", "mosaic", "bands"):
+                if getattr(device, option):
+                    raise InputError(f"--{option} needs a matrix: give --response")
+            return None
+        found, name = self._matrices(device.response, readings), described(device.response)
+        with naming(name):
+            instrument = found[0] if len(found) == 1 else instruments.combine(found)
+        self._reversed = instrument.file_turned
+        instrument = with_mosaic(on_bands(instrument, device.bands), device.mosaic)
+        note(f"{name}: {instrument.channels} channels, {instrument.axis}")
+        return instrument.replace(offset=True) if device.offset else instrument
+
+    def _matrices(self, source: Source, readings: Source | None) -> list[Instrument]:
+        if name := _built_in(source, {*BUILT_IN, *DEVICES}, "instrument"):
             return [_named_instrument(name)]
         options, channels = self.options("response"), None
         if options.axis and readings:
             with suppress(InputError), listening(lambda text: None):
                 channels = read_raw(files_in(readings)[0], None, self.options("readings"), None).shape[-1]
-        found = read_responses(device.response, options, channels)
-        self._reversed = found[0].file_turned
-        return found
-
-    def instrument(self, device: Response, readings: Source | None = None) -> Instrument:
-        """The response, with the offset."""
-        found, name = self.instruments(device, readings), described(device.response or "")
-        with naming(name):
-            instrument = found[0] if len(found) == 1 else instruments.combine(found)
-        instrument = with_mosaic(on_bands(instrument, device.bands), device.mosaic)
-        note(f"{name}: {instrument.channels} channels, {instrument.axis}")
-        return instrument.replace(offset=True) if device.offset else instrument
+        return read_responses(source, options, channels)
 
     def dark(self, device: Response, instrument: Instrument | None) -> xr.DataArray | None:
         """`dark_as_given` with all channels: a mosaic's frame becomes a reading for each tile."""
@@ -222,11 +223,10 @@ class Inputs:
         self, device: Response, spectra: Source | None, measurements: Source | None, seed: int
     ) -> tuple[Instrument | None, xr.Dataset | None]:
         """The instrument with an ideal sensor, and the library with any readings as that would give them."""
-        instrument = self.instrument(device, measurements) if device.response else None
+        instrument = self.instrument(device, measurements)
         library, readings = self.examples(spectra, instrument, measurements, seed)
-        if instrument is None and (readings is None or device.offset):
-            other = "" if device.offset else ", or readings of the spectra with --measurements"
-            raise InputError(f"give the matrix with --response{other}")
+        if instrument is None and readings is None:
+            raise InputError("give the matrix with --response, or pairs with --spectra and --measurements")
         self.check_one_background(device, instrument)
         raw = Raw(self.dark(device, instrument), saturation=device.saturation)
         if instrument is not None:

@@ -35,6 +35,7 @@ def inspect(
 
     check_files(output, (".csv",), plot, [response], reading.axis)
     instrument = Inputs(reading, "response").instrument(Response(response, offset))
+    assert instrument is not None
     sheet = datasheet(instrument, snr_db or SNR_LEVELS_DB)
     print(describe(sheet))
     if output is not None:

@@ -104,8 +104,8 @@ def reconstruct(
     fitted, fit = None if model is None else _saved(model, inputs, device, fitting), None
     if fitted is not None:
         instrument = fitted.instrument
-    elif device.response is not None:
-        instrument = inputs.instrument(device, source)
+    elif given := inputs.instrument(device, source):
+        instrument = given
     else:
         instrument, fit = prepared(inputs, None, fitting, device)
     counts = None if source is None else inputs.readings(source, "readings", instrument)
@@ -187,8 +187,10 @@ def _saved(path: Path, inputs: "Inputs", device: Response, fitting: Fitting) -> 
             f"{path} is fitted already: give --offset, --bands and the fitting options to `prismless fit`"
         )
     model = pl.load(path)
-    if device.response is not None and not model.instrument.matches(
-        cut_to(inputs.instrument(device), model.instrument.axis)
+    if (
+        device.response
+        and (given := inputs.instrument(device))
+        and not model.instrument.matches(cut_to(given, model.instrument.axis))
     ):
         raise InputError(
             f"{path}: the model was made for another instrument than {described(device.response)}"
