@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 
 import prismless as pl
+from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.netcdf import read_netcdf
 from prismless.arrays.rows import rms
+from prismless.instruments.devices import fabry_perot
+from prismless.model.migration import upgraded
 
 FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format{version}") for version in (1, 2))
 # Their inference has improved since, so their old models are held to the old accuracy, not the old values.
@@ -63,3 +66,11 @@ def test_a_stored_calibration_keeps_its_report_its_origin_and_its_units():
     assert calibrated.matches(given)
     result = pl.fit("pinv", calibrated, snr_db=50).reconstruct(calibrated.response.sum(axis=1))
     assert result["spectrum"].attrs["units"] == "W/m2/nm"
+
+
+def test_an_upgraded_camera_model_keeps_the_size_of_its_backgrounds_drift():
+    axis = SpectralAxis(np.linspace(1250, 700, 24), "wavenumber")
+    device = fabry_perot.camera(axis, np.linspace(4000, 12000, 16), np.ones(24))
+    model = pl.fit("auto", device, pl.datasets.load("thermal_lines", axis, count=12), snr_db=50, effort=0.1)
+    assert model.state["drift.background"].any()
+    np.testing.assert_allclose(upgraded(model, 2).state["drift.background"], model.state["drift.background"])

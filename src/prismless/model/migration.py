@@ -64,7 +64,8 @@ def _with_present_features(state: State) -> State:
 
 def _fitted_again(model: Kind, spectra: Floats | None, tune: bool) -> Kind:
     examples, method = prepare(model.instrument, spectra, seed=model.seed), model.method
-    training = training_of(examples, model.seed)
+    # The stored examples have lost their size, which the drift of a background is measured against.
+    training = replace(training_of(examples, model.seed), reading_scale=model.reading_scale)
     state = method.learn(training, model.state) if isinstance(method, Auto) else method.learn(training)
     model = replace(model, state=state)
     if tune:
