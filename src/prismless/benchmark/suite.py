@@ -206,9 +206,7 @@ class Benchmark:
 
     def _seeds(self, pair: tuple[str, str]) -> list[Task]:
         """The task with each of its seeds, refused if its data are not those of the reference."""
-        seeds = []
-        for case in self._cases[pair]:
-            seeds.append(make_task(case, self._instrument(case)))
+        seeds = [make_task(case, self._instrument(case)) for case in self._cases[pair]]
         if self._reference:
             check_same_tasks(_described(seeds), self._reference.datasets)
         return seeds

@@ -11,6 +11,7 @@ import xarray as xr
 
 from prismless.arrays.units import unit_attrs
 from prismless.errors import InputError, warn
+from prismless.files import cubes
 from prismless.files.writers import as_text
 from prismless.instruments.raw import Raw
 from prismless.methods.contract import Progress, no_progress
@@ -71,14 +72,11 @@ class Results:
 
     def in_blocks(self, readings: xr.DataArray) -> xr.DataArray:
         """The readings, made lazy if all their draws at once would fill the memory."""
-        rows = max(_DRAWN_AT_ONCE // (max(self._draws, 1) * self.model.instrument.bands), 1)
-        if not self._draws or readings.size <= rows * readings.sizes["channel"]:
+        if not self._draws:
             return readings
-        chunks = {}
-        for name in readings.dims[-2::-1]:
-            chunks[name] = min(rows, readings.sizes[name])
-            rows //= chunks[name]
-        return readings.chunk(chunks)
+        return cubes.in_blocks(
+            readings, max(_DRAWN_AT_ONCE // (self._draws * self.model.instrument.bands), 1)
+        )
 
 
 def _colorimeter(model: Model, units: str | None) -> Any:
@@ -96,9 +94,7 @@ def _colorimeter(model: Model, units: str | None) -> Any:
 
 
 def _colour_draws(model: Model) -> int:
-    try:
-        model.engine.check_draws(1, 1)
-    except InputError:
+    if model.engine.example(1).draws is None:
         warn(f"{model.name} has no posterior to draw from, so the colour values have no intervals")
         return 0
     return _COLOUR_DRAWS
@@ -111,9 +107,7 @@ class Rows:
         model = results.model
         bands = [f"{value:.10g}" for value in model.instrument.axis.values]
         self._bounds = ["lower", "upper"] * results.intervals
-        if self._bounds and "lower" not in model.engine.run(
-            model.instrument.response.T[:1], None, None, no_progress
-        ):
+        if self._bounds and model.engine.example(0).lower is None:
             raise InputError(f"{model.name} gives no intervals")
         self._colours = list(results.colour_units)
         extras = [*self._colours, *(f"{band} {bound}" for bound in self._bounds for band in bands)]

@@ -39,11 +39,11 @@ class OnDisk(BackendArray):
         )
 
 
-def in_blocks(readings: xr.DataArray) -> xr.DataArray:
-    """`readings` (..., channel) in memory if they are few, else as a dask array of whole pixels."""
-    if math.prod(readings.shape[:-1]) <= BLOCK_PIXELS:
+def in_blocks(readings: xr.DataArray, pixels: int | None = None) -> xr.DataArray:
+    """`readings` (..., channel) in memory if they fit one block of so many `pixels`, else as a dask array."""
+    sizes, room = {"channel": -1}, pixels or BLOCK_PIXELS
+    if math.prod(readings.shape[:-1]) <= room:
         return readings.load()
-    sizes, room = {"channel": -1}, BLOCK_PIXELS
     for name in reversed([name for name in readings.dims if name != "channel"]):
         sizes[str(name)] = max(min(room, readings.sizes[name]), 1)
         room //= readings.sizes[name]

@@ -44,7 +44,7 @@ class Engine:
         self.model = model
         self._view = lru_cache(_SOLVERS_KEPT)(partial(View, model))
         self._solver = lru_cache(_SOLVERS_KEPT)(self._make_solver)
-        self._example = lru_cache(3)(self._make_example)
+        self.example = lru_cache(3)(self._make_example)
         # A solver can be large, so threads that need the same one must not each prepare it.
         self._preparing = Lock()
 
@@ -73,7 +73,7 @@ class Engine:
     def _run_solvers(
         self, signal: Floats, noise_std: Floats | None, mask: Flags | None, progress: Progress, draws: int
     ) -> dict[str, Extra]:
-        outputs, done = Outputs(self._example(draws), len(signal)), 0
+        outputs, done = Outputs(self.example(draws), len(signal)), 0
         patterns, noise_std = noise_patterns(noise_std, mask)
         most = max(self.model.method.rows_at_once // (1 + draws // _DRAWS_A_ROW), 1)
         chunks = list(_chunks(signal.shape, patterns, most))
@@ -94,7 +94,7 @@ class Engine:
         """Refuse draws that cannot be made, for this many readings at once."""
         if not isinstance(draws, Integral) or isinstance(draws, bool) or not 0 <= draws <= _MOST_DRAWS:
             raise InputError(f"draws must be a whole number from 0 to {_MOST_DRAWS}; it is {draws!r}")
-        if draws and self._example(1).draws is None:
+        if draws and self.example(1).draws is None:
             raise InputError(f"{self.model.name} has no posterior to draw from; use auto, gp or peaks")
         if (values := int(draws) * readings * self.model.instrument.bands) > _MOST_DRAWN_VALUES:
             raise InputError(

@@ -18,7 +18,6 @@ from prismless.methods import registry
 from prismless.methods.contract import Method, Progress, no_progress
 from prismless.methods.sensing import unit_readings
 from prismless.model.examples import Examples, prepare
-from prismless.model.fitted import Level
 from prismless.model.model import Model
 from prismless.model.tuning import PAIRS, Tuner, training_of
 
@@ -163,7 +162,11 @@ def tuned(
     examples = _with_any_light_beyond(examples, model.seed)
     tuner = Tuner(model, examples, pairs, reference, progress)
     levels = tuner.levels(snr_db)
-    return finish(model, examples, levels + (tuner.spare_levels(levels[0]) if spare_levels else ()))
+    model = replace(model, levels=levels + (tuner.spare_levels(levels[0]) if spare_levels else ()))
+    if not examples.held.any():
+        return model
+    # Now that tuning is over, a method may learn from the held-out examples too.
+    return replace(model, state=model.method.absorb(model.state, training_of(examples, model.seed)))
 
 
 def learn(
@@ -189,14 +192,6 @@ def learn(
     rows = evenly(len(examples.held), _KEPT_EXAMPLES)
     kept = (None if each is None else each[rows] for each in (examples.spectra, examples.readings))
     return Model(name, method, examples.instrument, method.learn(training), moment, (), seed, scale, *kept)
-
-
-def finish(model: Model, examples: Examples, levels: tuple[Level, ...]) -> Model:
-    """The tuned model, with the held-out examples added to the others if its method can do that."""
-    model = replace(model, levels=levels)
-    if not examples.held.any():
-        return model
-    return replace(model, state=model.method.absorb(model.state, training_of(examples, model.seed)))
 
 
 def _with_any_light_beyond(examples: Examples, seed: int) -> Examples:
