@@ -38,7 +38,7 @@ def rows() -> Iterator[Row]:
     ways = {
         "in a batch": (lambda: model.reconstruct(readings)["spectrum"].values, 12),
         "one reading a call": (lambda: [model.reconstruct(each)["spectrum"].values for each in readings], 5),
-        "the same through `reconstruct_arrays`, as the stream does": (
+        "the same through `reconstruct_arrays`": (
             lambda: [model.reconstruct_arrays(each)["spectrum"] for each in readings],
             5,
         ),

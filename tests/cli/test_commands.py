@@ -200,6 +200,7 @@ def test_methods_and_their_settings_are_listed(run):
     listed = run("methods")
     assert all(name in listed for name in pl.methods.presets())
     assert "cutoff" in run("methods pinv")
+    assert "steps: the most times that the prior adapts" in run("methods gp")
 
 
 def test_a_console_that_lacks_a_character_gets_its_code(monkeypatch):

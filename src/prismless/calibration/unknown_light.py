@@ -35,7 +35,7 @@ _BIAS = 0.2
 # -2 log likelihood that the gains must win.
 _EVIDENCE = 10.0
 # Where the readings fix the gains less well than this, wrong gains can make any light fit the library.
-_MOST_DOUBT = 0.007
+_MOST_GAIN_STD = 0.007
 _UNDETERMINED = ["a wavelength shift, the overall scale and a smooth gain over bands, which need a lamp"]
 
 
@@ -70,7 +70,7 @@ def from_unknown_light(instrument: Instrument, measurements: Any, library: Any) 
         gains, std, evidence = _posterior(
             information, likelihood.weights @ scores / inflation + information @ gains
         )
-    if evidence < _EVIDENCE or std > _MOST_DOUBT:
+    if evidence < _EVIDENCE or std > _MOST_GAIN_STD:
         return Record(groups=0, undetermined=_UNDETERMINED).stamped(instrument, instrument)
     result = device_of(instrument).at({"gain": np.expm1(gains)[:, None]})
     moved, channels = {"gain": float(rms(gains))}, {"gain": np.expm1(gains).tolist()}
@@ -124,9 +124,9 @@ class _Likelihood:
             distances[:, noise, :, None],
         )
         back = directions.mT @ self._rows
-        precision, pulls = (back.mT / variance) @ back, amounts / variance @ back / np.sqrt(distance)
+        precision, duals = (back.mT / variance) @ back, amounts / variance @ back / np.sqrt(distance)
         passed = precision @ moments
-        scores = pulls * (pulls @ moments) - passed.diagonal(0, 1, 2)[:, None]
+        scores = duals * (duals @ moments) - passed.diagonal(0, 1, 2)[:, None]
         information = precision * (moments @ passed) + passed * passed.mT
 
         found = np.einsum("ps,s,psr->pr", shares, self.weights, amounts**2 / variance / distance) + 1e-12
@@ -149,13 +149,16 @@ def _disagreement(scores: Floats, information: Floats, readings: Floats, weights
     return max(float(np.sum(sums @ inverse * sums)) / (max(len(kinds) - 1, 1) * scores.shape[1]), 1.0)
 
 
-def _posterior(information: Floats, pull: Floats) -> tuple[Floats, float, float]:
-    """The mean and typical standard deviation under the likeliest size of gain errors, and its evidence."""
+def _posterior(information: Floats, weighted_mean: Floats) -> tuple[Floats, float, float]:
+    """The mean and typical standard deviation under the likeliest size of gain errors, and its evidence.
+
+    weighted_mean: the information times the gains that the readings alone would give.
+    """
     # A gain that all channels share cannot be seen.
-    centring = np.eye(len(pull)) - 1 / len(pull)
+    centring = np.eye(len(weighted_mean)) - 1 / len(weighted_mean)
     certainty, directions = np.linalg.eigh(centring @ information @ centring)
     certainty, directions = certainty[1:].clip(0), directions[:, 1:]
-    amounts, variances = pull @ directions, 1 / (certainty + 1 / _GAIN_VARIANCES[:, None])
+    amounts, variances = weighted_mean @ directions, 1 / (certainty + 1 / _GAIN_VARIANCES[:, None])
     evidence = variances @ amounts**2 + np.log(variances / _GAIN_VARIANCES[:, None]).sum(axis=1)
     best = variances[evidence.argmax()]
     # The least certain patterns look like changes of the spectrum, and no reading shows them as noise.

@@ -15,7 +15,9 @@ def benchmark(
     snakemake: Annotated[list[str] | None, typer.Argument(help="After --, arguments for Snakemake.")] = None,
     config: Annotated[
         str | None,
-        option("A YAML file, or quick, measured, paper or full.", metavar="FILE", show_default="quick"),
+        option(
+            "A YAML file, or quick, measured, paper, full or imaging.", metavar="FILE", show_default="quick"
+        ),
     ] = None,
     spectra: Annotated[Each, paths("Your library: files, or a dataset's name.", "--spectra")] = None,
     measurements: Annotated[Each, paths("Real readings of those spectra.", "--measurements")] = None,

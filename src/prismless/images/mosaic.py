@@ -46,7 +46,7 @@ _CONTRAST, _OF_DETAIL, _LAST_CONTRAST = 0.05, 0.1, 0.0125
 # The share of the fine detail's variance that passes for noise in the tiles' means, and stays as error.
 _DETAIL_AS_NOISE, _UNRESOLVED = 0.05, 0.3
 # The colours of neighbouring tiles are blends, so the error at an edge is this many times their variance.
-_DOUBT = 5.0
+_EDGE_ERROR = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +128,9 @@ def demosaic(readings: Image, variance: Image, palette: Palette) -> tuple[Image,
     noise = (variance @ means**2).mean(axis=-1, keepdims=True) + _DETAIL_AS_NOISE * detail
     clean, left = denoise(fitted + (readings - own * brightness) @ means, noise)
     colours += (clean - fitted) / (brightness.mean(axis=-1, keepdims=True) + 1)
-    doubt = _DOUBT * len(grey) * unsure * brightness**2
+    at_edges = _EDGE_ERROR * len(grey) * unsure * brightness**2
     cube = weights.mT @ _neighbours(colours) * std - palette.pedestal * grey
-    left = left + _UNRESOLVED * len(grey) * local_mean(detail, 3) + doubt.mean(axis=-1, keepdims=True)
+    left = left + _UNRESOLVED * len(grey) * local_mean(detail, 3) + at_edges.mean(axis=-1, keepdims=True)
     left = np.broadcast_to(left, readings.shape)
     return by_pixel(cube, shape), (uncertain * np.sum(grey**2) + by_pixel(left, shape)) * std**2
 
@@ -175,8 +175,8 @@ def _likeliest(observed: Image, precision: Image, prior: Image, covariance: Floa
     for row, weights in enumerate(precision):  # row by row, since each tile has a matrix of its own
         systems = np.tile(inverse, (len(weights), 1, 1))
         systems.reshape(len(weights), -1)[:, :: channels + 1] += weights
-        pull = weights * (observed[row] - prior[row])
-        colours[row] = prior[row] + np.linalg.solve(systems, pull[..., None])[..., 0]
+        weighted = weights * (observed[row] - prior[row])
+        colours[row] = prior[row] + np.linalg.solve(systems, weighted[..., None])[..., 0]
     return colours / np.maximum(colours.mean(axis=-1, keepdims=True), 0.3)
 
 

@@ -211,14 +211,14 @@ class Scene:
         names = ("spectrum", "lower", "upper") if wanted else ("spectrum",)
         results = {name: np.empty((len(rows), bands), np.float32) for name in names}
         floor = spectral_map.floor if spectral_map else -np.inf
-        miss, slope = (spectral_map.miss, spectral_map.slope) if spectral_map else (np.zeros(bands),) * 2
+        of_map, slope = (spectral_map.error, spectral_map.slope) if spectral_map else (np.zeros(bands),) * 2
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
             spectrum = np.maximum(answers[some, :bands], floor)
             np.multiply(spectrum, scale, out=results["spectrum"][some])
             if wanted:
                 squares = np.stack([dots(rows[some], rows[some]), error[some] ** 2], axis=1)
-                variance = squares @ np.stack([_OF_MAP * miss**2, _AS_COLOUR * slope**2]).astype(np.float32)
+                variance = squares @ np.stack([_OF_MAP * of_map**2, _AS_COLOUR * slope**2]).astype(np.float32)
                 relative = squares[:, 1:] / (squares.sum(axis=1, keepdims=True) + np.float32(1e-30))
                 variance += _AS_BRIGHTNESS * relative * spectrum**2
                 reach = np.sqrt(answers[some, bands:-1] ** 2 + Z_95**2 * variance)

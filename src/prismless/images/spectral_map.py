@@ -27,8 +27,8 @@ _KNOWN, _ALLOWANCE = 0.98, 0.3
 _FADE = 0.3
 _RIDGES = np.logspace(-5, 0, 6)
 _ROWS_AT_ONCE = 2048
-# A map is not used if it typically misses the method by more than the half-width of the method's interval
-# times the first of these, and by more than the second as a share of the spectrum.
+# A map is not used if its typical error is more than the half-width of the method's interval
+# times the first of these, and more than the second as a share of the spectrum.
 _OF_INTERVAL, _OF_SPECTRUM = 0.5, 0.05
 
 
@@ -38,7 +38,7 @@ class SpectralMap:
 
     metric: (row, feature). Directions are compared as a linear estimate of their spectra would be.
     radius: the distance from the nearest centre beyond which the sample had few directions.
-    miss: (band,) the root mean square error on held-out answers, for a reading of norm 1.
+    error: (band,) the typical error on held-out answers, for a reading of norm 1.
     slope: (band,) how much the scene's spectra vary for a unit of variation in its readings.
     floor: the least value of a spectrum.
     """
@@ -48,7 +48,7 @@ class SpectralMap:
     width: float
     weights: Image
     radius: float
-    miss: Image
+    error: Image
     slope: Image
     floor: float
     is_faithful: bool
@@ -81,7 +81,7 @@ class SpectralMap:
         design = np.hstack([directions, width / (width + distances)]).astype(float)
         prior = np.zeros((design.shape[1], answers.shape[1]))
         prior[: len(linear), :bands] = linear
-        weights, misses = _ridge(design, answers - design @ prior, bands)
+        weights, residuals = _ridge(design, answers - design @ prior, bands)
         spectra, widths = answers[:, :bands], answers[:, bands:-1]
         allowed = np.maximum(_OF_INTERVAL * rms(widths) if widths.size else 0, _OF_SPECTRUM * rms(spectra))
         variation = np.sqrt(np.sum(np.var(directions, axis=0))) + 1e-6
@@ -91,10 +91,10 @@ class SpectralMap:
             width,
             (prior + weights).astype(np.float32),
             float(np.sqrt(np.quantile(distances[_CENTRES:].min(axis=1), _KNOWN))),
-            np.quantile(np.abs(misses), 0.68, axis=0).astype(np.float32),
+            np.quantile(np.abs(residuals), 0.68, axis=0).astype(np.float32),
             (np.std(spectra, axis=0) / variation).astype(np.float32),
             0.0 if spectra.min() >= 0 else -np.inf,
-            bool(np.quantile(rms(misses) / (allowed + 1e-300), 0.75) < 1),
+            bool(np.quantile(rms(residuals) / (allowed + 1e-300), 0.75) < 1),
         )
 
     def __call__(self, readings: Image, error: Image, solve: Solve) -> Image:
@@ -121,9 +121,11 @@ class SpectralMap:
         features = directions @ self.metric
         candidates = np.union1d(evenly(len(excess), _CANDIDATES), np.argsort(excess)[-_CANDIDATES // 8 :])
         chosen = candidates[_far_apart(features[candidates], excess[candidates], _NOVEL_SAMPLE)]
-        misses = np.nan_to_num(solve(readings[chosen].astype(float)) - answers[chosen]) / norms[chosen, None]
+        residuals = (
+            np.nan_to_num(solve(readings[chosen].astype(float)) - answers[chosen]) / norms[chosen, None]
+        )
         kernel = self.width / (self.width + _squared_distances(features, features[chosen]))
-        weights = np.linalg.solve(kernel[chosen] + _NOVEL_RIDGE * np.eye(len(chosen)), misses)
+        weights = np.linalg.solve(kernel[chosen] + _NOVEL_RIDGE * np.eye(len(chosen)), residuals)
         return (
             kernel
             @ weights.astype(np.float32)
@@ -161,7 +163,7 @@ def _ridge(design: Floats, targets: Floats, bands: int) -> tuple[Floats, Floats]
     projected, fits = left.T @ targets, []
     for ridge in _RIDGES:
         kept = strengths**2 / (strengths**2 + ridge)
-        misses = (targets[:, :bands] - left * kept @ projected[:, :bands]) / (1 - left**2 @ kept)[:, None]
-        fits.append((rms(misses).mean(), ridge, misses))
-    _, ridge, misses = min(fits, key=lambda fit: fit[0])
-    return right.T * (strengths / (strengths**2 + ridge)) @ projected, misses
+        residuals = (targets[:, :bands] - left * kept @ projected[:, :bands]) / (1 - left**2 @ kept)[:, None]
+        fits.append((rms(residuals).mean(), ridge, residuals))
+    _, ridge, residuals = min(fits, key=lambda fit: fit[0])
+    return right.T * (strengths / (strengths**2 + ridge)) @ projected, residuals

@@ -70,7 +70,7 @@ def fit(
         None builds one from `spectra` and `measurements`.
     spectra : (sample, band) array or Dataset, optional
         Examples of what will be measured, at any scale.
-        `Examples` that `prepare` has made already are used as they are.
+        The result of `prismless.model.examples.prepare` is used as it is.
     measurements : (sample, channel) array or Dataset, optional
         Real readings of those spectra. They set the noise level, and settings are tuned on them.
     snr_db : float, optional
@@ -94,7 +94,8 @@ def fit(
     wavelength, wavenumber : (band,) array, optional
         The bands of an instrument that is built from pairs. By default they are those of `spectra`.
     tune : bool
-        False stops before tuning, so that `tuned` can finish one learned model for several noise levels.
+        False stops before tuning. `prismless.model.fitting.tuned` then finishes the one learned model for
+        any number of noise levels.
     device : str
         Where networks are trained: "cpu" or "cuda".
     progress : callable, optional

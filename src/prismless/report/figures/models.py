@@ -93,7 +93,7 @@ def training(models: xr.Dataset, name: str, title: str) -> Iterator[Picture]:
             )
         panel.set(title=method, xlabel=axis_label(axis))
         panel.legend(fontsize="small")
-    curves.set(title="learning curves", xlabel="epoch", ylabel="RMSE")
+    curves.set(title="learning curves", xlabel="epoch", ylabel="relative error")
     log_scale(curves)
     curves.legend()
     caption = (

@@ -84,7 +84,7 @@ class Inference:
 
 
 class GaussianProcess(Bayesian):
-    """A Gaussian process whose prior adapts to each reading. `Bayesian` lists its settings."""
+    """A Gaussian process whose prior adapts to each reading."""
 
     def learn(self, training: Training) -> State:
         spectra, state = training.validation, intervals.validation_state(training)

@@ -42,7 +42,9 @@ _LARGEST_TABLE = 512 * 1024  # about 300 MB
 
 
 class Peaks(Method):
-    """effort: multiplies the most work that is spent on one reading.
+    """A Bayesian fit of lines on a continuum.
+
+    effort: multiplies the most work that is spent on one reading.
 
     interval_scale, draw_scale: set by tuning: the half width of a 95% interval, in posterior standard
         deviations, for one band and for an integral over draws.
