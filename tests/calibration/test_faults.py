@@ -6,10 +6,13 @@ import pytest
 from scipy.optimize import least_squares
 
 import prismless as pl
+from prismless.arrays.axis import SpectralAxis
 from prismless.arrays.profiles import gaussian
 from prismless.arrays.rows import rms
 from prismless.calibration.from_pairs import calibration
 from prismless.calibration.record import Record
+from prismless.files.cameras import on_bands
+from prismless.files.library import cut_to
 from prismless.instruments import combine, describe, from_scan
 from prismless.instruments.matrix_error import MatrixError
 from prismless.instruments.raw import Raw
@@ -95,7 +98,7 @@ def test_one_light_at_several_exposures_gives_the_curve_and_the_dark_level():
         np.testing.assert_allclose(fitted.sensor.dark, 40, atol=2)
 
 
-@pytest.mark.parametrize("times", [10, np.resize([5, 10], 40)], ids=["one exposure", "two"])
+@pytest.mark.parametrize("times", [10, np.resize([5, 10], 40), None], ids=["one exposure", "two", "unstated"])
 @pytest.mark.parametrize("bend", [0, 0.1])
 def test_a_fitted_dark_level_holds_at_any_exposure(times, bend):
     rng, curve = RNG(0), ResponseCurve(terms=(bend,), full_scale=3000)
@@ -105,12 +108,25 @@ def test_a_fitted_dark_level_holds_at_any_exposure(times, bend):
     def counts(times):
         return dark + curve.counts(np.reshape(times, (-1, 1)) * device.measure(spectra))
 
-    readings = counts(times) + rng.normal(0, 0.5, (40, 12))
+    readings = counts(10 if times is None else times) + rng.normal(0, 0.5, (40, 12))
     model = pl.fit("pinv", device, spectra, readings, exposure=times, cutoff=1e-9)
     np.testing.assert_allclose(model.instrument.sensor.dark[0], dark, atol=1)
     for time in (10, 5, 2):
-        found = model.reconstruct(counts(time), exposure=time)["spectrum"].values
+        exposure = {"gain": time / 10} if times is None else time
+        found = model.reconstruct(counts(time), exposure=exposure)["spectrum"].values
         assert np.linalg.norm(found - spectra) < 0.004 * np.linalg.norm(spectra)
+
+
+def test_a_matrix_keeps_its_error_on_fewer_bands():
+    repeats = [
+        GIVEN.replace(response=GIVEN.response * RNG(n).normal(1, 0.02, (9, len(NM)))) for n in range(5)
+    ]
+    whole = pl.instruments.combine(repeats)
+    coarse, cut = on_bands(whole, f"{NM[0]}:{NM[-1]}:20"), cut_to(whole, SpectralAxis(NM[:50]))
+    for fewer, light in ((coarse, np.ones(len(NM))), (cut, 1.0 * (NM[49] >= NM))):
+        light = light * (fewer.axis.values[-1] >= NM)
+        found = fewer.entry_error.variance(fewer.response, np.ones((1, fewer.bands)))
+        np.testing.assert_allclose(found, whole.entry_error.variance(whole.response, light[None]))
 
 
 def test_a_curve_that_nothing_checks_is_not_used_and_does_not_change_the_scale():

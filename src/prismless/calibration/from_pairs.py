@@ -295,7 +295,7 @@ def _with_sensor(outcome: _Outcome, start: Instrument, without_dark: bool) -> tu
         signal, curve = (fit.linear(pairs).readings - pairs.dark) / fit.slope_at_zero, fit.curve
         # A dark level does not grow with the exposure, so it goes to the Sensor, in counts. At a single
         # exposure, a constant below zero is more likely a baseline of the references.
-        if np.ptp(pairs.exposure) or (sensor.exposure.nominal and fit.dark.mean() > 0):
+        if np.ptp(pairs.exposure) or fit.dark.mean() > 0:
             fitted, slope = fit.dark / fit.slope_at_zero, 1.0
             counts = fitted * (pairs.dark_factor * pairs.exposure)[0]
             if curve:

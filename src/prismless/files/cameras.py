@@ -60,7 +60,7 @@ def on_bands(instrument: Instrument, text: str | None) -> Instrument:
     bands = np.arange(first, last + step / 1000, step)
     inside = (own.values > bands[0] - least / 2) & (own.values < bands[-1] + least / 2)
     shares = np.array([np.interp(own.values, bands, band) * inside for band in np.eye(len(bands))])
-    return instrument.replace(response=instrument.response @ shares.T, **{own.kind: bands})
+    return instrument.on_basis(shares, bands)
 
 
 def read_frames(

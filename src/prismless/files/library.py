@@ -34,9 +34,8 @@ def cut_to(instrument: Instrument, axis: SpectralAxis) -> Instrument:
     modelled = instrument.physics or instrument.calibration
     if kept.all() or kept.sum() != len(axis) or modelled:
         return instrument
-    return instrument.replace(
-        response=instrument.response[:, kept], **{axis.kind: instrument.axis.values[kept]}
-    )
+    basis = np.equal.outer(np.flatnonzero(kept), np.arange(len(kept)))
+    return instrument.on_basis(basis.astype(float), instrument.axis.values[kept])
 
 
 def holds_pairs(source: Source) -> bool:

@@ -50,6 +50,19 @@ class EntryError:
         """(band + 1, band + 1) of a typical row."""
         return np.mean(self.size**2) * self.modes.T @ self.modes
 
+    def on_basis(self, response: Floats, basis: Floats) -> EntryError:
+        """The same error for the matrix `response @ basis.T`, where `basis` is (new band, band)."""
+        rows = rms(response @ basis.T)
+        ratio = np.divide(rms(response), rows, out=np.zeros(len(rows)), where=rows > 0)
+
+        def mapped(errors: Floats) -> Floats:
+            return np.concatenate([errors[..., :-1] @ basis.T, errors[..., -1:]], axis=-1)
+
+        shared, own = (
+            None if each is None else mapped(each) * ratio[:, None] for each in (self.shared, self.own)
+        )
+        return EntryError(self.size * ratio, mapped(self.modes), shared, own)
+
     def variance(self, response: Floats, spectra: Floats, background: bool = True) -> Floats:
         """(sample, channel) of the readings of `spectra`, with the background's error or without."""
         shared = np.sum((spectra @ self.modes[:, :-1].T + background * self.modes[:, -1]) ** 2, axis=1)

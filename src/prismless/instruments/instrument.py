@@ -212,6 +212,11 @@ class Instrument:
         """A copy for readings that have been through the Sensor already."""
         return self.replace(sensor=Sensor(saturation=np.inf), background=self.background)
 
+    def on_basis(self, basis: Floats, places: Floats) -> Instrument:
+        """A copy with bands at `places`. Row b of `basis` is the spectrum that band b stands for."""
+        error = self.entry_error and self.entry_error.on_basis(self.response, basis)
+        return self.replace(response=self.response @ basis.T, entry_error=error, **{self.axis.kind: places})
+
     def matches(self, other: Instrument) -> bool:
         """Whether `other` has this response, or the one it was calibrated from, but for a file's rounding."""
         if not other.axis.matches(self.axis) or other.channels != self.channels:
