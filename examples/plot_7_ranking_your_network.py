@@ -16,6 +16,7 @@ import torch
 
 import prismless as pl
 
+torch.set_num_threads(1)  # so small a network gains nothing from more threads
 suite = pl.Benchmark("paper", tasks=["gaussian"])
 
 # %%

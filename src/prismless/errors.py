@@ -41,6 +41,11 @@ class InputWarning(UserWarning):
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
 
+def how_to_install(extra: str) -> str:
+    """The project is not on PyPI, where its name could find a stranger's package."""
+    return f"in a clone of prismless, run pip install '.[{extra}]'"
+
+
 def warn(text: str) -> None:
     """Tell whoever is `listening`, or else give an InputWarning."""
     if listener := _listener.get():

@@ -105,6 +105,18 @@ def test_a_scan_that_is_not_clear_is_refused(run, name, more, message):
     assert message in run(f"calibrate --scan scan {more} {SOURCE}", 2)
 
 
+def test_a_dark_of_0_needs_no_file(run):
+    (SCAN - DARK).to_csv("scan.csv")
+    run("calibrate --scan scan.csv --power power.csv --dark 0 -o device.nc")
+    device = pl.Instrument.load("device.nc")
+    np.testing.assert_allclose(device.response, 2 * DENSITY.T, rtol=1e-3)
+    pd.DataFrame(device.measure(np.ones((1, 20))), columns=NAMES).to_csv("seen.csv", index=False)
+    run("fit --response device.nc --dark dark.csv -m pinv -o model.nc")
+    run("reconstruct seen.csv --model model.nc --dark 0 -o found.nc")
+    expected = pl.fit("pinv", device).reconstruct(device.measure(np.ones(20)))["spectrum"]
+    np.testing.assert_allclose(xr.load_dataset("found.nc")["spectrum"].squeeze(), expected, atol=1e-5)
+
+
 def test_repeated_matrices_are_combined_and_one_alone_is_refused(run):
     for name, gain in (("one.csv", [0.99, 1.01, 1, 1, 1]), ("two.csv", [1.01, 0.99, 1, 1, 1])):
         (SCAN * gain).to_csv(name)

@@ -252,7 +252,7 @@ def test_a_missing_extra_is_named(server, tmp_path, monkeypatch, name, package):
     for source in CATALOG[name].bundles[0]:
         (tmp_path / "data" / source.path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "data" / source.path).touch()
-    with pytest.raises(MissingData, match=rf"needs the package {package}.*prismless\[measured\]"):
+    with pytest.raises(MissingData, match=rf"needs the package {package}.*pip install '\.\[measured\]"):
         load(name, SpectralAxis(np.linspace(*CATALOG[name].range_nm, 5)))
 
 

@@ -44,7 +44,8 @@ def calibrate(
 ) -> Instrument:
     """Correct an instrument's matrix as far as the measurements call for, or build one from them.
 
-    Where no gain can be shown, the matrix stays as given. `instruments.describe` says what was fitted.
+    If no correction improves the fit, the matrix stays as given. `instruments.describe` says what was
+    fitted.
 
     Parameters
     ----------

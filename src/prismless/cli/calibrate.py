@@ -65,7 +65,7 @@ def calibrate(
     _check_choice(device, evidence, source)
     if source.scan:
         result = _from_scan(Inputs(reading, "scan", axis_for="scan"), device, source)
-        summary = f"left in each entry: an error of {_entry_error(result):.2%}"
+        summary = f"estimated error of each matrix entry: {_entry_error(result):.2%}"
     else:
         main = "measurements" if evidence.measurements else "spectra" if evidence.spectra else "response"
         inputs = Inputs(reading, main, axis_for="response" if device.response else "spectra")

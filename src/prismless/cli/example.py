@@ -9,7 +9,7 @@ import typer
 from prismless.cli.output import note
 
 
-def example(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+def example(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")]) -> None:
     """Write the tutorial's matrix, library and readings."""
     from prismless.datasets.tutorial import write_example
 

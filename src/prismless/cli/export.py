@@ -14,11 +14,11 @@ from prismless.cli.output import check_files, note, progress_bars
 def export(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model from `prismless fit`.")],
     output: Annotated[Path, option("The file to write: .h, .mat or .csv.", "--output", "-o", metavar="FILE")],
-    spectra: Annotated[Each, paths("Examples on which to follow a non-linear model, if not its own.")] = None,
+    spectra: Annotated[Each, paths("Examples on which to approximate the model, if not its own.")] = None,
     measurements: Annotated[Each, paths("Real readings of those examples.")] = None,
     snr_db: Annotated[
         float | None,
-        option("The noise at which to follow it.", metavar="DB", show_default="the model's, else 40"),
+        option("The SNR at which to approximate it.", metavar="DB", show_default="the model's, else 40"),
     ] = None,
     *,
     reading: Reading,

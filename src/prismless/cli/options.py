@@ -130,7 +130,7 @@ class Response:
         str | None,
         option("Fewer bands than the response has, such as 400:700:10.", metavar="FIRST:LAST:STEP"),
     ] = None
-    dark: Annotated[Each, paths("Readings without light, averaged and subtracted.")] = None
+    dark: Annotated[Each, paths("Readings without light, averaged and subtracted; or 0 for none.")] = None
     background: Annotated[Each, paths("A known background: one row, or one for each reading.")] = None
     saturation: Annotated[
         float | None,

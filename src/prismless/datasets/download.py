@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from prismless.datasets.catalog import Bundle, Entry, Files, Source
-from prismless.errors import InputError, warn
+from prismless.errors import InputError, how_to_install, warn
 
 _TIMEOUT_S = 30
 _ATTEMPTS = 3
@@ -69,7 +69,7 @@ def read(entry: Entry, name: str, reader: Callable[[Files], T]) -> T:
         raise InputError(f"{place}: {error}") from None
     except Exception as error:  # each format's library has its own errors for a damaged file
         if isinstance(error, ModuleNotFoundError) and error.name in _MEASURED_EXTRA.values():
-            remedy = ": pip install 'prismless[measured]'"
+            remedy = f": {how_to_install('measured')}"
             raise MissingData(f"reading {name} needs the package {error.name}", remedy) from None
         changed = [
             str(files[source.name])

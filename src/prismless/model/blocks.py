@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from prismless.arrays.types import Floats, real_array
-from prismless.errors import InputError
+from prismless.errors import InputError, how_to_install
 from prismless.instruments.sensor import Sensor
 from prismless.methods.contract import Extra, Progress, no_progress
 from prismless.model.engine import Engine
@@ -129,7 +129,7 @@ def computing(scheduler: str | None, lazy: bool, progress: Progress, at_once: in
 
             client = Client(scheduler, timeout=_CONNECT_SECONDS)
         except ImportError:
-            raise InputError("--scheduler needs dask.distributed: pip install 'prismless[cluster]'") from None
+            raise InputError(f"--scheduler needs dask.distributed: {how_to_install('cluster')}") from None
         except (OSError, ValueError) as error:
             raise InputError(f"--scheduler {scheduler}: {error}") from None
         with client:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from prismless.arrays.types import Floats
-from prismless.errors import InputError
+from prismless.errors import InputError, how_to_install
 
 NM = np.arange(360.0, 831.0)
 _MICROMOLES_PER_JOULE_NM = 1e-3 / (6.62607015e-34 * 299792458 * 6.02214076e23)
@@ -45,7 +45,7 @@ def colour_science() -> Any:
         with np.printoptions():
             import colour
     except ImportError:
-        raise InputError("colour values need an extra: pip install 'prismless[colour]'") from None
+        raise InputError(f"colour values need an extra: {how_to_install('colour')}") from None
     return colour
 
 
