@@ -114,7 +114,7 @@ def _predicted_share(inputs: Floats, targets: Floats, groups: Numbers) -> float:
     if len(rows) < _FEWEST_PREDICTED or not np.ptp(inputs, axis=0).any() or not targets.any():
         return np.nan
     # The kernel needs only distances. Turned like this, spectra have no more columns than there are pairs.
-    inputs = np.linalg.qr(inputs.T, mode="r").T
+    inputs = np.transpose(np.linalg.qr(inputs.T, mode="r"))
     labels = groups[rows] if len(set(groups[rows])) >= _FEWEST_PREDICTED else rows
     validation = CrossValidation(inputs, targets, deal(labels, _FEWEST_PREDICTED), Kernel(length=4.0))
     left = min(np.sum(validation.residuals(ridge) ** 2) for ridge in 10.0 ** np.arange(-6, 2))

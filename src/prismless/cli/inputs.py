@@ -120,8 +120,9 @@ class Inputs:
             raise InputError("a dark reading is the background: give --dark or --background, not both")
         source, role = (device.dark, "dark") if device.dark else (device.background, "background")
         if source == ["0"] and not Path("0").exists():
-            channels = instrument.channels if instrument else np.shape(self._first)[-1]
-            return xr.DataArray(np.zeros(channels), dims="channel")
+            like = instrument.background if instrument else self._first
+            assert like is not None
+            return xr.DataArray(np.zeros(like.shape[-1]), dims="channel")
         if source and self._dark is None:
             self._dark = self.readings(source, role, instrument, finite=True)
         return self._dark
