@@ -94,7 +94,7 @@ def rows(readings, bands, channels, pairs):
         "stream of 100 x the readings": ("rbc", None, "reconstruct - --model wiener.nc -o -"),
     } | {
         name: ("rbc", partial(method, name), f"reconstruct readings.csv {RESPONSE} -m {name} {out}")
-        for name in ("nnls", "gaussian_gcv", "tv", "sparse_smooth")
+        for name in ("nnls", "l1_gaussian2", "nmf_gaussian", "gaussian_gcv", "tv", "sparse_smooth", "auto")
     } | {
         name: ("rbcp", partial(method, name, known, seen),
                f"reconstruct readings.csv {RESPONSE} {PAIRS} -m {name} {out}")

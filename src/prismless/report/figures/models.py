@@ -93,10 +93,11 @@ def training(models: xr.Dataset, name: str, title: str) -> Iterator[Picture]:
             )
         panel.set(title=method, xlabel=axis_label(axis))
         panel.legend(fontsize="small")
-    curves.set(title="learning curves", xlabel="epoch", ylabel="relative error")
+    curves.set(title="learning curves", xlabel="epoch", ylabel="error")
     log_scale(curves)
     curves.legend()
     caption = (
-        "Validation (solid) and training (dotted) error, and one validation spectrum as training goes on."
+        "Validation (solid) and training (dotted) error, and one validation spectrum as training goes on. "
+        "The error is the relative error, or the RMSE for a network that learns from exact readings."
     )
     yield Picture(f"training_{name}", figure, f"Training: {title}", caption)
