@@ -202,6 +202,7 @@ def test_an_ambiguity_names_the_option_that_settles_it(file, text, option, answe
         ("wavelength (nm),~500,510,520\na,1,2,4\nb,3,1,2\n", "column 2: '~500'"),
         ("wavelength (nm),a\n500,1\n510,3\n520,4\n500,5\n510,2\n520,1\n", "line 5: the axis steps back"),
         ("wl (nm),a,wl (nm),b\n500,1,600,2\n510,3,610,4\n", "no range in common"),
+        ("wl (nm),a,wl (nm),b\n500,1,nan,nan\n510,3,nan,nan\n", r"no numbers in columns wl \(nm\), b"),
     ],
 )
 def test_bad_tables_are_refused_with_the_place(file, text, message):

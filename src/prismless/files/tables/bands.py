@@ -96,6 +96,9 @@ def _by_axis(table: Table) -> list[Table]:
     if len(starts) < 2:
         return [table]
     parts = [table.take(columns).flipped for columns in np.split(np.arange(len(axes)), starts[1:])]
+    for part in parts:
+        if np.isnan(part.values).all():
+            raise InputError(f"there are no numbers in {part.rows.describe(np.ones(len(part.values), bool))}")
     return [part.take(~np.isnan(part.values).all(axis=0)).flipped for part in parts]
 
 
