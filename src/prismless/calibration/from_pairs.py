@@ -292,22 +292,22 @@ def _with_sensor(outcome: _Outcome, start: Instrument, without_dark: bool) -> tu
     fit, sensor, pairs, result = outcome.fit, start.sensor, outcome.fit.point.given, outcome.instrument
     intercept = start.intercept + result.background - start.background
     if not outcome.rejected:
-        signal, curve = (fit.linear(pairs).readings - pairs.dark) / fit.slope_at_zero, fit.curve
+        curve, fitted = fit.curve, fit.dark / fit.slope_at_zero
+        counts, above, slope = fitted * (pairs.dark_factor * pairs.exposure)[0], curve, 1.0
+        if curve:
+            counts = curve.counts(counts)
+            above, slope = curve.above(counts.mean())
+        readings = pairs.readings + counts * (1 - 1 / pairs.exposure)
+        darker = replace(pairs, dark=pairs.dark + counts, readings=readings).through(above)
+        pairs = pairs.through(curve)
         # A dark level does not grow with the exposure, so it goes to the Sensor, in counts. At a single
-        # exposure, a constant below zero is more likely a baseline of the references.
-        if np.ptp(pairs.exposure) or fit.dark.mean() > 0:
-            fitted, slope = fit.dark / fit.slope_at_zero, 1.0
-            counts = fitted * (pairs.dark_factor * pairs.exposure)[0]
-            if curve:
-                counts = curve.counts(counts)
-                curve, slope = curve.above(counts.mean())
-            signal, intercept = (signal - fitted) / slope, (intercept - fitted) / slope
-            result = result.replace(response=result.response / slope)
-            sensor, pairs = (
-                replace(sensor, dark=sensor.dark + counts),
-                replace(pairs, dark=pairs.dark + counts),
-            )
-        pairs = replace(pairs, readings=pairs.dark + signal)
+        # exposure the constant may be something else. Below zero it is more likely a baseline of the
+        # references. And it is no dark level if taking it off before the curve would spoil the fit.
+        change = slope * (darker.readings - darker.dark) + fitted - (pairs.readings - pairs.dark)
+        harmless = pairs.error(change) <= pairs.error(outcome.residuals)
+        if np.ptp(pairs.exposure) or (fitted.mean() > 0 and harmless):
+            sensor, curve, pairs = replace(sensor, dark=sensor.dark + counts), above, darker
+            result, intercept = result.replace(response=result.response / slope), (intercept - fitted) / slope
         if curve:
             sensor = replace(sensor, curve=curve.after(sensor.curve))
     holds_dark = without_dark and not start.lasting_intercept.any()
