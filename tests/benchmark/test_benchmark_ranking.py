@@ -122,8 +122,8 @@ def test_newer_rows_take_the_place_of_old_ones_and_of_their_differences():
         (9, 0.1, ["a", "50% over b", "none"]),
         (9, -0.1, ["a", "50% over b", "b"]),
         (9, np.nan, ["a", "50% over b", "no verdict"]),
-        (0.5, 0.1, ["none", "no method is ahead of the control zeros", "no verdict"]),
-        (1.1, 0.1, ["none", "no method is ahead of the control zeros", "zeros"]),
+        (0.5, 0.1, ["none", "no method is clearly ahead of the control zeros", "no verdict"]),
+        (1.1, 0.1, ["none", "no method is clearly ahead of the control zeros", "zeros"]),
     ],
 )
 def test_a_tasks_recommendation_shows_what_is_close_and_yields_to_a_control(zeros, limit, expected):
@@ -136,6 +136,14 @@ def test_a_tasks_recommendation_shows_what_is_close_and_yields_to_a_control(zero
     )
     view = recommendations_table(scores, differences, "rmse").views[""]
     assert list(view.loc[0, ["use", "lead", "not shown to be worse"]]) == expected
+
+
+def test_an_erratic_control_behind_the_other_does_not_block_a_recommendation():
+    task = CELL | {"instrument": "i", "rmse_sd": np.nan, "rmse_low": np.nan, "rmse_high": np.nan}
+    methods, errors = ["a", "zeros", "mean_spectrum"], [1, 20, 22]
+    scores = pd.DataFrame(task | {"method": methods, "rmse": errors, "error": errors})
+    differences = pd.DataFrame(task | {"method": methods[1:], "versus": "a", "difference_low": [18, -5]})
+    assert recommendations_table(scores, differences, "rmse").views[""].loc[0, "use"] == "a"
 
 
 def test_the_table_for_a_paper_has_each_tasks_lowest_error_in_bold():

@@ -53,7 +53,9 @@ def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame, error
         best, *others = rows.sort_values("error", kind="stable").to_dict("records")
         limits = {row["method"]: lower_limits.get((*task, row["method"], best["method"])) for row in others}
         close = [name for name, limit in limits.items() if limit is not None and limit <= 0]
-        controls = [name for name in (best["method"], *close) if name in CONTROLS]
+        # Only the better control counts. The other can be so erratic that no lead over it is certain.
+        controls = [row["method"] for row in (best, *others) if row["method"] in CONTROLS][:1]
+        controls = [name for name in controls if name in (best["method"], *close)]
         record = {key: best[key] for key in (*TASK, *(error + end for end in ("", "_low", "_high", "_sd")))}
         record |= {"method": None if controls else best["method"], "tied": " ".join(controls or close)}
         record["has_verdict"] = None not in limits.values()
@@ -64,7 +66,7 @@ def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame, error
 
     def lead(row: Any) -> str:
         if pd.isna(row["method"]):
-            return f"no method is ahead of the control {row['tied'].split()[0]}"
+            return f"no method is clearly ahead of the control {row['tied'].split()[0]}"
         return "" if pd.isna(row.get("ratio")) else f"{1 - row['ratio']:.0%} over {row['versus']}"
 
     columns: dict[str, Any] = {
@@ -79,7 +81,7 @@ def recommendations_table(scores: pd.DataFrame, differences: pd.DataFrame, error
         f"The lowest mean {ERROR_NAMES[error]} on test spectra. Another method is shown to be worse if the "
         "95% interval of their paired difference excludes zero. There is no verdict where the groups of "
         "spectra are too few, or where the methods come from separate runs. Nothing is recommended unless "
-        "it is ahead of the controls: zeros, and the mean training spectrum."
+        "it is shown to be ahead of the better of two controls: zeros, and the mean training spectrum."
     )
     where = "at each noise level" if has_levels(scores) else "on each task"
     if generated := [name for name in GENERATORS if name in set(scores["dataset"])]:
