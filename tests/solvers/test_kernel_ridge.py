@@ -35,7 +35,7 @@ def test_kernel_regression_and_its_cross_validation_match_scikit_learn(length):
     assert_allclose(KernelRidge(INPUTS, TARGETS, kernel, 0.01)(NEW), expected, atol=1e-7)
     unseen = cross_val_predict(peer, gram, TARGETS, groups=groups, cv=LeaveOneGroupOut())
     assert_allclose(
-        CrossValidation(INPUTS, TARGETS, groups, kernel).residuals(0.01), TARGETS - unseen, atol=1e-7
+        CrossValidation(INPUTS, TARGETS, kernel).residuals(groups, 0.01), TARGETS - unseen, atol=1e-7
     )
 
 

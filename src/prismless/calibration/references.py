@@ -116,8 +116,8 @@ def _predicted_share(inputs: Floats, targets: Floats, groups: Numbers) -> float:
     # The kernel needs only distances. Turned like this, spectra have no more columns than there are pairs.
     inputs = np.transpose(np.linalg.qr(inputs.T, mode="r"))
     labels = groups[rows] if len(set(groups[rows])) >= _FEWEST_PREDICTED else rows
-    validation = CrossValidation(inputs, targets, deal(labels, _FEWEST_PREDICTED), Kernel(length=4.0))
-    left = min(np.sum(validation.residuals(ridge) ** 2) for ridge in 10.0 ** np.arange(-6, 2))
+    validation, folds = CrossValidation(inputs, targets, Kernel(length=4.0)), deal(labels, _FEWEST_PREDICTED)
+    left = min(np.sum(validation.residuals(folds, ridge) ** 2) for ridge in 10.0 ** np.arange(-6, 2))
     return float(1 - left / np.sum(targets**2))
 
 

@@ -79,7 +79,7 @@ class Fitted:
             return "any noise"
         stated_only = number > 0 and math.isfinite(self.levels[0].spread)
         snr_db = -20 * math.log10(self.levels[number].noise)
-        return f"about {snr_db:.0f} dB" + " (only with noise_std)" * stated_only
+        return f"about {round(snr_db)} dB" + " (only with noise_std)" * stated_only
 
     @cached_property
     def sensing(self) -> Sensing:

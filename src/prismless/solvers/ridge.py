@@ -94,29 +94,29 @@ class KernelRidge:
 
 
 class CrossValidation:
-    """KernelRidge's residuals on each fold when it is fitted to the others, for any ridge and without refits.
+    """KernelRidge's residuals on each fold when it is fitted to the others, without refits.
 
     For `G = (K + ridge I)^-1` and targets T, the residuals of fold f are `G[f, f]^-1 (G T)[f]`.
-    folds: an integer for each pair. The kernel's metric comes from all the inputs.
+    One eigendecomposition of K serves every ridge and every division into folds, which is given as an integer
+    for each pair. The kernel's metric comes from all the inputs.
     """
 
-    def __init__(self, inputs: Floats, targets: Floats, folds: NDArray[np.intp], kernel: Kernel) -> None:
+    def __init__(self, inputs: Floats, targets: Floats, kernel: Kernel) -> None:
         places = inputs @ kernel.metric(inputs)
-        variances, vectors = np.linalg.eigh(kernel.between(places, places))
-        self._variances, self._targets = (
-            np.maximum(variances, 0) + 1e-15 * variances.sum(),
-            vectors.T @ targets,
-        )
-        self._folds = [(folds == fold, vectors[folds == fold]) for fold in np.unique(folds)]
+        variances, self._vectors = np.linalg.eigh(kernel.between(places, places))
+        self._variances = np.maximum(variances, 0) + 1e-15 * variances.sum()
+        self._targets = self._vectors.T @ targets
 
-    def residuals(self, ridge: float) -> Floats:
+    def residuals(self, folds: NDArray[np.intp], ridge: float) -> Floats:
         """(pair, target): the targets less their predictions."""
         residuals, root = np.empty(self._targets.shape), (self._variances + ridge) ** -0.5
         targets = root[:, None] * self._targets
-        for rows, vectors in self._folds:
-            scaled = vectors * root
+        for fold in np.unique(folds):
+            rows = folds == fold
+            scaled = self._vectors[rows]
+            scaled *= root
             residuals[rows] = np.linalg.solve(scaled @ scaled.T, scaled @ targets)
         return residuals
 
-    def error(self, ridge: float) -> float:
-        return float(rms(self.residuals(ridge)).mean())
+    def error(self, folds: NDArray[np.intp], ridge: float) -> float:
+        return float(rms(self.residuals(folds, ridge)).mean())

@@ -122,8 +122,8 @@ class Regression(Method):
         @cache
         def best_ridge(kernel: Kernel, count: int) -> tuple[float, dict[str, Any]]:
             some = evenly(len(rows), count)
-            checks = [CrossValidation(readings[some], spectra[some], folds[some], kernel) for folds in splits]
-            error = cache(lambda ridge: sum(check.error(ridge) for check in checks))
+            validation = CrossValidation(readings[some], spectra[some], kernel)
+            error = cache(lambda ridge: sum(validation.error(folds[some], ridge) for folds in splits))
             last.update(climb(lambda settings: error(settings["ridge"]), ridges, last))
             return error(last["ridge"]), dict(last)
 

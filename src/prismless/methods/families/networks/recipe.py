@@ -242,5 +242,6 @@ def _regression_misfit(training: Training) -> float:
     pairs = training.all_pairs[evenly(len(training.all_pairs), _REGRESSED_PAIRS)]
     assert pairs.readings is not None
     folds = deal(pairs.groups, 5, training.seed)
-    validation = CrossValidation(pairs.spectra, pairs.readings, folds, Kernel())
-    return min(map(validation.error, powers_of_ten(-6, 0, 1))) / float(rms(pairs.readings).mean())
+    validation = CrossValidation(pairs.spectra, pairs.readings, Kernel())
+    error = min(validation.error(folds, ridge) for ridge in powers_of_ten(-6, 0, 1))
+    return error / float(rms(pairs.readings).mean())
