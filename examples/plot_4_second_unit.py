@@ -2,9 +2,9 @@
 A second unit from two lamps
 ============================
 
-Units of a cheap sensor differ. Each channel has its own gain, and its filter lies a few nm from the data
-sheet's. Readings of two lamps with known spectra reveal these gains and shifts, so that only the first unit
-needs a full scan.
+Units of a cheap sensor differ. Each channel has its own gain, and its filter is shifted by a few nm from the
+curve in the data sheet. Readings of two lamps with known spectra reveal these gains and shifts, so that only
+the first unit needs a full scan.
 """
 
 # %%
@@ -45,9 +45,9 @@ calibrated = pl.calibrate(typical, lamps, read(lamps), dark=0)
 print(pl.instruments.describe(calibrated))
 
 # %%
-# The error in this report comes from fitting one lamp and testing on the other, so it overstates what is
-# left. The final matrix uses both lamps. It matches the unit's true matrix, and predicts the readings of
-# other light.
+# The error in this report comes from fitting one lamp and testing on the other, so it is too pessimistic.
+# The final matrix uses both lamps. It matches the unit's true matrix, and predicts the readings of other
+# light.
 
 other = bell(rng.uniform(420, 680, 100), 50)
 for name, instrument in {"typical": typical, "calibrated": calibrated}.items():
