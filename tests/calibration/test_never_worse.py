@@ -20,8 +20,8 @@ NM, SNR_DB, DIMMER = AXIS.nm, 50, 20
 COUNTS = (1, 2, 3, 6, 12, 24, 40, 100)
 ERRORS = ("gain", "shift", "channel_shift", "width", "curve", "dark", "scales", "entries")
 KINDS = ("smooth", "leds", "mixed_lines")
-# Most have one or two lamps and a bent response, which then passes for a change of scale or of gains.
-KNOWN_MISSES = {3, 25, 53, 58, 62, 113, 132, 133, 162, 184, 188, 239, 293}
+# Six have one or two lamps and a bent response, which then passes for a change of scale or of gains.
+KNOWN_MISSES = {3, 25, 53, 58, 62, 113, 133, 162, 184, 188, 239}
 
 
 @cache
@@ -110,3 +110,25 @@ def test_calibrating_is_never_a_tenth_worse_than_not_or_than_least_squares(seed)
     drawn, results = case(seed)
     for label, (after, before) in results.items():
         assert after < 1.1 * before, f"on {label} light; {drawn}"
+
+
+@pytest.mark.parametrize(("name", "count"), [("narrow", 18), ("narrow", 32), ("film", 18)])
+def test_few_mixtures_without_a_matrix_do_not_understate_the_noise_of_later_readings(name, count):
+    rng, given = np.random.default_rng(count), device(name)
+    taught, later = np.split(light("leds", count + 60, rng), [count])
+    read = faulty_sensor(given, [], 1, rng)
+    readings = read(taught)
+    model = pl.fit("auto", None, taught, readings, wavelength=NM, effort=0.2)
+    seen = read(later)
+    result, least_squares = model.reconstruct(seen), seen @ np.linalg.lstsq(readings, taught)[0]
+    assert result["misfit"].mean() < 0.1
+    assert rms(result["spectrum"].values - later).mean() < 1.1 * rms(least_squares - later).mean()
+
+
+def test_two_lamps_of_similar_counts_show_a_bent_response_and_not_stray_light():
+    rng, given = np.random.default_rng(0), device("film")
+    lamps = light("leds", 2, rng)
+    lamps /= given.measure(lamps).mean(axis=1, keepdims=True) * [[1], [1.25]]
+    readings = faulty_sensor(given, ["curve"], given.measure(lamps).max(), rng)(lamps)
+    fitted = pl.calibrate(given, lamps, readings, dark=0)
+    assert np.linalg.norm(fitted.response - given.response) < 0.03 * np.linalg.norm(given.response)

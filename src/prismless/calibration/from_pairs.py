@@ -88,8 +88,8 @@ def calibration(
     start, pairs = read_pairs(start, spectra, measurements, groups, raw)
     # A dark level that was measured is a fact. A constant on top of it can only come from the references.
     wanted = {DARK, "background"} if raw.dark is None else {BASELINE}
-    # A curve shows only where the counts differ widely, and an offset hides how high they were.
-    if not start.offset and 2 * np.quantile(pairs.counts, 0.05) < pairs.counts.max():
+    # An offset hides how high the counts were, and so any curve.
+    if not start.offset:
         wanted.add(CURVE)
     if instrument is None:
         pairs = _unclipped(pairs)

@@ -82,7 +82,10 @@ def residual_covariance(
     groups = groups[usable]
     # Only directions count, so one bad pair cannot take over, and repeats of a material count for less.
     shares = np.bincount(groups)[groups] ** -0.5
-    searched = evenly(len(groups), _MOST_SEARCHED, down=True)
+    # Only the share 1 - leverage of the residuals is independent. More would predict each other exactly, and
+    # seem to need no white noise. They still nearly do at that limit, so the cube keeps well below it.
+    independent = max(int(len(groups) * (1 - leverage) ** 3), 3)
+    searched = evenly(len(groups), min(independent, _MOST_SEARCHED), down=True)
     shares /= shares[searched].sum()
     scatter = residuals[usable] * (np.sqrt(shares) / rms(residuals[usable]))[:, None]
     priors = rows @ _priors(instrument) @ rows.T
