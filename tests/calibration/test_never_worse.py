@@ -125,10 +125,12 @@ def test_few_mixtures_without_a_matrix_do_not_understate_the_noise_of_later_read
     assert rms(result["spectrum"].values - later).mean() < 1.1 * rms(least_squares - later).mean()
 
 
-def test_two_lamps_of_similar_counts_show_a_bent_response_and_not_stray_light():
-    rng, given = np.random.default_rng(0), device("film")
+@pytest.mark.parametrize("seed", range(3))
+def test_two_lamps_of_similar_counts_show_a_bent_response_and_not_stray_light(seed):
+    rng, given = np.random.default_rng(seed), device("film")
     lamps = light("leds", 2, rng)
-    lamps /= given.measure(lamps).mean(axis=1, keepdims=True) * [[1], [1.25]]
+    lamps /= given.measure(lamps).mean(axis=1, keepdims=True) * [[1], [1.1]]
     readings = faulty_sensor(given, ["curve"], given.measure(lamps).max(), rng)(lamps)
     fitted = pl.calibrate(given, lamps, readings, dark=0)
-    assert np.linalg.norm(fitted.response - given.response) < 0.03 * np.linalg.norm(given.response)
+    # The sensor bends by a tenth, and under half of that may end up in the matrix.
+    assert np.linalg.norm(fitted.response - given.response) < 0.05 * np.linalg.norm(given.response)
