@@ -20,8 +20,8 @@ NM, SNR_DB, DIMMER = AXIS.nm, 50, 20
 COUNTS = (1, 2, 3, 6, 12, 24, 40, 100)
 ERRORS = ("gain", "shift", "channel_shift", "width", "curve", "dark", "scales", "entries")
 KINDS = ("smooth", "leds", "mixed_lines")
-# Six have one or two lamps and a bent response, which then passes for a change of scale or of gains.
-KNOWN_MISSES = {3, 25, 53, 58, 62, 113, 133, 162, 184, 188, 239}
+# Four have one or two lamps and a bent response, which then passes for a change of scale or of gains.
+KNOWN_MISSES = {25, 53, 58, 62, 113, 133, 162, 184, 239}
 
 
 @cache
@@ -134,3 +134,15 @@ def test_two_lamps_of_similar_counts_show_a_bent_response_and_not_stray_light(se
     fitted = pl.calibrate(given, lamps, readings, dark=0)
     # The sensor bends by a tenth, and under half of that may end up in the matrix.
     assert np.linalg.norm(fitted.response - given.response) < 0.05 * np.linalg.norm(given.response)
+
+
+@pytest.mark.parametrize("frames", [1, 8])
+def test_one_lamp_repairs_gains_of_similar_channels_and_does_not_take_them_for_a_curve(frames):
+    lamp = gaussian((NM / NM.max() - 1.2) / 0.8)
+    given = pl.instruments.thin_film(filters=64, axis=AXIS, rounds=0).replace(physics=None)
+    for rng in map(np.random.default_rng, range(8)):
+        true = given.response * rng.normal(1, 0.03, (given.channels, 1))
+        readings = true @ lamp * rng.normal(1, 10 ** (-SNR_DB / 20), (frames, given.channels))
+        fitted = pl.calibrate(given, lamp, readings)
+        # A smooth lamp hardly shows a shift, so not all of the error can go.
+        assert np.linalg.norm(fitted.response - true) < 0.015 * np.linalg.norm(true)

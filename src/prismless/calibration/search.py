@@ -54,6 +54,16 @@ def first_point(device: Device, pairs: Pairs, wanted: Collection[str], shift: fl
 
 def best_fit(start: Point) -> Fit:
     """The fit of those of the point's corrections that the evidence asks for and held-out pairs bear out."""
+    wanted = set(start.corrections)
+    if not start.known or CURVE not in wanted or start.given.levels.any():
+        return _checked_fit(start)
+    # One light at one exposure cannot tell a curve from gains or stray light. Fitted together, they would
+    # cancel in the signal and shrink the noise. So the curve must explain the readings nearly on its own.
+    rivals = wanted - {CURVE}, wanted & {CURVE, "scale", "shift"}
+    return min((_checked_fit(replace(start, corrections=each)) for each in rivals), key=lambda fit: fit.cost)
+
+
+def _checked_fit(start: Point) -> Fit:
     pairs, wanted = start.given, set(start.corrections)
     if start.known:
         start = _with_or_without_scales(start)
